@@ -40,7 +40,7 @@ def test_a_missing_name_and_dead_name_servers_are_down(check, dns):
 def test_a_node_whose_resolver_is_dead_reports_unknown_and_keeps_the_error(check, dns):
     dns.default = SERVFAIL
     outcome = check(url="http://shop.test")
-    assert (outcome.status, outcome.error) == ("unknown", "dns_failure")
+    assert (outcome.status, outcome.error, outcome.blind) == ("unknown", "dns_failure", True)
 
 
 def test_a_node_that_cannot_reach_its_reference_reports_unknown(dns):
@@ -60,7 +60,7 @@ def test_a_slow_pass_is_degraded_and_a_slow_failure_is_down(check, site):
 def test_an_exception_in_the_probe_is_unknown(check, site, monkeypatch):
     monkeypatch.setattr("farwatch.checks.session.Session.locate", lambda *_: 1 / 0)
     outcome = check(url=site.url())
-    assert (outcome.status, outcome.error) == ("unknown", "probe_error")
+    assert (outcome.status, outcome.error, outcome.blind) == ("unknown", "probe_error", False)
 
 
 def test_a_check_that_cannot_start_in_time_is_unknown(engine, site):

@@ -228,7 +228,7 @@ class Engine:
     async def _doubted(self, failure: Failure, began: float) -> Outcome:
         outcome = failure.outcome(round((self._loop.time() - began) * 1e6))
         if failure.doubtful and (fault := await self._self_test.fault(began)):
-            outcome.status = "unknown"
+            outcome.status, outcome.blind = "unknown", True
             outcome.detail = f"{outcome.detail} (not counted: this location is blind, as {fault})"
         return outcome
 

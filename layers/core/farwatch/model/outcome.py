@@ -45,3 +45,5 @@ class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):
     facts: Facts | None = None
     address: str | None = None
     """That answered a check which passed. A failure's is in its diagnosis."""
+    blind: bool = False
+    """It is `unknown` because the node failed its self-test. Any other `unknown` is about one check."""
