@@ -103,6 +103,16 @@ def test_a_post_stays_a_post_only_through_307_and_308(check, site, status, metho
     assert (last.method, last.body, last.headers["Content-Type"]) == (method, *kept)
 
 
+@pytest.mark.parametrize("reply", [Reply(), Reply(400), raw(ODD)])
+@pytest.mark.parametrize(("method", "status"), [("POST", 307), ("POST", 308), ("PUT", 302)])
+def test_a_body_is_withheld_from_another_origin_and_the_result_says_so(check, site, method, status, reply):
+    with Site() as other:
+        site.default, other.default = redirect(other.url(), status), reply
+        outcome = check(url=site.url(), method=method, body={"password": "hunter2"})
+    assert {(request.method, request.body) for request in other.requests} == {(method, b"")}
+    assert f"the body was not sent on to http://127.0.0.1:{other.port}" in outcome.detail
+
+
 @pytest.mark.parametrize("odd", [[], [ODD]])
 def test_a_cookie_from_one_hop_joins_the_monitors_own_and_reaches_no_other_check(check, site, odd):
     site.routes = {

@@ -133,25 +133,20 @@ def test_a_layered_bomb_that_yields_nothing_is_abandoned(check, site):
 
 
 @pytest.mark.parametrize("odd", [[], [ODD]])
-def test_a_body_unfinished_at_the_timeout_passes_only_if_it_is_a_stream_or_huge(engine, site, odd):
+def test_a_body_unfinished_at_the_timeout_passes_only_if_its_type_is_a_stream(engine, site, odd):
+    events = b"Content-Type: text/event-stream"
     starts = {
-        "/stream": raw(*odd, CHUNKED, body=CHUNKS, length=False),
+        "/stream": raw(*odd, events, CHUNKED, body=CHUNKS, length=False),
+        "/chunked": raw(*odd, CHUNKED, body=CHUNKS, length=False),
+        "/unframed": raw(*odd, length=False),
         "/huge": raw(*odd, b"Content-Length: 300000", length=False),
         "/small": raw(*odd, b"Content-Length: 99", length=False),
-        "/empty": raw(*odd, CHUNKED, body=b"", length=False),
-        "/other": raw(*odd, body=b"Sorry", length=False),
+        "/empty": raw(*odd, events, CHUNKED, body=b"", length=False),
+        "/other": raw(*odd, events, body=b"Sorry", length=False),
     }
     site.routes = {path: then_silence(start) for path, start in starts.items()}
-    outcomes = engine.submit(
-        [http(site.url(path), timeout=0.7, expect=WELCOME) for path in starts]
-    ).outcomes()
-    assert list(map(verdict, outcomes)) == [
-        "up",
-        "up",
-        "down timeout",
-        "down timeout",
-        "down keyword_mismatch",
-    ]
+    outcomes = engine.submit([http(site.url(path), timeout=1, expect=WELCOME) for path in starts]).outcomes()
+    assert list(map(verdict, outcomes)) == ["up", *["down timeout"] * 5, "down keyword_mismatch"]
     assert "5 bytes that came before the timeout" in outcomes[-1].detail
 
 

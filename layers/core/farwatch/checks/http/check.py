@@ -25,7 +25,13 @@ async def check(monitor: HttpMonitor, session: Session, deadline: float) -> Outc
             raise challenge
         if failed:
             raise failure_of(failed[0], Redactor(monitor))
-        return Outcome("up", timings=visit.timings(), status_code=response.status, address=visit.address)
+        return Outcome(
+            "up",
+            timings=visit.timings(),
+            status_code=response.status,
+            detail=visit.note,
+            address=visit.address,
+        )
     except Failure as failure:
         await diagnose(failure, visit, findings, Redactor(monitor), with_body=session.recheck)
         raise

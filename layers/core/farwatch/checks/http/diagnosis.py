@@ -36,7 +36,8 @@ async def diagnose(
 ) -> None:
     """Completes the failure with all that the visit saw."""
     hide = redactor.text
-    failure.detail = hide(failure.detail, MAX_DETAIL_CHARS)
+    detail = f"{failure.detail} ({visit.note})" if visit.note else failure.detail
+    failure.detail = hide(detail, MAX_DETAIL_CHARS)
     failure.timings = visit.timings()
     diagnosis = failure.diagnosis = Diagnosis(visit.address)
     diagnosis.redirects = _fitted(visit.redirects, hide, _REDIRECTS_BYTES)

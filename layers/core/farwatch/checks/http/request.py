@@ -49,13 +49,14 @@ def may_repeat(monitor: HttpMonitor, method: str) -> bool:
 
 def build_request(monitor: HttpMonitor, url: Url, method: str) -> Request:
     """`method` differs from the monitor's once a redirect has turned the request into a GET."""
-    own_origin = _shares_credentials(monitor_url(monitor.url), url)
-    body = monitor.body.get_secret_value() if monitor.body and method == monitor.method else None
+    own_origin = shares_credentials(monitor_url(monitor.url), url)
+    sends_body = own_origin and method == monitor.method
+    body = monitor.body.get_secret_value() if monitor.body and sends_body else None
     headers = {
         key: (name, value.get_secret_value())
         for name, value in (monitor.headers or {}).items()
         if ((key := name.lower()) in _FOR_ANY_ORIGIN or own_origin)
-        and (method == monitor.method or key not in _ABOUT_THE_BODY)
+        and (sends_body or key not in _ABOUT_THE_BODY)
     }
     if offer := headers.get("accept-encoding"):
         # A header copied from a browser offers codings that libcurl cannot undo.
@@ -132,7 +133,7 @@ def own_cookies(request: Request, jar: dict[str, str]) -> list[str]:
     return [pair for pair in pairs if pair and pair.partition("=")[0] not in jar]
 
 
-def _shares_credentials(first: Url, url: Url) -> bool:
+def shares_credentials(first: Url, url: Url) -> bool:
     """The same origin, or its upgrade from http to https."""
     upgraded = (first.scheme, first.port, url.scheme, url.port) == ("http", 80, "https", 443)
     return url.host == first.host and (upgraded or (url.scheme, url.port) == (first.scheme, first.port))

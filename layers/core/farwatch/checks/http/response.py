@@ -19,6 +19,16 @@ _WHOLE_READS = threading.BoundedSemaphore(32)
 """And that of checks that read on because they need a whole document."""
 _REDIRECTS = (301, 302, 303, 307, 308)
 _STATUS_LINE = re.compile(rb"HTTP/?([\d.]*)[ \t]+(\d{3})", re.IGNORECASE)
+_STREAMS = (
+    "text/event-stream",
+    "multipart/x-mixed-replace",
+    "application/x-ndjson",
+    "application/json-seq",
+    "application/stream+json",
+    "application/ogg",
+    "audio/",
+    "video/",
+)
 _STOP = -1
 """What a callback returns to make libcurl end the transfer."""
 
@@ -183,8 +193,8 @@ class Response:
 
     def accept_timeout(self) -> bool:
         """Whether it can be judged although time ran out: a stream has no end to wait for."""
-        length = self.length
-        self.timed_out = self.size > 0 and (length is None or length > self._cap_bytes)
+        kind = self.header(b"content-type").lower()
+        self.timed_out = self.size > 0 and self.length is None and kind.startswith(_STREAMS)
         return self.timed_out
 
 

@@ -18,6 +18,7 @@ from farwatch.checks.http.request import (
     monitor_url,
     set_request,
     set_tls,
+    shares_credentials,
 )
 from farwatch.checks.http.response import Response
 from farwatch.checks.session import Session
@@ -36,6 +37,8 @@ class Visit:
         self.address: str | None = None
         """Of the last hop."""
         self.response: Response | None = None
+        self.note: str | None = None
+        """What the result must say, whether it passes or fails."""
         self._monitor, self._session, self._deadline = monitor, session, deadline
         self._handle = session.curl.acquire()
         self._plain = is_plain(monitor)
@@ -64,6 +67,12 @@ class Visit:
             url = self._next(url, location)
             if (response.status == 303 and method != "HEAD") or (response.status < 303 and method == "POST"):
                 method = "GET"
+            if (
+                monitor.body
+                and method == monitor.method
+                and not shares_credentials(monitor_url(monitor.url), url)
+            ):
+                self.note = f"the body was not sent on to {url.origin}, which is another origin"
 
     def _next(self, url: Url, location: str) -> Url:
         if len(self.redirects) == MAX_REDIRECTS:
