@@ -18,6 +18,8 @@ class Result(Struct, array_like=True, omit_defaults=True, gc=False):
     outcome: Outcome
     recheck: int | None = None
     aspect: str | None = None
+    interval_s: int = 0
+    """The interval that was in force when the check ran. 0 from a 0.1.0 probe or agent, and for a ping."""
 
 
 class Batch(Struct):

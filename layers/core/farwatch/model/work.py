@@ -18,6 +18,8 @@ class Task(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     """The id that the answer must carry."""
     aspect: str | None = None
     """Set for a sub-check, such as an HTTPS monitor's certificate, which never decides up or down."""
+    interval_s: int = 0
+    """Of its cadence. The result carries it."""
 
 
 class Cadence(Struct, frozen=True, omit_defaults=True):

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farwatch.backends import Backend, records
 from farwatch.backends.errors import BackendError
@@ -54,7 +55,15 @@ def cadences(backend: Backend, shard: int, stamp: str) -> list[Cadence]:
 
 def load_manifest(backend: Backend, shard: int, stamp: str) -> Manifest | None:
     encoded = backend.blobs.get(manifest_key(shard, stamp))
-    return msgspec.msgpack.decode(encoded, type=Manifest) if encoded else None
+    if not encoded:
+        return None
+    manifest = msgspec.msgpack.decode(encoded, type=Manifest)
+    for group in manifest.groups:  # A task that 0.1.0 stored has no interval of its own.
+        interval_s = group.cadence.interval_s
+        group.tasks = [
+            task if task.interval_s else replace(task, interval_s=interval_s) for task in group.tasks
+        ]
+    return manifest
 
 
 def groups_of(backend: Backend, shard: int, stamp: str) -> list[Group]:

@@ -88,7 +88,10 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
         return list(self.settings.get("tags", ()))
 
     def task(self, recheck: int | None = None, aspect: str | None = None) -> Task:
-        return Task(self.id, self.workspace, self.shard, self.revision, self.sealed, recheck, aspect)
+        interval_s = self.sub_checks.get(aspect or "", self.cadence.interval_s)
+        return Task(
+            self.id, self.workspace, self.shard, self.revision, self.sealed, recheck, aspect, interval_s
+        )
 
     def groups(self) -> list[Group]:
         """What it adds to its shard's manifest."""

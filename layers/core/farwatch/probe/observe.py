@@ -74,4 +74,5 @@ def _result_of(check: Check, outcome: Outcome) -> Result:
         outcome,
         task.recheck,
         task.aspect,
+        task.interval_s,
     )

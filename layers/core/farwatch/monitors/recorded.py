@@ -1,0 +1,115 @@
+"""How many scheduled checks were recorded, and when last: one small item for each shard and location."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec import Struct
+
+from farwatch.backends import Backend, records
+from farwatch.backends.table import Key
+from farwatch.model.batch import Result
+from farwatch.model.times import DAY_MS, MINUTE_MS
+
+KEPT_MS = 8 * MINUTE_MS
+"""How long a window's count is kept after the window that follows it has ended."""
+
+_RECORDED = "recorded"
+_FORGOTTEN_AFTER_MS = 30 * DAY_MS
+_CLOCK_TOLERANCE_MS = 15_000
+_BATCHES_REMEMBERED = 12
+_MOST_INTERVALS = 1000
+
+
+class _Series(Struct, array_like=True):
+    """The checks of one interval."""
+
+    last_slot_ms: int
+    counts: dict[int, int]
+    """By the number of the window that holds their slot."""
+
+
+class _Counts(Struct, array_like=True):
+    series: dict[int, _Series] = {}
+    """By interval, in seconds."""
+    batches: list[str] = []
+    """The latest that were counted, so that draining one again adds nothing."""
+
+
+def window_ms(interval_s: int) -> int:
+    """The fewest whole intervals that fill a minute. Windows are numbered from the epoch."""
+    return -(-60 // interval_s) * interval_s * 1000
+
+
+@dataclass(frozen=True)
+class Recorded:
+    _counts: dict[Key, _Counts]
+    _now_ms: int
+
+    def last_slot_ms(self, shard: int, location: str, interval_s: int) -> int | None:
+        """The latest slot recorded from there for any of the shard's monitors with this interval.
+
+        None if there is none, or only one from before the clock was set back. Results of a 0.1.0 agent
+        name no interval, so they count for every one.
+        """
+        series = self._series(shard, location)
+        slots_ms = (series[key].last_slot_ms for key in (interval_s, 0) if key in series)
+        return max((at for at in slots_ms if at <= self._now_ms + _CLOCK_TOLERANCE_MS), default=None)
+
+    def count(self, shard: int, location: str, interval_s: int, window: int) -> int:
+        series = self._series(shard, location).get(interval_s)
+        return series.counts.get(window, 0) if series else 0
+
+    def _series(self, shard: int, location: str) -> dict[int, _Series]:
+        counts = self._counts.get(_key(shard, location))
+        return counts.series if counts else {}
+
+
+def load_recorded(backend: Backend, places: Iterable[tuple[int, str]]) -> Recorded:
+    """One batched read, for these pairs of a shard and a location."""
+    items = backend.table.get_many({_key(*place) for place in places})
+    counts = {key: records.decode(item, _Counts).value for key, item in items.items()}
+    return Recorded(counts, backend.clock.now_ms())
+
+
+def note_recorded(backend: Backend, batch_id: str, location: str, scheduled: Sequence[Result]) -> None:
+    """One read and one write for each shard of a batch."""
+    by_shard: dict[int, list[Result]] = defaultdict(list)
+    for result in scheduled:
+        by_shard[result.shard].append(result)
+    for shard, results in by_shard.items():
+        records.retry_conflicts(partial(_add, backend, _key(shard, location), batch_id[:8], results))
+
+
+def _add(backend: Backend, key: Key, batch_id: str, results: list[Result]) -> None:
+    stored, now_ms = records.load(backend.table, key, _Counts), backend.clock.now_ms()
+    counts = stored.value if stored else _Counts()
+    if batch_id in counts.batches:
+        return
+    counts.batches = [*counts.batches, batch_id][-_BATCHES_REMEMBERED:]
+    added: dict[tuple[int, int], int] = defaultdict(int)
+    for result in results:
+        added[result.interval_s, result.slot_ms] += 1
+    latest_ms = now_ms + _CLOCK_TOLERANCE_MS
+    for (interval_s, slot_ms), count in added.items():
+        series = counts.series.get(interval_s)
+        if not series or series.last_slot_ms > latest_ms:  # The clock has been set back since.
+            series = counts.series[interval_s] = _Series(slot_ms, {})
+        series.last_slot_ms = max(series.last_slot_ms, slot_ms)
+        if interval_s > 0:
+            window = slot_ms // window_ms(interval_s)
+            series.counts[window] = series.counts.get(window, 0) + count
+    newest = sorted(counts.series.items(), key=lambda pair: -pair[1].last_slot_ms)[:_MOST_INTERVALS]
+    counts.series = {key: each for key, each in newest if each.last_slot_ms > now_ms - _FORGOTTEN_AFTER_MS}
+    for interval_s, series in counts.series.items():
+        series.counts = {
+            window: count
+            for window, count in series.counts.items()
+            if (window + 2) * window_ms(interval_s) > now_ms - KEPT_MS
+        }
+    backend.table.write(records.put(key, counts, records.version_of(stored), now_ms + _FORGOTTEN_AFTER_MS))
+
+
+def _key(shard: int, location: str) -> Key:
+    return Key(_RECORDED, f"{shard:06}#{location}")
