@@ -28,10 +28,11 @@ PACKAGES = {
 }
 # A model's field stands for its bounds. `*N` turns a constant into the page's unit.
 SOURCES = {
-    "Size of a monitors file": "config.load:MAX_FILE_BYTES",
+    "Size of a monitors file": "config.files:MAX_FILE_BYTES",
     "Nesting in a file": "config.document:MAX_DEPTH",
-    "Values in a file, with aliases expanded": "config.document:MAX_VALUES",
-    "`source`": "config.load:MAX_SOURCE_CHARS",
+    "Files in one plan": "config.files:MAX_FILES",
+    "A plan, with its aliases written out": "config.document:MAX_VALUES config.document:MAX_TEXT_BYTES",
+    "`source`": "config.files:MAX_SOURCE_CHARS",
     "Problems shown for a file": "config.load:_MAX_PROBLEMS",
     "A monitor's request headers, in all": "model.http:MAX_HEADER_CHARS",
     "Monitors that one depends on, directly or not": "monitors.admission:_MAX_ANCESTORS",

@@ -12,6 +12,7 @@ from farwatch.config.sections import MAX_ENTRIES_PER_CALL, Section
 from farwatch.model.secrecy import fields_of
 from farwatch_cli.remote import Remote
 
+_PAGE_ITEMS = 1000
 _CHUNK_BYTES = 1024 * 1024
 
 
@@ -21,8 +22,13 @@ class RemoteWorkspace:
 
     def survey(self, section: Section) -> Survey:
         path = f"/api/v1/config/{section.key}"
-        held = msgspec.convert(list(self.remote.items(path)), list[Held])
-        return Survey(held, self.remote.get(path, limit=1)["room"])
+        page = self.remote.get(path, limit=_PAGE_ITEMS)
+        whole = {"held": page["items"], "pruned": page.get("pruned", []), "room": page["room"]}
+        while cursor := page["next_cursor"]:
+            page = self.remote.get(path, limit=_PAGE_ITEMS, cursor=cursor)
+            whole["held"] += page["items"]
+            whole["pruned"] += page.get("pruned", [])
+        return msgspec.convert(whole, Survey)
 
     def compare(self, section: Section, entries: Sequence[Entry]) -> list[Verdict]:
         replies = self._post(section, "compare", list(map(_sent, entries)))

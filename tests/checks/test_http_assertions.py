@@ -68,7 +68,7 @@ def test_a_json_assertion_means_what_its_yaml_says_even_after_sealing(
     site.default = Reply(body="\ufeff" + json.dumps(DOCUMENT))
     file = tmp_path / "farwatch.yaml"
     file.write_text(f"monitors: [{{name: x, url: '{site.url()}', expect: {{json: [{{{assertion}}}]}}}}]")
-    [monitor] = load_config(str(file), {}).monitors
+    [monitor] = load_config([str(file)], {}).monitors
     assert MONITOR_TYPES.decode(MONITOR_TYPES.encode(monitor)) == monitor
     assert MONITOR_TYPES.parse(monitor.model_dump(mode="json")) == monitor
     assert verdict(engine.submit([monitor]).outcomes()[0]) == ("up" if passes else "down json_mismatch")

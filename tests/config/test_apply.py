@@ -4,7 +4,8 @@ import re
 import pytest
 import yaml
 
-from farwatch.config.load import Config, load_config
+from farwatch.config.files import source_of
+from farwatch.config.load import load_config
 from farwatch.config.sections import MAX_ENTRIES_PER_CALL
 from farwatch_cli.commands import apply as apply_command
 from tests.support.api import client
@@ -124,7 +125,7 @@ def test_prune_deletes_only_what_that_file_created(apply, api):
     create(api, "named once")
     apply(["theirs"], file="other/farwatch.yaml")
     apply(["kept", "dropped", "named once"])
-    assert "no longer in it: 'dropped'" in apply(["kept"])[2]
+    assert "no longer in them: 'dropped'" in apply(["kept"])[2]
     assert "dropped" in listed(api)
     assert apply(["kept"], "--prune", "--yes")[1].startswith("- monitor dropped\n")
     assert listed(api) == ["by hand", "kept", "named once", "theirs"]
@@ -143,16 +144,18 @@ def test_a_file_that_names_itself_can_move(apply, api):
 def test_a_file_has_the_same_source_in_every_clone(tmp_path):
     for clone in ("one/shop", "two/shop"):
         (tmp_path / clone / ".git").mkdir(parents=True)
-        config = Config(str(tmp_path / clone / "ops/farwatch.yaml"))
-        assert apply_command.source_of(config) == "shop/ops/farwatch.yaml"
+        assert source_of(str(tmp_path / clone / "ops/farwatch.yaml")) == "shop/ops/farwatch.yaml"
 
 
 @sqlite_only
-def test_pruning_over_a_tenth_needs_a_confirmation(apply, api, monkeypatch):
-    names = [f"m{number}" for number in range(10)]
-    apply(names)
+def test_only_a_large_prune_needs_a_confirmation(apply, api, monkeypatch):
+    apply(["a", "b", "c", "d"])
+    assert apply(["a", "b", "c"], "--prune")[0] == 0
+    assert apply(["a"], "--prune")[0] == 2
+    names = [f"m{number:02}" for number in range(30)]
+    assert apply(names, "--prune", "--yes")[0] == 0
     assert apply(names[1:], "--prune")[0] == 0
-    status, _, errors = apply([*names[2:], "new"], "--prune")
+    status, _, errors = apply([*names[5:], "new"], "--prune")
     assert (status, "--yes" in errors, listed(api)) == (2, True, names[1:])
     for answer, left in (("n\n", names[1:]), ("y\n", [])):
         terminal = type(
@@ -241,7 +244,9 @@ def test_a_file_larger_than_one_request_is_sent_in_chunks(apply, api):
 def test_export_round_trips_with_a_variable_for_each_secret(farwatch, tmp_path, monkeypatch, options):
     (tmp_path / "first.yaml").write_text(AWKWARD)
     assert farwatch("apply", "-f", tmp_path / "first.yaml")[0] == 0
-    assert load_config(str(tmp_path / "first.yaml"), {}).monitors[0].expect.contains == "${a ${b} $${c} ü: #"
+    assert (
+        load_config([str(tmp_path / "first.yaml")], {}).monitors[0].expect.contains == "${a ${b} $${c} ü: #"
+    )
     _, text, errors = farwatch("export", *options)
     secrets = {
         "CHANNEL_OPS_URL": "https://hooks.test/hunter2",
@@ -277,11 +282,11 @@ def night(*names, name="night"):
     return {"name": name, "at": "04:00", "duration": "30m", "monitors": list(names)}
 
 
-def reapplied(farwatch, tmp_path):
+def reapplied(farwatch, tmp_path, *options):
     """The export as a document, its warnings, and what applying it prints."""
     _, text, warnings = farwatch("export")
     (tmp_path / "exported.yaml").write_text(text)
-    status, output, errors = farwatch("apply", "-f", tmp_path / "exported.yaml")
+    status, output, errors = farwatch("apply", "-f", tmp_path / "exported.yaml", *options)
     assert status == 0, errors
     return yaml.load(text, yaml.CBaseLoader), warnings, output
 
@@ -326,7 +331,7 @@ def test_an_export_leaves_out_what_was_deleted_and_never_widens_a_window(apply, 
     apply(monitors, channels=[OPS], maintenance=[night("a"), night("a", "b", name="both")])
     api.delete(f"{MONITORS}/{listed(api, 'id')[0]}").raise_for_status()
     api.delete("/api/v1/channels/ops").raise_for_status()
-    document, warnings, _ = reapplied(farwatch, tmp_path)
+    document, warnings, _ = reapplied(farwatch, tmp_path, "--adopt")
     assert document["maintenance"] == [night("b", name="both")]
     assert [document["monitors"][0][field] for field in ("channels", "depends_on")] == [[], []]
     assert all(words in warnings for words in ("left out 'ops'", "left out 'a'", "'night' is left out"))

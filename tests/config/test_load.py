@@ -17,7 +17,7 @@ monitors:
 def load(tmp_path):
     def read(text, **environment):
         (tmp_path / "f.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_config(str(tmp_path / "f.yaml"), environment)
+        return load_config([str(tmp_path / "f.yaml")], environment)
 
     return read
 
@@ -34,6 +34,10 @@ def load(tmp_path):
         CLEAN.replace("60s", "1 minute"),
         CLEAN.replace("https://shop.test/health", '"  HTTPS://Shop.Test:443/health "'),
         CLEAN.replace("https://", ""),
+        CLEAN + "    headers:\n      # X-Key: old\n    tags:\n      # - old\n    sub_checks:\n",
+        CLEAN.replace("60s", "${UNSET:-60s}"),
+        "defaults: &unused {timeout: 5s}\n" + CLEAN,
+        "defaults: {interval: 5m, expect: {contains: '404'}}\n" + CLEAN.replace('contains: "404", ', ""),
         "defaults: &usual {interval: 5m, method: GET}\n" + CLEAN.replace("method: GET", "<<: *usual"),
     ],
 )
@@ -79,6 +83,17 @@ def test_a_variable_is_text_whatever_it_holds(load):
         (CLEAN.replace("interval: ", "interval:\u00a0"), 4, "no-break space"),
         (CLEAN + "    id: a\n  - {name: b, id: a, url: x.test}\n", 8, "id 'a' is repeated"),
         (CLEAN + "    depends_on: shop\n", 7, "circle: shop -> shop"),
+        (CLEAN + "    body: ${EMPTY}\n", 7, "EMPTY is empty"),
+        (CLEAN + "    body: ${A:-${B}}\n", 7, "expected"),
+        (CLEAN + "    channels:\n      # - ops\n", 7, "could mean all or none"),
+        ("channels:\n  - name: x\n    url: x.test\n    tags:\n      # - acme\n", 4, "all or none"),
+        ("maintenance:\n  - name: x\n    monitors:\n    at: '04:00'\n    duration: 1h\n", 3, "all or none"),
+        ("defaults:\n  intervl: 30s\n" + CLEAN, 2, "did you mean 'interval'"),
+        ("defaults:\n  expect:\n    contain: x\n" + CLEAN, 3, "did you mean 'contains'"),
+        ("defaults:\n  timeout: 5h\n" + CLEAN, 2, "monitor 'shop': timeout"),
+        ("defaults: {name: x}\n" + CLEAN, 1, "cannot have a default"),
+        (f"x: &a {'a' * 2**20}\nmonitors:\n" + "  - {name: x, body: *a}\n" * 5000, 65, "more than 64 MB"),
+        (f"defaults: {{body: {'a' * 2**20}}}\nmonitors:\n" + "  - {name: x}\n" * 5000, 1, "more than 64 MB"),
         ("monitors: " + "[" * 40, 1, "nested"),
         (
             "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 99}]\n" for n in range(9)),
@@ -90,10 +105,70 @@ def test_a_variable_is_text_whatever_it_holds(load):
 )
 def test_bad_input_is_refused_with_file_line_and_cause(load, text, line, cause):
     with pytest.raises(BadInput, match=rf"f\.yaml:{line}: .*{cause}"):
-        load(text)
+        load(text, EMPTY="")
 
 
 def test_an_error_never_repeats_a_secret(load):
     with pytest.raises(BadInput) as refusal:
         load(CLEAN + "    headers: {Authorization: '${TOKEN}'}\n", TOKEN="hunter2\nX-Evil: 1")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_variable_with_a_default_may_be_unset_or_empty(load):
+    text = CLEAN + "    headers: {A: '${UNSET:-a}', B: '${EMPTY:-b}', C: '${SET:-c}', D: '${EMPTY:-}'}\n"
+    headers = load(text, EMPTY="", SET="set").monitors[0].headers
+    assert [value.get_secret_value() for value in headers.values()] == ["a", "b", "set", ""]
+
+
+def test_defaults_reach_each_monitor_that_takes_them(load):
+    shop, bare, mail, job = load("""
+defaults:
+  interval: 30s
+  tags: [web]
+  headers: {X-Team: web}
+  auth: {username: me, password: secret}
+  expect: {status: 204}
+monitors:
+  - {name: shop, url: s.test, tags: shop, headers: {X-Key: k}, expect: {contains: hi}, auth: {bearer: t}}
+  - {name: bare, url: bare.test, interval: null, headers: {X-Team: null}, auth: null}
+  - {name: mail, type: tcp, host: mail.test, port: 25}
+  - {name: job, type: heartbeat, period: 1h}
+""").monitors
+    assert (shop.interval, shop.tags, list(shop.headers)) == (30, ("shop",), ["X-Team", "X-Key"])
+    assert shop.expect.model_fields_set == {"status", "contains"}
+    assert shop.auth.model_fields_set == {"bearer"}
+    assert (bare.interval, bare.headers, bare.auth) == (60, None, None)
+    assert (mail.interval, mail.tags, job.tags) == (30, ("web",), ("web",))
+
+
+def window(load, start):
+    return load(f"maintenance: [{{name: x, start: '{start}', duration: 1h}}]").entries["maintenance"][0]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "2027/03/01 22:00",
+        "1 March 2027 22:00",
+        "March 1, 2027 10 PM",
+        "2027.3.1 22:00 UTC",
+        "1 Mar 2027 23:00 +0100",
+        "2 March 2027 00:00 UTC+2",
+    ],
+)
+def test_a_date_is_read_as_it_was_meant(load, typed):
+    assert window(load, typed).start_ms == window(load, "2027-03-01 22:00").start_ms
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("03/01/2027", "ambiguous: write 2027-01-03 or 2027-03-01"),
+        ("March 2027", "expected a date"),
+        ("1/13/27", "expected a date"),
+        ("1 March 2027 22:00 CST", "as `timezone`"),
+    ],
+)
+def test_a_date_that_could_mean_two_times_is_refused(load, typed, cause):
+    with pytest.raises(BadInput, match=cause):
+        window(load, typed)

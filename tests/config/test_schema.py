@@ -59,7 +59,7 @@ def test_the_schema_finds_one_fault_as_one_error(right, wrong, cause):
 
 def test_loading_a_file_imports_no_backend_and_no_unneeded_model(tmp_path):
     (tmp_path / "f.yaml").write_text("monitors: [{name: a, url: a.test}]")
-    code = "import sys, farwatch.config.load as l; l.load_config(sys.argv[1], {}); print(*sys.modules)"
+    code = "import sys, farwatch.config.load as l; l.load_config([sys.argv[1]], {}); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "f.yaml"], text=True).split()
     assert "farwatch.model.http" in modules
     unwanted = (

@@ -142,7 +142,7 @@ def test_any_value_in_any_field(family, kinds):
 def test_the_monitors_file(tmp_path, source):
     (path := tmp_path / "farwatch.yaml").write_bytes(source)
     try:
-        load_config(str(path), {"KEY": "k"})
+        load_config([str(path)], {"KEY": "k"})
     except BadInput as error:
         assert_clear(error, start=rf"{re.escape(str(path))}:\d+: ")
         assert source != ANCHORED

@@ -39,7 +39,7 @@ class Deployment:
     def apply(self, monitors, channels=(), **sections):
         path = self.folder / "farwatch.yaml"
         path.write_text(yaml.safe_dump({"channels": list(channels), "monitors": monitors, **sections}))
-        return sync(self.backend, WORKSPACE, load_config(str(path), {}))
+        return sync(self.backend, WORKSPACE, load_config([str(path)], {}))
 
     def monitor(self, name):
         return next(

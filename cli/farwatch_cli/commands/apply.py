@@ -1,20 +1,22 @@
-"""`farwatch apply`: bring a workspace into line with a monitors file."""
+"""`farwatch apply`: bring a workspace into line with monitors files."""
 
 import argparse
 import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
 
-from farwatch.config.load import MAX_SOURCE_CHARS, Config, load_config
+from farwatch.config.files import STANDARD_INPUT, source_of
+from farwatch.config.load import load_config
+from farwatch.config.ownership import Ownership
 from farwatch.config.plan import Dropping, Plan, Step, carry_out, make_plan
 from farwatch.config.sections import SECTIONS
 from farwatch.model.errors import BadInput
 from farwatch.model.fields import HIDDEN, printable
 from farwatch.model.secrecy import FieldChange
+from farwatch_cli.file_option import add_file_option
 from farwatch_cli.remote import Refused, Unavailable, connect
 from farwatch_cli.remote_workspace import RemoteWorkspace
 from farwatch_cli.terminal import coloured
@@ -26,24 +28,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Exit status: 0 when done, 1 if the deployment failed, 2 if the file or the prune is refused."
     )
-    parser.add_argument("-f", "--file", required=True, help="a monitors file, or - for standard input")
+    add_file_option(parser, required=True)
     parser.add_argument("--dry-run", action="store_true", help="show the changes, and make none")
     parser.add_argument(
-        "--prune", action="store_true", help="delete what this file created and no longer has"
+        "--prune", action="store_true", help="delete what the files created and no longer have"
     )
-    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before pruning more than 10%%")
-    parser.add_argument("--adopt", action="store_true", help="count all that the file names as created by it")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before a large prune")
+    parser.add_argument(
+        "--adopt", action="store_true", help="take over all that the files name, whoever made it"
+    )
     parser.add_argument("--json", action="store_true", help="print the changes as one JSON object")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = load_config(arguments.file, os.environ, alone=False)
-    if arguments.file == "-" and not config.source and (arguments.prune or arguments.adopt):
+    config = load_config(arguments.files, os.environ, alone=False)
+    unnamed = config.sources.get(STANDARD_INPUT) == source_of(STANDARD_INPUT)
+    if unnamed and (arguments.prune or arguments.adopt):
         raise BadInput("standard input has no name to prune or adopt by: add a `source:` key to the file")
     with connect() as remote:
         workspace = RemoteWorkspace(remote)
         dropping: Dropping = "delete" if arguments.prune else "keep"
-        plan = make_plan(config, workspace, source_of(config), dropping, adopt=arguments.adopt)
+        plan = make_plan(config, workspace, Ownership(config, arguments.adopt), dropping)
         if not arguments.json:
             sys.stdout.writelines(f"{line}\n" for step in plan.steps for line in _lines(step))
             sys.stdout.flush()
@@ -61,19 +66,9 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def source_of(config: Config) -> str:
-    """The same in every clone of a repository, and different for two repositories' `farwatch.yaml`."""
-    if config.source or config.path == "-":
-        return config.source or "standard input"
-    path = Path(os.path.abspath(config.path))
-    root = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
-    name = os.fsencode(path.relative_to(root.parent).as_posix()).decode(errors="replace")
-    return printable(name[-MAX_SOURCE_CHARS:], MAX_SOURCE_CHARS).strip()
-
-
 def _confirm(plan: Plan) -> None:
     count = sum(step.action == "delete" for step in plan.steps)
-    matter = f"this deletes {count:,}, over 10% of what came from {plan.source}"
+    matter = f"this deletes {count:,}, over 10% of what came from {plan.ownership.config.label}"
     if not sys.stdin.closed and sys.stdin.isatty():
         print(f"farwatch: {matter}. Go on? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() in ("y", "yes"):
@@ -111,7 +106,8 @@ def _report(plan: Plan, *, applied: bool, as_json: bool) -> None:
     if as_json:
         report = {
             "applied": applied,
-            "source": plan.source,
+            "source": plan.ownership.sources[0],
+            "sources": plan.ownership.sources,
             **counts,
             "changes": plan.steps,
             "warnings": plan.warnings,

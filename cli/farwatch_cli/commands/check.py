@@ -15,13 +15,14 @@ from farwatch.model.monitor_types import MONITOR_TYPES
 from farwatch.model.outcome import Outcome
 from farwatch.model.problems import InvalidFields
 from farwatch_cli.check_report import Progress, print_table
+from farwatch_cli.file_option import add_file_option
 from farwatch_cli.network_options import add_network_options, network_settings, raise_descriptor_limit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 if everything is reachable, 1 if not, 2 for bad input."
     parser.add_argument("urls", metavar="URL", nargs="*", help="https:// is assumed if there is no scheme")
-    parser.add_argument("-f", "--file", help="a monitors file, or - for standard input")
+    add_file_option(parser)
     parser.add_argument("--timeout", metavar="TIME", help="for each URL (default: 10s)")
     parser.add_argument("--json", action="store_true", help="print one JSON object per monitor")
     add_network_options(parser)
@@ -48,20 +49,20 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _monitors(arguments: argparse.Namespace) -> list[MonitorBase]:
-    if arguments.timeout and arguments.file and not arguments.urls:
+    if arguments.timeout and arguments.files and not arguments.urls:
         raise BadInput("--timeout is for URLs: a monitor in a file has its own `timeout`")
     monitors = [_monitor_of(url, arguments.timeout or "10s") for url in arguments.urls]
-    if arguments.file:
+    if arguments.files:
         from farwatch.config.load import load_config
 
-        listed = load_config(arguments.file, os.environ).monitors
+        listed = load_config(arguments.files, os.environ).monitors
         monitors += [monitor for monitor in listed if monitor.type != "heartbeat"]
         if heartbeats := sum(monitor.type == "heartbeat" for monitor in listed):
             print(f"skipped {heartbeats} heartbeat monitors: their jobs call Farwatch", file=sys.stderr)
     if not monitors:
         raise BadInput(
-            f"{arguments.file}:1: the file has no monitors to check"
-            if arguments.file
+            f"{arguments.files[0]}:1: there are no monitors to check"
+            if arguments.files
             else "give a URL, or -f FILE"
         )
     return monitors

@@ -7,12 +7,13 @@ from typing import Any
 
 from farwatch_cli.cost.estimate import Estimate, estimate, load_for_estimate
 from farwatch_cli.cost.prices import prices
+from farwatch_cli.file_option import add_file_option
 from farwatch_cli.terminal import aligned
 from farwatch_infra.settings import DEFAULT_FILE, load_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-f", "--file", required=True, help="the monitors file, or - for standard input")
+    add_file_option(parser, required=True)
     parser.add_argument(
         "--settings",
         metavar="FILE",
@@ -40,7 +41,7 @@ def _percent(text: str) -> float:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.settings)
-    found = estimate(load_for_estimate(arguments.file), settings, arguments.failing / 100)
+    found = estimate(load_for_estimate(arguments.files), settings, arguments.failing / 100)
     if arguments.json:
         print(json.dumps(_as_json(found, arguments.failing), indent=2))
     else:

@@ -27,6 +27,7 @@ from farwatch.model.errors import BadInput
 from farwatch.monitors.record import list_monitors
 from farwatch.workspaces.accounts import is_set_up, setup_link
 from farwatch.workspaces.links import remember_address
+from farwatch_cli.file_option import add_file_option
 from farwatch_cli.local import gateway, probes
 from farwatch_cli.local.console import follow_pipeline, log_to_console, say
 from farwatch_cli.local.data_folder import DEFAULT_FOLDER, add_data_option, open_folder, sole_server
@@ -46,7 +47,7 @@ _CONCURRENCY = {"drain": 4, "notify": 16}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("-f", "--file", help="a monitors file to follow")
+    add_file_option(source)
     source.add_argument(
         "--demo", action="store_true", help="watch built-in targets, one of which fails and recovers"
     )
@@ -61,7 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     network = network_settings(arguments)
     delivering = alert_settings().delivering
-    config = load_config(arguments.file, os.environ) if arguments.file else None
+    config = load_config(arguments.files, os.environ) if arguments.files else None
     if config and not (arguments.data or DEFAULT_FOLDER).exists():
         check_locations(config, local_directory(), WORKSPACE)
     log_to_console()
@@ -138,7 +139,9 @@ def _listen(application: WSGIApplication, host: str, port: int | None, *, any_wi
 
 def _follow(backend: Backend, config: Config) -> None:
     synced = sync(backend, WORKSPACE, config)
-    say(f"{config.path}: {len(config.monitors)} monitors ({synced.created} new, {synced.changed} changed)")
+    say(f"{config.label}: {len(config.monitors)} monitors ({synced.created} new, {synced.changed} changed)")
+    for warning in synced.warnings:
+        say(f"warning: {warning}")
     if synced.paused:
         say(f"paused {len(synced.paused)} no longer in the file: {', '.join(synced.paused[:10])}")
     if regions := sorted(

@@ -46,24 +46,21 @@ class Estimate:
 
 
 class _Lenient(ChainMap[str, str]):
-    """An environment in which every variable is set, and which remembers those that really are not."""
+    """An environment that makes up each variable that is unset or empty, and remembers which."""
 
     def __init__(self) -> None:
         self.unset: dict[str, str] = {}
-        super().__init__(self.unset, os.environ)
-
-    def __contains__(self, name: object) -> bool:
-        return True
+        super().__init__({name: value for name, value in os.environ.items() if value.strip()})
 
     def __missing__(self, name: str) -> str:
         return self.unset.setdefault(name, _PLACEHOLDER)
 
 
-def load_for_estimate(path: str) -> Config:
+def load_for_estimate(named: list[str]) -> Config:
     """A variable need be set only where no placeholder will do, as in an interval. Raises `BadInput`."""
     environment = _Lenient()
     try:
-        return load_config(path, environment, alone=False, sections=("monitors", "status_pages"))
+        return load_config(named, environment, alone=False, sections=("monitors", "status_pages"))
     except BadInput as error:
         if not environment.unset:
             raise

@@ -9,6 +9,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from pydantic import SecretStr
 
 from farwatch.backends import Backend
+from farwatch.config.files import Files
 from farwatch.config.load import Config
 from farwatch.model.monitor_types import MONITOR_TYPES
 from farwatch.model.status_page import StatusPage
@@ -65,7 +66,7 @@ def start_demo() -> tuple[Config, str]:
     shown = {"healthy": "Website", "slow": "Search", "flaky": "Checkout", "api": "Public API"}
     components = [{"monitor": monitor, "name": name} for monitor, name in shown.items()]
     page = StatusPage.model_validate({"name": "Demo Status", "slug": "demo", "components": components})
-    return Config("demo", list(map(MONITOR_TYPES.parse, monitors)), {"status_pages": [page]}), story
+    return Config(Files(["demo"]), list(map(MONITOR_TYPES.parse, monitors)), {"status_pages": [page]}), story
 
 
 class DemoLink:

@@ -54,7 +54,8 @@ class Removals(Model):
 def survey_section(request: Request, section: str, query: PageQuery) -> dict[str, Any]:
     """List what a section of the workspace holds, by name and version, and how much room is left."""
     page = _workspace(request).survey_page(_section(section), query.after, query.limit)
-    return {"items": page.held, "room": page.room, "next_cursor": page.after and encode_cursor(page.after)}
+    cursor = page.after and encode_cursor(page.after)
+    return {"items": page.held, "pruned": page.pruned, "room": page.room, "next_cursor": cursor}
 
 
 @route("GET", f"{_SECTION}/export", Permission.MONITORS)

@@ -12,6 +12,7 @@ from farwatch.config.plan import Entry, Held, Survey, Verdict
 from farwatch.config.sections import Section
 from farwatch.model.secrecy import field_changes
 from farwatch.monitors.lifecycle import follow_rename
+from farwatch.monitors.trash import is_in_grace
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Stale
 
@@ -29,13 +30,16 @@ class DirectWorkspace:
         whole = self.survey_page(section, None, _PAGE_ITEMS)
         while whole.after:
             page = self.survey_page(section, whole.after, _PAGE_ITEMS)
-            whole = Survey(whole.held + page.held, page.room, page.after)
+            whole = Survey(whole.held + page.held, page.room, page.after, whole.pruned + page.pruned)
         return whole
 
     def survey_page(self, section: Section, after: str | None, limit: int) -> Survey:
         found, after = self._page(section, after, limit)
         room = section.store.room(self.backend, self.actor.workspace)
-        return Survey([_held(section, stored) for stored in found], room, after)
+        held = [_held(section, stored) for stored in found if _exists(stored)]
+        pruned = [stored for stored in found if self._can_come_back(stored)]
+        pruned.sort(key=lambda stored: stored.value.deleted_ms)
+        return Survey(held, room, after, [_held(section, stored) for stored in pruned])
 
     def export_page(
         self, section: Section, after: str | None, limit: int
@@ -44,7 +48,9 @@ class DirectWorkspace:
         store = section.store
         self.actor.require(Permission.MONITORS)
         found, after = self._page(section, after, limit)
-        return [exported(store.spec_of(self.backend, stored.value)) for stored in found], after
+        return [
+            exported(store.spec_of(self.backend, stored.value)) for stored in found if _exists(stored)
+        ], after
 
     def compare(self, section: Section, entries: Sequence[Entry]) -> list[Verdict]:
         store, specs = section.store, [entry.spec for entry in entries]
@@ -76,8 +82,7 @@ class DirectWorkspace:
         folder, found, size = section.store.folder(self.actor.workspace), [], 0
         items = self.backend.table.query(folder.partition, prefix=folder.sort, after=after, limit=limit)
         for count, item in enumerate(items, 1):
-            stored = records.decode(item, section.store.RECORD)
-            found += [stored] if _exists(stored) else []
+            found.append(records.decode(item, section.store.RECORD))
             size += len(item.body)
             if count == limit or size > _PAGE_BYTES:
                 return found, item.key.sort
@@ -93,11 +98,20 @@ class DirectWorkspace:
         found = {key.sort: records.decode(item, store.RECORD) for key, item in items.items()}
         for held in filter(None, wanted):
             stored = found.get(held.record)
-            if not stored or stored.version != held.version or not _exists(stored):
+            if (
+                not stored
+                or stored.version != held.version
+                or not (_exists(stored) or self._can_come_back(stored))
+            ):
                 raise Stale(
                     f"{section.noun} {held.name!r} was changed by someone else meanwhile: apply again"
                 )
         return (found[held.record] if held else None for held in wanted)
+
+    def _can_come_back(self, stored: Stored[Any]) -> bool:
+        """A purge rewrites the record as it begins, so a restore that it overtakes loses its race."""
+        record = stored.value
+        return getattr(record, "pruned", False) and is_in_grace(self.backend, record.deleted_ms)
 
 
 def _exists(stored: Stored[Any]) -> bool:
@@ -115,5 +129,6 @@ def _held(section: Section, stored: Stored[Any]) -> Held:
         source=record.source,
         paused_by=getattr(record, "paused_by", None),
         rules=record.rules if section.key == "channels" else None,
+        pruned_target=None if _exists(stored) else record.target,
         refers={other: settings[key] for key, other in section.refers.items() if settings.get(key)},
     )

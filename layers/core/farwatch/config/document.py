@@ -7,6 +7,7 @@ nested or aliased past the limits be refused before it costs anything.
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -15,6 +16,7 @@ from farwatch.model.fields import Bare
 
 MAX_DEPTH = 32
 MAX_VALUES = 3_000_000
+MAX_TEXT_BYTES = 64 * 1024 * 1024
 
 _VARIABLE = re.compile(r"\$(?:(\$)\{|\{([^}]*)(\}?))")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -25,8 +27,9 @@ _TEXT_KEYS = frozenset({"contains", "not_contains", "name", "body"})
 
 
 class Problem(Exception):
-    def __init__(self, line: int, cause: str) -> None:
+    def __init__(self, line: int, cause: str, path: str = "") -> None:
         super().__init__(cause)
+        self.path = path
         self.line = line
         self.cause = cause
 
@@ -38,15 +41,54 @@ class Fields(dict[str, Any]):
     anchors: set[str]
     """The keys whose values carry an anchor. Known for the top mapping only."""
 
+    @classmethod
+    def at(cls, line: int) -> "Fields":
+        fields = cls()
+        fields.line, fields.lines = line, {}
+        return fields
+
+    def add(self, key: str, value: Any, line: int) -> None:
+        self[key], self.lines[key] = value, line
+
 
 class Items(list[Any]):
     __slots__ = ("lines",)
     lines: list[int]
 
 
-def read_document(source: bytes, environment: Mapping[str, str]) -> tuple[Any, list[Problem]]:
+@dataclass
+class Size:
+    """Of all that has been read, with aliases, variables and defaults written out."""
+
+    values: int = 0
+    text_bytes: int = 0
+
+    def add(self, values: int, text_bytes: int, line: int) -> None:
+        self.values += values
+        self.text_bytes += text_bytes
+        if self.values > MAX_VALUES or self.text_bytes > MAX_TEXT_BYTES:
+            most = f"{MAX_VALUES:,} values" if self.values > MAX_VALUES else f"{MAX_TEXT_BYTES // 2**20} MB"
+            raise Problem(line, f"with aliases, variables and defaults written out, this is more than {most}")
+
+
+def size_of(value: Any) -> tuple[int, int]:
+    """Its values, and the bytes of its text."""
+    if not isinstance(value, dict | list):
+        return 1, len((value or "").encode())
+    sizes = list(map(size_of, [*value, *value.values()] if isinstance(value, dict) else value))
+    return 1 + sum(values for values, _ in sizes), sum(text_bytes for _, text_bytes in sizes)
+
+
+def is_blank(value: object) -> bool:
+    """Whether nothing at all follows its key."""
+    return type(value) is Bare and not value
+
+
+def read_document(
+    source: bytes, environment: Mapping[str, str], size: Size | None = None
+) -> tuple[Any, list[Problem]]:
     """The file's one document (None if it is empty), and any problems that did not stop the reading."""
-    reader = _Reader(yaml.parse(source, Loader=yaml.CBaseLoader), environment)
+    reader = _Reader(yaml.parse(source, Loader=yaml.CBaseLoader), environment, size or Size())
     try:
         return reader.document(), reader.problems
     except yaml.MarkedYAMLError as error:
@@ -81,11 +123,11 @@ def _line(event: Any) -> int:
 
 
 class _Reader:
-    def __init__(self, events: Iterator[Any], environment: Mapping[str, str]) -> None:
+    def __init__(self, events: Iterator[Any], environment: Mapping[str, str], size: Size) -> None:
         self._events = events
         self._environment = environment
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._size = size
         self.problems: list[Problem] = []
 
     def document(self) -> Any:
@@ -99,8 +141,8 @@ class _Reader:
         return found or None
 
     def _value(self, event: Any, depth: int, key: str = "") -> Any:
-        kind, before = type(event), self._values
-        self._values += 1
+        kind, size = type(event), self._size
+        values, text_bytes = size.values, size.text_bytes
         value: Any
         if kind is yaml.ScalarEvent:
             value = self._scalar(event, key)
@@ -112,19 +154,18 @@ class _Reader:
             value = self._mapping(event, depth + 1)
         else:
             value = self._sequence(depth + 1)
-        if self._values > MAX_VALUES:
-            raise Problem(_line(event), f"the file holds more than {MAX_VALUES:,} values")
+        size.add(1, len(event.value.encode()) if kind is yaml.ScalarEvent else 0, _line(event))
         if event.tag and not event.tag.endswith(":str"):
             raise Problem(_line(event), "YAML tags are not supported: quote a value that starts with !")
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._values - before)
+            self._anchors[event.anchor] = (value, size.values - values, size.text_bytes - text_bytes)
         return value
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
             raise Problem(_line(event), f"*{event.anchor} refers to no earlier anchor")
-        value, size = self._anchors[event.anchor]
-        self._values += size
+        value, values, text_bytes = self._anchors[event.anchor]
+        self._size.add(values, text_bytes, _line(event))
         return value
 
     def _scalar(self, event: Any, key: str) -> str | None:
@@ -134,19 +175,37 @@ class _Reader:
             return None
         if "${" in text:
             text = _VARIABLE.sub(lambda match: self._variable(match, _line(event)), text)
+            bare = bare and bool(text)  # A variable that is meant to be empty is not a blank.
         return Bare(text) if bare else text
 
     def _variable(self, match: re.Match[str], line: int) -> str:
-        escape, name, closed = match.groups()
+        escape, inside, closed = match.groups()
         if escape:
             return "${"
-        if not closed or not _VARIABLE_NAME.fullmatch(name):
-            self.problems.append(Problem(line, "expected ${NAME}; write $${ for a literal ${"))
-        elif name not in self._environment:
-            self.problems.append(Problem(line, f"the environment variable {name} is not set"))
-        elif _UNDECODED.search(self._environment[name]):
-            self.problems.append(Problem(line, f"the environment variable {name} is not UTF-8 text"))
-        return self._environment.get(name, "")
+        name, has_default, default = inside.partition(":-")
+        if not closed or not _VARIABLE_NAME.fullmatch(name) or "${" in default:
+            cause = "expected ${NAME} or ${NAME:-default}; write $${ for a literal ${"
+        elif (text := self._look_up(name, has_default=bool(has_default))).strip():
+            if not _UNDECODED.search(text):
+                self._size.add(0, len(text.encode()), line)
+                return text
+            cause = f"the environment variable {name} is not UTF-8 text"
+        elif has_default:
+            return default
+        elif name in self._environment:
+            # A secret that CI lacks arrives as an empty variable.
+            cause = f"the environment variable {name} is empty; if it may be, write ${{{name}:-}}"
+        else:
+            cause = f"the environment variable {name} is not set"
+        self.problems.append(Problem(line, cause))
+        return ""
+
+    def _look_up(self, name: str, *, has_default: bool) -> str:
+        """`cost` gives an environment that makes up what it lacks, which a default makes needless."""
+        try:
+            return "" if has_default and name not in self._environment else self._environment[name]
+        except KeyError:
+            return ""
 
     def _sequence(self, depth: int) -> Items:
         items = Items()
@@ -159,8 +218,7 @@ class _Reader:
         return items
 
     def _mapping(self, start: Any, depth: int) -> Fields:
-        fields = Fields()
-        fields.line, fields.lines = _line(start), {}
+        fields = Fields.at(_line(start))
         if depth == 1:
             fields.anchors = set()
         for event in self._events:
@@ -170,11 +228,12 @@ class _Reader:
             if type(event) is not yaml.ScalarEvent:
                 raise Problem(line, "a key must be plain text: quote a value that starts with { or [")
             key, value_event = event.value, next(self._events)
+            self._size.text_bytes += len(key)
             if key in fields:
                 self.problems.append(
                     Problem(line, f"{key!r} is repeated: it is also on line {fields.lines[key]}")
                 )
-            fields[key], fields.lines[key] = self._value(value_event, depth, key), line
+            fields.add(key, self._value(value_event, depth, key), line)
             if depth == 1 and value_event.anchor:
                 fields.anchors.add(key)
         if "<<" in fields:
@@ -189,4 +248,4 @@ def _merge(fields: Fields) -> None:
             raise Problem(fields.lines["<<"], "<< needs a mapping, such as *defaults")
         for key, value in source.items():
             if key not in fields:
-                fields[key], fields.lines[key] = value, source.lines[key]
+                fields.add(key, value, source.lines[key])

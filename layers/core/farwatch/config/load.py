@@ -1,49 +1,64 @@
-"""Reading and validating farwatch.yaml, with every problem tied to its line."""
+"""Reading and validating monitors files as one plan, with every problem tied to its file and line."""
 
-import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
-from farwatch.config.document import Fields, Items, Problem, read_document
+from farwatch.config.defaults import useless_defaults, with_defaults, without_blanks
+from farwatch.config.document import Fields, Items, Problem, Size, is_blank, read_document, size_of
+from farwatch.config.files import MAX_SOURCE_CHARS, Files, find_files, read_file, source_of
 from farwatch.config.sections import SECTIONS, Section
 from farwatch.model.errors import BadInput
 from farwatch.model.fields import printable
 from farwatch.model.monitor import MonitorBase
 from farwatch.model.problems import FieldProblem, InvalidFields, unknown_key
 
-MAX_FILE_BYTES = 32 * 1024 * 1024
-MAX_SOURCE_CHARS = 200
 _MAX_PROBLEMS = 20
-_KEYS = ("source", *SECTIONS)
+_KEYS = ("source", "defaults", *SECTIONS)
+
+
+class Written(NamedTuple):
+    path: str
+    fields: Fields
 
 
 @dataclass
 class Config:
-    path: str
+    files: Files
     monitors: list[MonitorBase] = field(default_factory=list)
     entries: dict[str, list[Any]] = field(default_factory=dict)
     """The specs of every section, by its key."""
-    source: str | None = None
-    """The name that the file gives itself."""
-    written: dict[tuple[str, str], Fields] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    """By path: the name under which each file owns its entries."""
+    written: dict[tuple[str, str], Written] = field(default_factory=dict)
     """What each entry was read from, by section and name."""
 
     def __post_init__(self) -> None:
         self.entries = {key: [] for key in SECTIONS} | {"monitors": self.monitors} | self.entries
+        self.sources = {path: source_of(path) for path in self.files.paths}
+
+    @property
+    def label(self) -> str:
+        paths = self.files.paths
+        return paths[0] if len(paths) == 1 else f"{len(paths):,} files"
+
+    def source_of(self, section: str, name: str) -> str:
+        return self.sources[self._written(section, name).path]
 
     def problem(self, section: str, name: str, found: FieldProblem) -> Problem:
-        fields = self.written.get((section, name))
-        line = _line_of(fields, found.path) if fields else 1
-        return Problem(line, f"{SECTIONS[section].noun} {name!r}: {found}")
+        path, fields = self._written(section, name)
+        return Problem(_line_of(fields, found.path), f"{SECTIONS[section].noun} {name!r}: {found}", path)
+
+    def _written(self, section: str, name: str) -> Written:
+        return self.written.get((section, name)) or Written(self.files.paths[0], Fields.at(1))
 
     def refuse(self, problems: list[Problem]) -> None:
         """Raise `BadInput` if there are any."""
         lines = [
-            f"{self.path}:{problem.line}: {printable(problem.cause, 500)}"
-            for problem in sorted(problems, key=lambda problem: problem.line)[:_MAX_PROBLEMS]
+            f"{problem.path}:{problem.line}: {printable(problem.cause, 500)}"
+            for problem in sorted(problems, key=lambda problem: (problem.path, problem.line))[:_MAX_PROBLEMS]
         ]
         if len(problems) > _MAX_PROBLEMS:
             lines.append(f"and {len(problems) - _MAX_PROBLEMS} more problems")
@@ -53,7 +68,8 @@ class Config:
     def unknown_names(self, elsewhere: Mapping[str, Collection[str]]) -> list[Problem]:
         """References to what is neither in the file nor among the names, by section, that exist elsewhere."""
         own = {key: {spec.name for spec in specs} for key, specs in self.entries.items()}
-        where = "in this file or the workspace" if elsewhere else "in this file"
+        where = "in this file" if len(self.files.paths) == 1 else "in these files"
+        where += " or the workspace" if elsewhere else ""
         return [
             self.problem(
                 key,
@@ -90,80 +106,121 @@ class Config:
 
 
 def load_config(
-    path: str, environment: Mapping[str, str], *, alone: bool = True, sections: Collection[str] = SECTIONS
+    named: Sequence[str],
+    environment: Mapping[str, str],
+    *,
+    alone: bool = True,
+    sections: Collection[str] = SECTIONS,
 ) -> Config:
-    """`-` reads standard input. Unless `alone`, it may name what only a workspace has. Raises `BadInput`.
+    """Of files, folders, or `-` for standard input. Raises `BadInput`.
 
-    Only `sections` are validated and kept.
+    Unless `alone`, they may name what only a workspace has. Only `sections` are validated and kept.
     """
-    try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb") as file:
-            source = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: cannot read the file: {error.strerror}") from None
-    if len(source) > MAX_FILE_BYTES:
-        raise BadInput(f"{path}: the file is larger than {MAX_FILE_BYTES // 2**20} MB")
-    config = Config(path)
-    try:
-        document, problems = read_document(source, environment)
-        config.refuse(problems or _fill(config, document, sections))
-    except Problem as problem:
-        config.refuse([problem])
+    config = Config(find_files(named))
+    loader = _Loader(config, environment, sections)
+    for path in config.files.paths:
+        loader.load(path)
+    config.refuse(loader.problems)
     circles = [problem for section in SECTIONS.values() for problem in config.circles(section, {})]
     config.refuse(circles + (config.unknown_names({}) if alone else []))
     return config
 
 
-def _fill(config: Config, document: Any, sections: Collection[str]) -> list[Problem]:
-    if not isinstance(document, Fields):
-        found = "the file is empty" if document is None else "the file does not start with a key"
-        raise Problem(1, f"{found}: expected 'monitors:' followed by a list")
-    problems = [
-        Problem(document.lines[key], f"{key}: {unknown_key(key, _KEYS)}")
-        for key in document
-        if key not in _KEYS and key not in document.anchors and not key.startswith(("x-", "."))
-    ]
-    if "source" in document:
-        name = document["source"]
-        if isinstance(name, str) and 0 < len(name.strip()) <= MAX_SOURCE_CHARS and name.isprintable():
-            config.source = name.strip()
-        else:
-            cause = f"source: expected one line of up to {MAX_SOURCE_CHARS} characters"
-            problems.append(Problem(document.lines["source"], cause))
-    for key in sections:
-        problems += _read_section(config, document, SECTIONS[key])
-    return problems
+class _Loader:
+    def __init__(self, config: Config, environment: Mapping[str, str], sections: Collection[str]) -> None:
+        self.problems: list[Problem] = []
+        self._config, self._environment, self._sections = config, environment, sections
+        self._size = Size()
+        self._path = ""
+        self._first_seen: dict[tuple[str, str, str], tuple[str, int]] = {}
+        """The path and line of each name and id, by section, field and value."""
 
-
-def _read_section(config: Config, document: Fields, section: Section) -> list[Problem]:
-    key, noun, items = section.key, section.noun, document.get(section.key)
-    if not items:
-        return []
-    if not isinstance(items, Items):
-        raise Problem(document.lines[key], f"{key}: expected a list, each {noun} starting with '- '")
-    problems = []
-    first_lines: dict[tuple[str, str], int] = {}
-    for fields, line in zip(items, items.lines, strict=True):
-        if not isinstance(fields, Fields):
-            problems.append(Problem(line, f"expected a {noun}, with keys such as 'name:'"))
-            continue
+    def load(self, path: str) -> None:
+        self._path = path
         try:
-            spec = section.parse(fields)
-        except InvalidFields as error:
-            label = f"{noun} {str(fields['name'])[:80]!r}" if fields.get("name") else noun
-            problems += [
-                Problem(_line_of(fields, found.path), f"{label}: {found}") for found in error.problems
-            ]
-            continue
-        for unique in ("name", "id"):
-            if unique in fields and (value := getattr(spec, unique)):
-                if first := first_lines.get((unique, value)):
-                    cause = f"the {noun} {unique} {value!r} is repeated: it is also on line {first}"
-                    problems.append(Problem(max(line, fields.lines[unique]), cause))
-                first_lines.setdefault((unique, value), fields.lines[unique])
-        config.written.setdefault((key, spec.name), fields)
-        config.entries[key].append(spec)
-    return problems
+            document, problems = read_document(read_file(path), self._environment, self._size)
+            for problem in problems:
+                self._note(problem.line, problem.cause)
+            if not problems:
+                self._read(document)
+        except Problem as problem:
+            self._note(problem.line, problem.cause)
+            self._config.refuse(self.problems)
+
+    def _note(self, line: int, cause: str) -> None:
+        self.problems.append(Problem(line, cause, self._path))
+
+    def _read(self, document: Any) -> None:
+        if not isinstance(document, Fields):
+            found = "the file is empty" if document is None else "the file does not start with a key"
+            raise Problem(1, f"{found}: expected 'monitors:' followed by a list")
+        for key in document:
+            if key not in _KEYS and key not in document.anchors and not key.startswith(("x-", ".")):
+                self._note(document.lines[key], f"{key}: {unknown_key(key, _KEYS)}")
+        if "source" in document:
+            name = document["source"]
+            if isinstance(name, str) and 0 < len(name.strip()) <= MAX_SOURCE_CHARS and name.isprintable():
+                self._config.sources[self._path] = name.strip()
+            else:
+                cause = f"source: expected one line of up to {MAX_SOURCE_CHARS} characters"
+                self._note(document.lines["source"], cause)
+        defaults = self._defaults(document)
+        for key in self._sections:
+            self._read_section(document, SECTIONS[key], defaults if key == "monitors" else None)
+
+    def _defaults(self, document: Fields) -> Fields | None:
+        # With an anchor, the file itself says which monitors take them.
+        if not (defaults := document.get("defaults")) or "defaults" in document.anchors:
+            return None
+        if not isinstance(defaults, Fields):
+            raise Problem(document.lines["defaults"], "defaults: expected keys, such as 'interval: 30s'")
+        for found in useless_defaults(defaults, SECTIONS["monitors"].models):
+            self._note(_line_of(defaults, found.path), f"defaults: {found}")
+        return defaults
+
+    def _read_section(self, document: Fields, section: Section, defaults: Fields | None) -> None:
+        key, noun, items = section.key, section.noun, document.get(section.key)
+        if not items:
+            return
+        if not isinstance(items, Items):
+            raise Problem(document.lines[key], f"{key}: expected a list, each {noun} starting with '- '")
+        if defaults:
+            values, text_bytes = size_of(defaults)
+            self._size.add(values * len(items), text_bytes * len(items), defaults.line)
+        for fields, line in zip(items, items.lines, strict=True):
+            if not isinstance(fields, Fields):
+                self._note(line, f"expected a {noun}, with keys such as 'name:'")
+                continue
+            try:
+                fields = _as_meant(section, fields, defaults)
+                spec = section.parse(fields)
+            except InvalidFields as error:
+                label = f"{noun} {str(fields['name'])[:80]!r}" if fields.get("name") else noun
+                for found in error.problems:
+                    self._note(_line_of(fields, found.path), f"{label}: {found}")
+                continue
+            for unique in ("name", "id"):
+                if unique in fields and (value := getattr(spec, unique)):
+                    self._claim(section, unique, value, max(line, fields.lines[unique]))
+            self._config.written.setdefault((key, spec.name), Written(self._path, fields))
+            self._config.entries[key].append(spec)
+
+    def _claim(self, section: Section, unique: str, value: str, line: int) -> None:
+        here = (self._path, line)
+        if (first := self._first_seen.setdefault((section.key, unique, value), here)) is not here:
+            where = f"line {first[1]}" + ("" if first[0] == self._path else f" of {first[0]}")
+            self._note(line, f"the {section.noun} {unique} {value!r} is repeated: it is also on {where}")
+
+
+def _as_meant(section: Section, fields: Fields, defaults: Fields | None) -> Fields:
+    """Raises `InvalidFields`."""
+    for written in filter(None, (fields, defaults)):
+        if blank := [key for key in section.limiting if is_blank(written.get(key))]:
+            cause = "has no entries, which could mean all or none: give some, or remove the key"
+            raise InvalidFields([FieldProblem((key,), cause) for key in blank])
+    model = section.model_of({**defaults, **fields} if defaults else fields)
+    fields = without_blanks(fields, model)
+    return with_defaults(fields, without_blanks(defaults, model), model) if defaults else fields
 
 
 def _line_of(fields: Fields, path: tuple[str | int, ...]) -> int:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from farwatch.alerts.routing import Route, Rules, hears_outages, rules_of
 from farwatch.config.document import Problem
 from farwatch.config.load import Config
+from farwatch.config.ownership import Ownership
 from farwatch.config.sections import SECTIONS, Section
 from farwatch.model.problems import FieldProblem
 from farwatch.model.secrecy import FieldChange
@@ -19,6 +20,7 @@ Dropping = Literal["keep", "delete", "pause"]
 """What becomes of whatever came from the file, and is no longer in it."""
 
 _NAMES_SHOWN = 5
+_FEW_DELETIONS = 3
 
 
 class Held(Struct, omit_defaults=True, kw_only=True):
@@ -35,6 +37,8 @@ class Held(Struct, omit_defaults=True, kw_only=True):
     """Names, by section."""
     rules: Rules | None = None
     """Of a channel."""
+    pruned_target: str | None = None
+    """Of a monitor that was pruned, and can still come back: what it checked."""
 
 
 class Survey(Struct):
@@ -42,6 +46,8 @@ class Survey(Struct):
     room: int
     after: str | None = None
     """Where the next page starts."""
+    pruned: list[Held] = []
+    """Monitors that a file can bring back, with their history."""
 
 
 class Verdict(Struct, omit_defaults=True):
@@ -92,7 +98,7 @@ class Part:
 
 @dataclass
 class Plan:
-    source: str
+    ownership: Ownership
     parts: dict[str, Part]
     steps: list[Step] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -103,27 +109,27 @@ class Plan:
 
     @property
     def drastic(self) -> bool:
-        """Whether it deletes over a tenth of what came from the file."""
-        owned = sum(held.source == self.source for part in self.parts.values() for held in part.survey.held)
-        return 10 * sum(len(part.dropped) for part in self.parts.values()) > owned
+        """Whether it deletes most of what came from the files, or more than a few and over a tenth."""
+        parts = self.parts.values()
+        owned = sum(self.ownership.owns(held.source) for part in parts for held in part.survey.held)
+        dropped = sum(len(part.dropped) for part in parts)
+        return dropped * (10 if dropped > _FEW_DELETIONS else 2) > owned
 
 
-def make_plan(
-    config: Config, workspace: Workspace, source: str, dropping: Dropping, *, adopt: bool = False
-) -> Plan:
+def make_plan(config: Config, workspace: Workspace, ownership: Ownership, dropping: Dropping) -> Plan:
     """Writes nothing. Raises `BadInput`, with file and line, if any of the file would be refused."""
     parts = {
-        key: _match(section, config.entries[key], workspace.survey(section), source, dropping, adopt)
+        key: _match(section, config.entries[key], workspace.survey(section), ownership, dropping)
         for key, section in SECTIONS.items()
     }
-    plan = Plan(source, parts)
+    plan = Plan(ownership, parts)
     _spare_what_is_used(plan)
     problems = config.unknown_names({key: {held.name for held in part.kept} for key, part in parts.items()})
     for key, part in parts.items():
         problems += config.circles(part.section, _follow_renames(part))
         problems += _taken_names(config, part, dropping)
         problems += _lack_of_room(config, part)
-        problems += _compare(config, workspace, plan, part)
+        problems += _compare(config, workspace, plan, part, dropping)
         plan.steps += [Step(key, "delete", held.name) for held in part.dropped]
     config.refuse(problems)
     plan.warnings += _warnings(plan)
@@ -143,24 +149,34 @@ def carry_out(plan: Plan, workspace: Workspace) -> None:
 
 
 def _match(
-    section: Section, specs: list[Any], survey: Survey, source: str, dropping: Dropping, adopt: bool
+    section: Section, specs: list[Any], survey: Survey, ownership: Ownership, dropping: Dropping
 ) -> Part:
     """By `id` first, then by name."""
     by_id = {held.id: held for held in survey.held if held.id}
     by_name = {held.name: held for held in survey.held}
     ids = [getattr(spec, "id", None) for spec in specs] if by_id else [None] * len(specs)
     matched = [by_name.pop(by_id[own].name) if own and own in by_id else None for own in ids]
+    pruned = {held.id or (held.name, held.pruned_target): held for held in survey.pruned}
     entries = []
     for spec, same_id in zip(specs, matched, strict=True):
-        held = same_id or by_name.pop(spec.name, None)
-        entries.append(Entry(spec, held, held.source if held and not adopt else source))
+        held = same_id or by_name.pop(spec.name, None) or _take_pruned(pruned, spec)
+        # A monitor that has left one file for another is known by its id.
+        moves = same_id and dropping == "delete" and section.key == "monitors"
+        stays = held and not held.pruned_target and not moves and not ownership.takes(held.source)
+        source = held.source if held and stays else ownership.source_of(section.key, spec.name)
+        entries.append(Entry(spec, held, source))
     part = Part(section, survey, entries, [], [])
     for held in by_name.values():
-        goes = held.source == source and (
+        goes = ownership.owns(held.source) and (
             dropping == "delete" or (dropping == "pause" and not held.paused_by)
         )
         (part.dropped if goes else part.kept).append(held)
     return part
+
+
+def _take_pruned(pruned: dict[Any, Held], spec: Any) -> Held | None:
+    """Without an id, only the same name and target show that it is the same monitor."""
+    return (pruned.pop(spec.id, None) or pruned.pop((spec.name, spec.target), None)) if pruned else None
 
 
 def _spare_what_is_used(plan: Plan) -> None:
@@ -197,7 +213,11 @@ def _follow_renames(part: Part) -> dict[str, list[str]]:
 
 
 def _renamed(part: Part) -> dict[str, str]:
-    return {held.name: spec.name for spec, held, *_ in part.entries if held and held.name != spec.name}
+    return {
+        held.name: spec.name
+        for spec, held, *_ in part.entries
+        if held and held.name != spec.name and not held.pruned_target
+    }
 
 
 def _taken_names(config: Config, part: Part, dropping: Dropping) -> list[Problem]:
@@ -211,7 +231,11 @@ def _taken_names(config: Config, part: Part, dropping: Dropping) -> list[Problem
 
 def _lack_of_room(config: Config, part: Part) -> list[Problem]:
     section = part.section
-    added = [spec for spec, held, *_ in part.entries if not held or held.paused_by == "file"]
+    added = [
+        spec
+        for spec, held, *_ in part.entries
+        if not held or held.paused_by == "file" or (held.pruned_target and not held.paused_by)
+    ]
     freed = sum(not held.paused_by for held in part.dropped) if section.removes_first else 0
     room = max(part.survey.room + freed, 0)
     if len(added) <= room:
@@ -220,17 +244,26 @@ def _lack_of_room(config: Config, part: Part) -> list[Problem]:
     return [config.problem(section.key, added[room].name, FieldProblem((), cause))]
 
 
-def _compare(config: Config, workspace: Workspace, plan: Plan, part: Part) -> list[Problem]:
+def _compare(
+    config: Config, workspace: Workspace, plan: Plan, part: Part, dropping: Dropping
+) -> list[Problem]:
     key, problems, wanted = part.section.key, [], {}
     verdicts = workspace.compare(part.section, part.entries) if part.entries or part.dropped else []
     # Windows and pages hold a monitor by its id, so they are written again when its name passes to another.
     monitors = plan.parts["monitors"].entries if key != "monitors" else []
-    passed_on = {spec.name for spec, held, *_ in monitors if not held or held.name != spec.name}
+    passed_on = {
+        spec.name for spec, held, *_ in monitors if not held or held.pruned_target or held.name != spec.name
+    }
     for entry, verdict in zip(part.entries, verdicts, strict=True):
         name, held, changes = entry.spec.name, entry.held, list(verdict.changes)
         problems += [
             config.problem(key, name, FieldProblem(tuple(path), cause)) for path, cause in verdict.problems
         ]
+        if held and held.pruned_target:
+            changes.append(FieldChange("deleted", True, False))
+        elif held and _is_refused(plan.ownership, held, entry, changes, dropping):
+            cause = f"it belongs to {held.source}: rename it, apply both files together, or pass --adopt"
+            problems.append(config.problem(key, name, FieldProblem((), cause)))
         if held and held.source != entry.source:
             changes.append(FieldChange("source", held.source, entry.source))
         if held and held.paused_by == "file":
@@ -252,6 +285,17 @@ def _compare(config: Config, workspace: Workspace, plan: Plan, part: Part) -> li
             cause = f"{_some(circle[1:])} trade names: rename one of them in an apply of its own first"
             problems.append(config.problem(key, circle[0], FieldProblem(("name",), cause)))
     return problems
+
+
+def _is_refused(
+    ownership: Ownership, held: Held, entry: Entry, changes: list[FieldChange], dropping: Dropping
+) -> bool:
+    """Another file's entry may only be repeated as it is, and not by a file that prunes.
+
+    Such a file is taken to keep its entries alive, but the owner could still prune this one.
+    """
+    left_to_owner = entry.source == held.source and dropping == "delete"
+    return ownership.is_foreign(held.source) and not ownership.adopts and bool(changes or left_to_owner)
 
 
 def _rounds(part: Part, wanted: dict[str, Entry]) -> Iterator[list[Entry]]:
@@ -276,11 +320,19 @@ def _warnings(plan: Plan) -> Iterator[str]:
     heard = cache(lambda named, tags: any(hears_outages(route, named, tags) for route in routes))
     if silent := [spec.name for spec, *_ in monitors.entries if not heard(spec.channels, spec.tags)]:
         yield f"no channel would hear of an outage of {_some(silent)}"
+    owns = plan.ownership.owns
     for part in plan.parts.values():
-        if left := [held.name for held in part.kept if held.source == plan.source and not held.paused_by]:
-            yield f"{part.section.key} that came from this file and are no longer in it: {_some(left)}"
-        if shared := [spec.name for spec, _, source, _ in part.entries if source not in (None, plan.source)]:
+        if left := [held.name for held in part.kept if owns(held.source) and not held.paused_by]:
+            yield f"{part.section.key} that came from these files and are no longer in them: {_some(left)}"
+        foreign = [
+            (spec.name, held.source == source)
+            for spec, held, source, _ in part.entries
+            if held and not held.pruned_target and plan.ownership.is_foreign(held.source)
+        ]
+        if shared := [name for name, stays in foreign if stays]:
             yield f"{part.section.key} that another file made, and may change or prune: {_some(shared)}"
+        if taken := [name for name, stays in foreign if not stays]:
+            yield f"{part.section.key} that are taken over from another file: {_some(taken)}"
 
 
 def _some(names: Sequence[str]) -> str:

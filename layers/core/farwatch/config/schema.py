@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from pydantic_core import core_schema
 
-from farwatch.config.load import MAX_SOURCE_CHARS
+from farwatch.config.files import MAX_SOURCE_CHARS
 from farwatch.config.sections import SECTIONS, Section
 
 Schema = dict[str, Any]
@@ -60,6 +60,10 @@ def file_schema() -> Schema:
                 "maxLength": MAX_SOURCE_CHARS,
                 "description": source,
             },
+            "defaults": {
+                "type": ["object", "null"],
+                "description": "Fields for each of this file's monitors that takes them and lacks its own.",
+            },
             **{
                 key: {"type": ["array", "null"], "items": _entry(section, known)}
                 for key, section in SECTIONS.items()
@@ -67,7 +71,7 @@ def file_schema() -> Schema:
         },
         "patternProperties": {r"^(x-|\.)": {"description": "Ignored: a place for anchors."}},
         "additionalProperties": False,
-        "$defs": {**schema["$defs"], "Variable": {"type": "string", "pattern": r"\$\{\w+\}"}},
+        "$defs": {**schema["$defs"], "Variable": {"type": "string", "pattern": r"\$\{\w+(:-[^}]*)?\}"}},
     }
 
 

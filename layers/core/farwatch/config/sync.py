@@ -1,12 +1,13 @@
-"""Bringing a workspace into line with the file that `serve` was started with."""
+"""Bringing a workspace into line with the files that `serve` was started with."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from farwatch.backends import Backend
 from farwatch.config.direct import DirectWorkspace
 from farwatch.config.load import Config
+from farwatch.config.ownership import ServeOwnership
 from farwatch.config.plan import Held, carry_out, make_plan
 from farwatch.config.sections import Section
 from farwatch.locations.directory import Directory
@@ -15,8 +16,6 @@ from farwatch.monitors.store import Change, save_monitors
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.plans import DEFAULT_PLAN, Plan
 
-SOURCE = "serve"
-
 
 @dataclass(frozen=True)
 class Synced:
@@ -24,6 +23,7 @@ class Synced:
     changed: int
     paused: list[str]
     """Monitors that are no longer in the file. They keep their history, and resume if they return."""
+    warnings: Sequence[str] = field(default=(), compare=False)
 
 
 class _PausingMonitors(DirectWorkspace):
@@ -50,7 +50,8 @@ def check_locations(config: Config, directory: Directory, workspace: str) -> Non
 def sync(backend: Backend, workspace: str, config: Config) -> Synced:
     """Nothing is written unless the whole file can be applied."""
     target = _PausingMonitors(backend, Actor.system(workspace, "farwatch serve"))
-    plan = make_plan(config, target, SOURCE, "pause", adopt=True)
+    plan = make_plan(config, target, ServeOwnership(config, adopts=True), "pause")
     carry_out(plan, target)
     done = Counter(step.action for step in plan.steps if step.section == "monitors")
-    return Synced(done["create"], done["update"], [held.name for held in plan.parts["monitors"].dropped])
+    paused = [held.name for held in plan.parts["monitors"].dropped]
+    return Synced(done["create"], done["update"], paused, plan.warnings)

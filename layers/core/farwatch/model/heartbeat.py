@@ -1,6 +1,6 @@
 """The heartbeat monitor: a job calls us, and silence is the failure."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -12,6 +12,8 @@ FOR_PROBES = ("timeout", "locations", "spread", "failure_threshold", "retry_afte
 
 
 class HeartbeatMonitor(MonitorBase):
+    unused_fields: ClassVar = ("interval", *FOR_PROBES)
+
     type: Literal["heartbeat"] = "heartbeat"
     period: Annotated[Duration, between("10s", "366d")] | None = Field(
         None, description="Time between pings."
@@ -24,7 +26,7 @@ class HeartbeatMonitor(MonitorBase):
 
     @model_validator(mode="after")
     def _has_one_schedule(self) -> Self:
-        for name in ("interval", *FOR_PROBES):
+        for name in self.unused_fields:
             if getattr(self, name) != MonitorBase.model_fields[name].default:
                 raise ValueError(f"{name} does not apply to a heartbeat, which has period or cron, and grace")
         if (self.period is None) == (self.cron is None):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from farwatch.model.calendar import Cron, TimeZone
 from farwatch.model.fields import Duration, Model, Name, OneOrMore, between
+from farwatch.model.moments import EXPECTED_MOMENT, parse_moment
 from farwatch.model.monitor import Tags
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -28,12 +29,9 @@ def _time_of_day(text: str) -> str:
 
 def _moment(value: object) -> object:
     if isinstance(value, str):
-        try:
-            value = datetime.fromisoformat(value.strip())
-        except ValueError:
-            value = None
+        value = parse_moment(value)
     if not isinstance(value, datetime) or not 2000 <= value.year < 2200:
-        raise ValueError("expected a date and time such as 2027-03-01 22:00")
+        raise ValueError(EXPECTED_MOMENT)
     return value
 
 

@@ -87,16 +87,16 @@ def _cause(details: ErrorDetails, model: type[BaseModel]) -> str:
 def _misplaced_key(path: tuple[str | int, ...], model: type[BaseModel] | None) -> str:
     for part in path[:-1]:
         if model and isinstance(part, str) and part in model.model_fields:
-            model = next(_models_in(model.model_fields[part].annotation), None)
+            model = next(models_in(model.model_fields[part].annotation), None)
     fields = model.model_fields if model else {}
     for name, field in fields.items():
-        if any(path[-1] in inner.model_fields for inner in _models_in(field.annotation)):
+        if any(path[-1] in inner.model_fields for inner in models_in(field.annotation)):
             return f"unknown key; it belongs under {name!r}"
     return unknown_key(str(path[-1]), fields)
 
 
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in get_args(annotation):
-        yield from _models_in(argument)
+        yield from models_in(argument)

@@ -26,11 +26,16 @@ class Family(Generic[M]):
             self._models[kind] = getattr(import_module(module), name)
         return self._models[kind]
 
-    def parse(self, fields: Mapping[str, Any]) -> M:
+    def kind_of(self, fields: Mapping[str, Any]) -> str:
         """Raises `InvalidFields`."""
         kind = str(fields.get("type", self.default)).strip().lower()
         if kind not in self.members:
             raise InvalidFields([FieldProblem(("type",), f"must be one of {', '.join(self.members)}")])
+        return kind
+
+    def parse(self, fields: Mapping[str, Any]) -> M:
+        """Raises `InvalidFields`."""
+        kind = self.kind_of(fields)
         return validate(self.model(kind), {**fields, "type": kind})
 
     def encode(self, member: M) -> bytes:

@@ -66,6 +66,8 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
     """The monitors file that it comes from."""
     paused_by: PausedBy | None = None
     deleted_ms: int | None = None
+    pruned: bool = False
+    """It was deleted for leaving its file, and comes back if a file names it again."""
     pauses: list[tuple[int, int | None]] = []
     """The latest spans of being paused or deleted. The last has no end while it lasts."""
     past_tags: list[tuple[int, list[str]]] = []

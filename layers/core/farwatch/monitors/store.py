@@ -58,6 +58,7 @@ class Change:
     source: str | None = None
     paused_by: PausedBy | None = None
     deleted_ms: int | None = None
+    pruned: bool = False
     vetted: bool = True
     """False for what must always be possible, such as pausing. The plan's count holds either way."""
 
@@ -200,6 +201,7 @@ class _Transaction:
             change.paused_by,
             change.deleted_ms,
         )
+        after.pruned = change.pruned
         if fewer:
             del after.settings["locations"]  # They are the plan's choice, and not the owner's.
         return after

@@ -63,9 +63,13 @@ def restorable(backend: Backend, workspace: str, before: str | None, limit: int)
     return (line for line in records.values(items, Trashed) if line.deleted_ms > cutoff_ms)
 
 
+def is_in_grace(backend: Backend, deleted_ms: int | None) -> bool:
+    return (deleted_ms or 0) > backend.clock.now_ms() - grace_ms()
+
+
 def can_be_restored(backend: Backend, monitor: Monitor) -> bool:
     """A purge that begins after this answer rewrites the monitor's record, so the restore loses its race."""
-    in_time = (monitor.deleted_ms or 0) > backend.clock.now_ms() - grace_ms()
+    in_time = is_in_grace(backend, monitor.deleted_ms)
     return in_time and backend.table.get(trash_writes(monitor)[0].key) is not None
 
 

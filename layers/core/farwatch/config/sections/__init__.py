@@ -65,6 +65,8 @@ class Section:
     """`module:name` of a `Model` that has a `name`, or of a `Family` of them."""
     refers: Mapping[str, str] = field(default_factory=dict)
     """Its fields that list names, and the section, this one or an earlier one, that each name is from."""
+    limiting: Sequence[str] = ()
+    """Its lists that limit what it covers. Left blank, one is refused rather than read as "everything"."""
     removes_first: bool = False
     """Whether pruning comes before writing, to free names and places. Otherwise it comes last of all."""
 
@@ -81,6 +83,10 @@ class Section:
     def models(self) -> list[type[Model]]:
         model = self._model
         return [model.model(kind) for kind in model.members] if isinstance(model, Family) else [model]
+
+    def model_of(self, fields: Mapping[str, Any]) -> type[Model]:
+        model = self._model
+        return model.model(model.kind_of(fields)) if isinstance(model, Family) else model
 
     @property
     def store(self) -> Store:
@@ -108,18 +114,20 @@ class Section:
 SECTIONS = {
     section.key: section
     for section in [
-        Section("channels", "channel", "farwatch.model.channel:CHANNEL_TYPES"),
+        Section("channels", "channel", "farwatch.model.channel:CHANNEL_TYPES", limiting=("tags", "events")),
         Section(
             "monitors",
             "monitor",
             "farwatch.model.monitor_types:MONITOR_TYPES",
             refers={"channels": "channels", "depends_on": "monitors"},
+            limiting=("channels",),
             removes_first=True,
         ),
         Section(
             "maintenance",
             "maintenance window",
             "farwatch.model.maintenance:MaintenanceWindow",
+            limiting=("monitors", "tags", "days"),
             refers={"monitors": "monitors"},
         ),
         Section(

@@ -46,5 +46,7 @@ def write(
 def remove(backend: Backend, actor: Actor, found: Sequence[Stored[Monitor]]) -> None:
     now_ms = backend.clock.now_ms()
     save_monitors(
-        backend, actor, [Change.of(backend, stored, deleted_ms=now_ms, vetted=False) for stored in found]
+        backend,
+        actor,
+        [Change.of(backend, stored, deleted_ms=now_ms, pruned=True, vetted=False) for stored in found],
     )
