@@ -101,7 +101,7 @@ def test_a_recheck_starts_ahead_of_waiting_work(network, site):
     with Engine(network, cpu_share=0.01) as engine:
         waiting = engine.submit([http(site.url())] * 500)
         [outcome] = engine.submit([http(site.url())], recheck=True).outcomes()
-        assert (outcome.status, waiting.started < 500) == ("up", True)
+        assert (outcome.status, waiting.unfinished > 0) == ("up", True)
 
 
 @pytest.mark.parametrize(("cpu_share", "real_cost_s"), [(1, 0.001), (1, 0.003), (0.25, 0.001)])

@@ -19,7 +19,8 @@ from farwatch_cli.agent.uploader import Uploader
 
 log = logging.getLogger(__name__)
 
-_MOST_RUNNING = 256
+_MOST_RUNNING = 4096
+"""A round's thread only waits for the engine, which decides what starts first. This bounds their memory."""
 _START_WITHIN_S = 600
 
 

@@ -19,7 +19,8 @@ from farwatch_functions import runtime
 
 log = logging.getLogger(__name__)
 
-_CONCURRENCY = 64
+_CONCURRENCY = 4096
+"""A batch's thread only waits for the engine, which decides what starts first. This bounds their memory."""
 
 
 def supervise(folder: Path, network: NetworkSettings, stop: threading.Event) -> None:

@@ -61,9 +61,10 @@ async def _ask(
 ) -> tuple[Answer, bool]:
     """The answer, and whether the lack of one could be this node's doing."""
     if not monitor.name_server:
-        answer = await session.resolver.records(monitor.host, kind, deadline)
-        watch.lap("dns")
-        return answer, True
+        try:
+            return await session.records(monitor.host, kind, deadline), True
+        finally:
+            watch.lap("dns")
     host, port = split_endpoint(monitor.name_server)
     try:
         addresses = [lane[0] for lane in reversed(lanes(await session.locate(host, deadline)))]

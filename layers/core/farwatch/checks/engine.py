@@ -1,75 +1,48 @@
-"""Runs checks on one event loop in a thread of its own, for any number of callers."""
+"""Runs checks on one event loop in a thread of its own, for any number of callers.
+
+A check waits for its first lookup, for a turn at its address, and then for room and CPU. Its clock starts
+only after that, so no wait of ours is reported as the target's time.
+"""
 
 import asyncio
-import logging
 import math
 import resource
-import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
-from farwatch.checks import self_test
+from farwatch.checks import blame
+from farwatch.checks.address_pace import AddressPace
+from farwatch.checks.batch import Job, Priority, Run, first_question, is_repeatable
 from farwatch.checks.curl import Curl
-from farwatch.checks.failure import OUR_ERRNOS, Failure, Unobserved
+from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.guard import Guard
+from farwatch.checks.lookups import Lookup, Lookups, Question
 from farwatch.checks.pacer import Pacer, hold_full_collections, nominal_cost_s
+from farwatch.checks.queues import Queues
 from farwatch.checks.registry import check_for
-from farwatch.checks.resolver import Resolver
+from farwatch.checks.self_test import SelfTest, has_ipv6
 from farwatch.checks.session import Session
+from farwatch.checks.stalls import Stalls
 from farwatch.checks.trust import trust_store
+from farwatch.model.endpoints import is_address
 from farwatch.model.monitor import MonitorBase
 from farwatch.model.network import NetworkSettings
 from farwatch.model.outcome import Outcome
 
-log = logging.getLogger(__name__)
-
 _MAX_IN_FLIGHT = 4000
 _SPARE_DESCRIPTORS = 128
-_OVERRUN_S = 5.0
+_OVERRUN_S = 10.0
 """How long past its deadline a check is left before it counts as our own fault."""
 _WATCH_EVERY_S = 1.0
 _SWEEPS_PER_COLLECTION = 60
 """An engine that is never idle must still let garbage be collected."""
-_BODY_BYTES = 8 * 1024 * 1024
-"""A batch's diagnoses share this much body equally, and as much again goes to those that fail first."""
-
-
-class Run:
-    """A batch of checks in progress."""
-
-    session: Session
-
-    def __init__(self, monitors: Sequence[MonitorBase], start_by: float) -> None:
-        self.monitors = monitors
-        self.start_by = start_by
-        self.started = 0
-        self.unfinished = len(monitors)
-        self.finished: deque[tuple[int, Outcome]] = deque()
-        self.done = threading.Event()
-        self._spare_body_bytes = _BODY_BYTES
-
-    def allot(self, body: bytes) -> bytes:
-        """As much of a diagnosis's body as this batch has room for."""
-        share = _BODY_BYTES // len(self.monitors)
-        body = body[: share + self._spare_body_bytes]
-        self._spare_body_bytes -= max(0, len(body) - share)
-        return body
-
-    def progress(self, every_s: float) -> Iterator[list[tuple[int, Outcome]]]:
-        """Yield the (index, outcome) pairs that are new, every so often and when the last check ends."""
-        while True:
-            done = self.done.wait(every_s)
-            yield [self.finished.popleft() for _ in range(len(self.finished))]
-            if done:
-                return
-
-    def outcomes(self) -> list[Outcome]:
-        """Wait for them all, in the order of the monitors."""
-        self.done.wait()
-        return [outcome for _, outcome in sorted(self.finished, key=lambda pair: pair[0])]
+_JOBS_PER_TURN = 20
+_DISPLACE_AFTER_S = 1.0
+_MAX_HANGING = 100_000
+_LATE = Unobserved("overloaded", "this location was too busy to start the check in time")
 
 
 class Engine:
@@ -77,17 +50,21 @@ class Engine:
         """`cpu_share` is the part of one core that this process can count on."""
         self.settings = settings
         self._guard = Guard(settings.allow_net)
-        self._self_test = self_test.SelfTest(settings)
-        self._scheduled: deque[Run] = deque()
-        self._urgent: deque[Run] = deque()
-        self._background: deque[Run] = deque()
-        self._in_flight: dict[asyncio.Task[None] | None, float] = {}
-        """With the time at which each one has overrun."""
-        self._watching = False
+        self._arrived: deque[Run] = deque()
+        self._jobs: set[Job] = set()
+        """Those without an outcome, wherever they are."""
+        self._queues = Queues()
+        self._in_flight: dict[Job, asyncio.Task[None]] = {}
+        self._displaceable: dict[Job, None] = {}
+        """Oldest first."""
+        self._hanging: set[int] = set()
+        self._other_tasks: set[asyncio.Task[None]] = set()
+        """The loop itself keeps only weak references to tasks."""
+        self._watching = self._waiting = self._closed = False
+        self._displace_timer: asyncio.TimerHandle | None = None
         # Racing IPv6 against IPv4 takes two descriptors.
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._capacity = max(4, min(_MAX_IN_FLIGHT, (descriptors - _SPARE_DESCRIPTORS) // 2))
-        self._waiting = False
+        self._capacity = max(4, min(_MAX_IN_FLIGHT, (descriptors - _SPARE_DESCRIPTORS) * 4 // 9))
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="engine", daemon=True)
         self._thread.start()
@@ -100,16 +77,20 @@ class Engine:
         *,
         recheck: bool = False,
         background: bool = False,
-        start_within_s: float = float("inf"),
+        start_within_s: float = math.inf,
     ) -> Run:
-        """Rechecks start first, and background work last. A check that cannot start in time is `unknown`."""
+        """Rechecks start first, and background work last. A check that cannot start in time is `unknown`.
+
+        With a limit, a scheduled check must also start before its monitor's next one is due.
+        """
         for kind in {monitor.type for monitor in monitors}:
             check_for(kind)  # Imports now, rather than in the middle of other checks' timings.
         self._opened.result()
-        run = Run(monitors, self._loop.time() + start_within_s)
+        priority: Priority = "recheck" if recheck else "background" if background else "scheduled"
+        run = Run(monitors, priority, self._loop.time(), start_within_s)
         if monitors:
-            lane = self._urgent if recheck else self._background if background else self._scheduled
-            self._loop.call_soon_threadsafe(self._enqueue, run, lane, self_test.has_ipv6())
+            run.ipv6 = has_ipv6()
+            self._loop.call_soon_threadsafe(self._arrive, run)
         else:
             run.done.set()
         return run
@@ -128,116 +109,209 @@ class Engine:
         self.close()
 
     async def _open(self, cpu_share: float) -> None:
+        self._stalls = Stalls()
+        self._self_test = SelfTest(self.settings, self._stalls)
+        self._lookups = Lookups(self.settings.resolver, self._self_test, self._stalls, self._capacity // 4)
+        self._addresses = AddressPace(self._queue)
         self._curl = Curl(trust_store(self.settings.ca_file))
         self._pacer = Pacer(cpu_share)
 
     async def _close(self) -> None:
         """Every check that has no outcome yet ends as unknown, so that no caller waits for ever."""
-        for run in (*self._urgent, *self._scheduled, *self._background):
-            run.start_by = -math.inf
-        self._capacity = sys.maxsize
-        self._start_some()
-        await asyncio.sleep(0)  # A task that is cancelled before its first step could record nothing.
+        while self._arrived:
+            self._next_job()
+        self._closed = True
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
+        for job in list(self._jobs):
+            self._finish(job, blame.STOPPED.outcome(0))
         hold_full_collections(False)
         if not self._opened.exception():
             self._curl.close()
 
-    def _enqueue(self, run: Run, lane: deque[Run], ipv6: bool) -> None:
-        recheck = lane is self._urgent
-        resolver = Resolver(self.settings.resolver)
-        run.session = Session(
-            self.settings, self._guard, resolver, self._curl, ipv6, self._loop.time, recheck
-        )
-        lane.append(run)
-        if not self._waiting:
-            self._start_some()
-
-    def _next_lane(self) -> deque[Run] | None:
-        """Background work leaves three quarters of the room free for what may come."""
-        spare = len(self._in_flight) < self._capacity // 4
-        return self._urgent or self._scheduled or (self._background if spare else None)
-
-    def _start_some(self) -> None:
-        self._waiting = False
-        now = self._loop.time()
+    def _arrive(self, run: Run) -> None:
+        run.resolver = self._lookups.shared_resolver()
+        if not self._arrived:
+            self._loop.call_soon(self._prepare_some)
+        (self._arrived.appendleft if run.priority == "recheck" else self._arrived.append)(run)
         if not self._watching:
             self._watch(0)
-        while (runs := self._next_lane()) and len(self._in_flight) < self._capacity:
-            run = runs[0]
-            index = run.started
-            run.started += 1
-            if run.started == len(run.monitors):
-                runs.popleft()
-            if now > run.start_by:
-                late = Unobserved("overloaded", "this location was too busy to start the check in time")
-                self._finish(run, index, late.outcome(0), time.time_ns())
+
+    def _prepare_some(self) -> None:
+        """A few in each turn of the loop, as other checks are being timed."""
+        for _ in range(_JOBS_PER_TURN):
+            if self._arrived:
+                self._prepare(*self._next_job())
+        if self._arrived:
+            self._loop.call_soon(self._prepare_some)
+
+    def _next_job(self) -> tuple[Job, Question | None]:
+        run = self._arrived[0]
+        index, monitor = run.taken, run.monitors[run.taken]
+        run.taken += 1
+        if run.taken == len(run.monitors):
+            self._arrived.popleft()
+        session = Session(
+            self.settings,
+            self._guard,
+            self._lookups,
+            run.resolver,
+            self._curl,
+            run.ipv6,
+            self._loop.time,
+            run.priority == "recheck",
+            {},
+        )
+        due = run.submitted + (0 if session.recheck else monitor.interval)
+        start_by = run.submitted + run.start_within_s
+        if run.priority == "scheduled" and start_by < math.inf:
+            start_by = min(start_by, due)
+        question = first_question(monitor)
+        identity = hash((monitor.name, monitor.type, question))
+        job = Job(run, index, monitor, session, due, start_by, identity, identity in self._hanging)
+        self._jobs.add(job)
+        return job, question
+
+    def _prepare(self, job: Job, question: Question | None) -> None:
+        if not question:
+            self._queue(job)
+        elif not question.record and is_address(question.name):
+            self._addresses.add(job, question.name)
+        elif lookup := job.session.kept(question):
+            self._looked_up(job, question, lookup)
+        elif waiting := job.run.looking_up.get((question, job.monitor.timeout)):
+            waiting.append(job)
+        else:
+            job.run.looking_up[question, job.monitor.timeout] = [job]
+            task = self._loop.create_task(self._look_up(job, question))
+            self._other_tasks.add(task)
+            task.add_done_callback(self._other_tasks.discard)
+
+    async def _look_up(self, first: Job, question: Question) -> None:
+        timeout_s = first.monitor.timeout
+        try:
+            give_up_at = first.run.submitted + first.run.start_within_s
+            lookup = await first.session.look_up(question, timeout_s, first.due, give_up_at)
+        except Exception as error:
+            lookup = Lookup(failure=blame.our_fault(error, first.monitor.type))
+        for job in first.run.looking_up.pop((question, timeout_s)):
+            self._looked_up(job, question, lookup)
+
+    def _looked_up(self, job: Job, question: Question, lookup: Lookup) -> None:
+        job.session.known[question], job.lookup_s = lookup, lookup.took_s
+        if lookup.addresses:
+            self._addresses.add(job, min(lookup.addresses))
+        else:
+            job.start_by = math.inf  # The lookup was the whole check: it only remains to report it.
+            self._queue(job)
+
+    def _queue(self, job: Job) -> None:
+        self._queues.add(job)
+        self._start_some()
+
+    def _resume(self) -> None:
+        self._waiting = False
+        self._start_some()
+
+    def _start_some(self) -> None:
+        if self._waiting or self._closed:
+            return
+        now = self._loop.time()
+        while job := self._queues.take(len(self._in_flight) / self._capacity):
+            if now > job.start_by:
+                self._finish(job, _LATE.outcome(0))
                 continue
-            monitor = run.monitors[index]
-            cost_s = nominal_cost_s(monitor)
-            task = self._loop.create_task(self._check(run, index, cost_s))
-            self._in_flight[task] = now + monitor.timeout + _OVERRUN_S
+            cost_s = nominal_cost_s(job.monitor)
+            job.started = now
+            self._in_flight[job] = self._loop.create_task(self._check(job, cost_s))
             if wait_s := self._pacer.admit(cost_s, now):
                 self._waiting = True
-                self._loop.call_later(wait_s, self._start_some)
+                self._loop.call_later(wait_s, self._resume)
                 return
+        if self._queues.has_healthy():
+            self._displace(now)
+
+    def _displace(self, now: float) -> None:
+        """With no room left, the oldest check that can be repeated stops, and waits with those that hang."""
+        if self._displace_timer:
+            self._displace_timer.cancel()
+        if oldest := next(iter(self._displaceable), None):
+            if now < oldest.started + _DISPLACE_AFTER_S:
+                self._displace_timer = self._loop.call_at(
+                    oldest.started + _DISPLACE_AFTER_S, self._start_some
+                )
+            elif not oldest.displaced:
+                oldest.displaced = True
+                self._in_flight[oldest].cancel()
 
     def _watch(self, sweeps: int) -> None:
         """Repeats while there is work. One sweep for overruns is cheaper than a timer for every check."""
+        if self._closed:
+            return
         now = self._loop.time()
-        for task, overrun_at in self._in_flight.items():
-            if task and now >= overrun_at:
+        for job, task in self._in_flight.items():
+            if now >= job.started + job.monitor.timeout + _OVERRUN_S:
                 task.cancel()
-        self._watching = bool(self._in_flight or self._scheduled or self._urgent or self._background)
+        for job in self._queues.take_late(now):
+            self._finish(job, _LATE.outcome(0))
+        self._addresses.forget_idle()
+        self._watching = bool(self._jobs or self._arrived)
         hold_full_collections(self._watching and sweeps % _SWEEPS_PER_COLLECTION < _SWEEPS_PER_COLLECTION - 1)
         if self._watching:
             self._loop.call_later(_WATCH_EVERY_S, self._watch, sweeps + 1)
 
-    async def _check(self, run: Run, index: int, cost_s: float) -> None:
-        started_ns = time.time_ns()
-        outcome = await self._observe(run.monitors[index], run.session)
-        self._finish(run, index, outcome, started_ns)
+    async def _check(self, job: Job, cost_s: float) -> None:
+        repeatable = is_repeatable(job.monitor)
+        if repeatable and not job.hangs:
+            self._displaceable[job] = None
+        mark = self._stalls.begin()
+        job.started, started_ms = self._loop.time(), time.time_ns() // 1_000_000
+        seen = await blame.attempt(job)
+        stall, took_s = self._stalls.end(mark), self._loop.time() - job.started
         self._pacer.finished(cost_s)
-        del self._in_flight[asyncio.current_task()]
-        if not self._waiting:
-            self._start_some()
+        task = self._in_flight.pop(job)
+        self._displaceable.pop(job, None)
+        if job.displaced and seen is blame.STOPPED:
+            job.displaced, job.hangs = False, True
+            self._remember(job, hangs=True)
+            self._queue(job)
+            return
+        self._start_some()
+        if not stall.freezes:
+            self._remember(job, hangs=took_s > job.monitor.timeout / 2)
+            if isinstance(seen, Failure):
+                self._other_tasks.add(task)
+                try:
+                    seen = await blame.after_self_test(seen, self._self_test)
+                except Exception as error:
+                    seen = blame.our_fault(error, job.monitor.type)
+                finally:
+                    self._other_tasks.remove(task)
+        outcome = blame.judge(
+            job, seen.outcome(round(took_s * 1e6)) if isinstance(seen, Failure) else seen, stall
+        )
+        starved = outcome.error == "stalled" and not stall.freezes
+        if starved and repeatable and not job.repeated and self._loop.time() < job.start_by:
+            job.repeated, job.session.lost_s = True, 0
+            self._queue(job)
+        else:
+            self._finish(job, outcome, started_ms)
 
-    async def _observe(self, monitor: MonitorBase, session: Session) -> Outcome:
-        """Whatever happens, the answer is an outcome."""
-        began = self._loop.time()
-        try:
-            try:
-                outcome = await check_for(monitor.type)(monitor, session, began + monitor.timeout)
-            except Failure as failure:
-                return await self._doubted(failure, began)
-        except asyncio.CancelledError:
-            return Unobserved("probe_error", "the probe stopped before the check had ended").outcome(0)
-        except Exception as error:
-            if not (isinstance(error, OSError) and error.errno in OUR_ERRNOS):
-                log.exception("a %s check raised an exception", monitor.type)
-            return Unobserved("probe_error", f"the probe itself failed: {type(error).__name__}").outcome(0)
-        limit_s = monitor.degraded_after
-        if limit_s and outcome.status == "up" and outcome.timings.total > limit_s * 1e6:
-            outcome.status, outcome.error = "degraded", "slow"
-            outcome.detail = f"took {outcome.timings.total / 1000:.0f} ms, over {limit_s * 1000:.0f} ms"
-        return outcome
+    def _remember(self, job: Job, *, hangs: bool) -> None:
+        if len(self._hanging) >= _MAX_HANGING:
+            self._hanging.clear()
+        (self._hanging.add if hangs else self._hanging.discard)(job.identity)
 
-    async def _doubted(self, failure: Failure, began: float) -> Outcome:
-        outcome = failure.outcome(round((self._loop.time() - began) * 1e6))
-        if failure.doubtful and (fault := await self._self_test.fault(began)):
-            outcome.status, outcome.blind = "unknown", True
-            outcome.detail = f"{outcome.detail} (not counted: this location is blind, as {fault})"
-        return outcome
-
-    def _finish(self, run: Run, index: int, outcome: Outcome, started_ns: int) -> None:
-        outcome.started_ms = started_ns // 1_000_000
+    def _finish(self, job: Job, outcome: Outcome, started_ms: int | None = None) -> None:
+        run = job.run
+        self._jobs.remove(job)
+        outcome.started_ms = started_ms or time.time_ns() // 1_000_000
         if outcome.diagnosis and outcome.diagnosis.body:
             outcome.diagnosis.body = run.allot(outcome.diagnosis.body)
-        run.finished.append((index, outcome))
+        run.finished.append((job.index, outcome))
         run.unfinished -= 1
         if not run.unfinished:
-            run.session.resolver.close()
+            run.resolver.close()
             run.done.set()

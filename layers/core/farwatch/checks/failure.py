@@ -34,6 +34,7 @@ class Failure(Exception):
         self.detail = detail
         self.doubtful = doubtful
         """A node with no network would see the same, so it must test itself before reporting it."""
+        self.blind = False
         self.timings: Timings | None = None
         self.status_code: int | None = None
         self.diagnosis: Diagnosis | None = None
@@ -48,7 +49,21 @@ class Failure(Exception):
             detail=printable(self.detail, MAX_DETAIL_CHARS),
             diagnosis=self.diagnosis,
             facts=self.facts,
+            blind=self.blind,
         )
+
+    def blinded(self, reason: str) -> "Failure":
+        """The same failure, as seen by a node that has failed its self-test."""
+        unseen = self.copy()
+        unseen.status, unseen.blind = "unknown", True
+        unseen.detail = f"{self.detail[:300]} (not counted: this location is blind, as {reason})"
+        return unseen
+
+    def copy(self) -> "Failure":
+        """For a failure that several checks share, as each adds its own timings."""
+        twin = type(self).__new__(type(self), self.detail)
+        vars(twin).update(vars(self))
+        return twin
 
 
 class Unobserved(Failure):

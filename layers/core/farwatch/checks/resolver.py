@@ -10,8 +10,6 @@ import pycares
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.model.endpoints import is_address
 
-_TRY_TIMEOUT_S = 1.0
-_TRIES = 3
 _TICK_S = 0.1
 _NO_SORT = 1 << 7  # ARES_AI_NOSORT. Sorting would open a socket to each address before the guard saw it.
 _NO_SUCH_NAME = (pycares.errno.ARES_ENOTFOUND, pycares.errno.ARES_ENODATA, pycares.errno.ARES_ENONAME)
@@ -22,11 +20,13 @@ Answer = tuple[Any, int | None]
 
 
 class Resolver:
-    """Caches answers for their TTL, so each batch gets a new one and a recheck never sees an old answer."""
+    """Short-lived, because c-ares keeps answers in it. The engine's checks go through `Lookups`."""
 
-    def __init__(self, server: str | None) -> None:
-        """`server` is `IP:PORT`, or several with commas. None is the system's."""
+    def __init__(self, server: str | None, *, timeout_s: float = 1.0, tries: int = 3) -> None:
+        """`server` is `IP:PORT`, or several with commas. None is the system's. Each gets `tries` queries."""
         self._server = server
+        self._timeout_s = timeout_s
+        self._tries = tries
         self._loop = asyncio.get_running_loop()
         self._channel: pycares.Channel | None = None
         self._sockets: set[int] = set()
@@ -38,7 +38,13 @@ class Resolver:
         """Raises `Failure` if the name has no address by the deadline, which is in loop time."""
         if is_address(host):
             return [host]
-        result, error = await self.ask(
+        answer = await self.address_info(host, family, deadline)
+        if addresses := addresses_in(answer):
+            return addresses
+        raise lookup_failure(host, answer[1])
+
+    async def address_info(self, host: str, family: socket.AddressFamily, deadline: float) -> Answer:
+        return await self.ask(
             lambda channel, done: channel.getaddrinfo(
                 host,
                 None,
@@ -49,9 +55,6 @@ class Resolver:
             ),
             deadline,
         )
-        if error is None and result.nodes:
-            return list(dict.fromkeys(node.addr[0].decode() for node in result.nodes))
-        raise lookup_failure(host, error)
 
     async def records(self, name: str, kind: int, deadline: float) -> Answer:
         """Ask for one type of record, under exactly this name."""
@@ -99,7 +102,7 @@ class Resolver:
                 else {}
             )
             self._channel = pycares.Channel(
-                timeout=_TRY_TIMEOUT_S, tries=_TRIES, sock_state_cb=self._watch, **options
+                timeout=self._timeout_s, tries=self._tries, sock_state_cb=self._watch, **options
             )
         return self._channel
 
@@ -124,6 +127,11 @@ class Resolver:
         if self._channel and self._sockets:
             self._timer = self._loop.call_later(_TICK_S, self._tick)
             self._channel.process_fd(pycares.ARES_SOCKET_BAD, pycares.ARES_SOCKET_BAD)
+
+
+def addresses_in(answer: Answer) -> list[str]:
+    result, error = answer
+    return list(dict.fromkeys(node.addr[0].decode() for node in result.nodes)) if error is None else []
 
 
 def _can_open_socket() -> bool:

@@ -1,65 +1,111 @@
-"""A node's test of its own network, which depends on no tenant's target."""
+"""A node's tests of its own network, which depend on no tenant's target."""
 
 import asyncio
+import math
 import socket
+from collections import deque
+from collections.abc import Awaitable, Callable
 from secrets import token_hex
 
 import pycares
 
 from farwatch.checks.dialling import dial
 from farwatch.checks.resolver import Resolver, name_is_absent
+from farwatch.checks.stalls import Stalls
 from farwatch.model.network import NetworkSettings, split_endpoint
 
 TIMEOUT_S = 3.0
-_FRESH_S = 1.0
+_SPACING_S = 0.25
+_CONTROL_QUERIES = 4
+_CONTROL_TIMEOUT_S = 2.0
+"""For each of the resolver's addresses, of which there are at most three."""
+_MEMORY_S = 30.0
+_TOLERATED_LOSS = 0.1
 # Reserved by IANA, and really delegated: a random name under it defeats every cache, so an answer
 # (even "no such name") proves that the resolver can reach the internet.
 _CONTROL_ZONE = "example.net."
 
 
 class SelfTest:
-    def __init__(self, settings: NetworkSettings) -> None:
+    """Each `since` is in loop time: the answer comes from a test that began no earlier."""
+
+    def __init__(self, settings: NetworkSettings, stalls: Stalls) -> None:
         self._settings = settings
-        self._latest: asyncio.Task[str | None] | None = None
-        self._ran: tuple[float, str | None] = (-float("inf"), None)
+        self._loop = asyncio.get_running_loop()
+        self._resolver = _SharedTest(self._query, stalls)
+        self._reference = _SharedTest(self._connect, stalls)
 
-    async def fault(self, since: float) -> str | None:
-        """Why this node could not see, during a check that began at `since`; None if it could."""
-        ran_at, fault = self._ran
-        now = asyncio.get_running_loop().time()
-        if (fault and ran_at >= since) or now - ran_at < _FRESH_S:
-            return fault
-        if not self._latest or self._latest.done():
-            self._latest = asyncio.create_task(self._run())
-        return await asyncio.shield(self._latest)
+    async def resolver_is_dead(self, since: float) -> bool:
+        return await self._resolver.loss(since) == 1
 
-    async def _run(self) -> str | None:
-        faults = await asyncio.gather(self._look_up(), self._connect())
-        self._ran = (asyncio.get_running_loop().time(), faults[0] or faults[1])
-        return self._ran[1]
+    async def resolver_loses_queries(self, since: float) -> bool:
+        """One lucky test does not clear a resolver that has lost many queries lately."""
+        return await self._resolver.loss(since) > 0 or self._resolver.recent_loss() > _TOLERATED_LOSS
 
-    async def _look_up(self) -> str | None:
-        name = f"farwatch-{token_hex(6)}.{_CONTROL_ZONE}"
-        resolver = Resolver(self._settings.resolver)
+    async def reference_is_gone(self, since: float) -> bool:
+        return bool(self._settings.reference) and await self._reference.loss(since) == 1
+
+    async def _query(self) -> float:
+        """Each query is sent once, because a retry would hide a loss."""
+        resolver = Resolver(self._settings.resolver, timeout_s=_CONTROL_TIMEOUT_S, tries=1)
+        deadline = self._loop.time() + 3 * _CONTROL_TIMEOUT_S
+        names = [f"farwatch-{token_hex(6)}.{_CONTROL_ZONE}" for _ in range(_CONTROL_QUERIES)]
         try:
-            _, error = await resolver.records(
-                name, pycares.QUERY_TYPE_A, asyncio.get_running_loop().time() + TIMEOUT_S
+            answers = await asyncio.gather(
+                *(resolver.records(name, pycares.QUERY_TYPE_A, deadline) for name in names)
             )
         finally:
             resolver.close()
-        return None if name_is_absent(error) else "its resolver does not answer"
+        return sum(not name_is_absent(error) for _, error in answers) / len(answers)
 
-    async def _connect(self) -> str | None:
-        if not self._settings.reference:
-            return None
-        address, port = split_endpoint(self._settings.reference)
+    async def _connect(self) -> float:
+        address, port = split_endpoint(self._settings.reference or "")
         try:
-            async with asyncio.timeout_at(deadline := asyncio.get_running_loop().time() + TIMEOUT_S):
+            async with asyncio.timeout_at(deadline := self._loop.time() + TIMEOUT_S):
                 connection, _ = await dial((address,), port, deadline)
-            connection.close()
         except OSError:
-            return "it cannot reach its reference address"
-        return None
+            return 1
+        connection.close()
+        return 0
+
+
+class _SharedTest:
+    """One run at a time, for all who ask. A run gives the share of its attempts that failed."""
+
+    def __init__(self, test: Callable[[], Awaitable[float]], stalls: Stalls) -> None:
+        self._test = test
+        self._stalls = stalls
+        self._loop = asyncio.get_running_loop()
+        self._running: asyncio.Task[None] | None = None
+        self._began = -math.inf
+        """Of the last run that has ended."""
+        self._losses = deque([(-math.inf, 0.0)], maxlen=10)
+        """With the time at which each run ended."""
+
+    async def loss(self, since: float) -> float:
+        """A run that failed needs only to have ended after `since`."""
+        while True:
+            ended, loss = self._losses[-1]
+            if self._began >= since or (loss and ended >= since):
+                return loss
+            if not self._running or self._running.done():
+                self._running = asyncio.create_task(self._run())
+            await asyncio.shield(self._running)
+
+    def recent_loss(self) -> float:
+        recent = [loss for ended, loss in self._losses if ended > self._loop.time() - _MEMORY_S]
+        return sum(recent) / max(1, len(recent))
+
+    async def _run(self) -> None:
+        await asyncio.sleep(max(0, self._began + _SPACING_S - self._loop.time()))
+        began, mark = self._loop.time(), self._stalls.begin()
+        try:
+            loss = await self._test()
+        finally:
+            stall = self._stalls.end(mark)
+        if not (loss and stall.freezes):  # Otherwise it says nothing about the network, and is run again.
+            self._began = began
+            self._losses.append((self._loop.time(), loss))
 
 
 def has_ipv6() -> bool:

@@ -1,49 +1,83 @@
 """What a check may use to reach its target."""
 
+import math
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from farwatch.checks.curl import Curl
-from farwatch.checks.failure import Failure, Unobserved
+from farwatch.checks.failure import Unobserved
 from farwatch.checks.guard import Guard, is_public
-from farwatch.checks.resolver import Resolver
+from farwatch.checks.lookups import Lookup, Lookups, Question
+from farwatch.checks.resolver import Answer, Resolver, lookup_failure
+from farwatch.model.endpoints import is_address
 from farwatch.model.network import NetworkSettings
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Session:
-    """Shared by the checks of one batch."""
+    """Belongs to one check."""
 
     settings: NetworkSettings
     guard: Guard
+    lookups: Lookups
     resolver: Resolver
+    """The batch's, for the first attempt of each lookup."""
     curl: Curl
     ipv6: bool
     """Whether this node can reach the IPv6 internet."""
     now: Callable[[], float]
     """Loop time, in which deadlines are given."""
     recheck: bool
-    """These checks confirm a suspicion, so a failure is worth a fuller diagnosis."""
+    """This check confirms a suspicion, so it uses no kept answer, and a failure gets a fuller diagnosis."""
+    known: dict[Question, Lookup]
+    """What this check has looked up. The engine makes the first lookup before it starts the check."""
+    lost_s: float = 0.0
+    """Time in the check that went on waiting for a turn to look up, or on lookups that were lost."""
 
     async def locate(
         self, host: str, deadline: float, family: socket.AddressFamily = socket.AF_UNSPEC
     ) -> tuple[str, ...]:
         """Resolve once and vet: the only addresses that a check of `host` may dial."""
-        addresses = self.guard.vet(host, await self._look_up(host, deadline, family))
+        found = (host,) if is_address(host) else (await self._ask(Question(host, family), deadline)).addresses
+        if not found:
+            raise lookup_failure(host, None)
+        addresses = self.guard.vet(host, found)
         if self.ipv6:
             return addresses
         if usable := tuple(address for address in addresses if ":" not in address or not is_public(address)):
             return usable
         raise Unobserved("no_ipv6", f"{host} has only IPv6 addresses, and this location has no IPv6")
 
-    async def _look_up(self, host: str, deadline: float, family: socket.AddressFamily) -> list[str]:
+    async def records(self, name: str, kind: int, deadline: float) -> Answer:
+        """One type of record, under exactly this name. Raises `Failure` if no name server answers."""
+        return (await self._ask(Question(name, record=kind), deadline)).answer
+
+    def kept(self, question: Question) -> Lookup | None:
+        return None if self.recheck else self.lookups.kept(self._narrowed(question))
+
+    async def look_up(self, question: Question, timeout_s: float, due: float, give_up_at: float) -> Lookup:
+        first = self._narrowed(question)
+        lookup = await self.lookups.ask(first, self.resolver, timeout_s, due, give_up_at)
+        if first == question or lookup.addresses or lookup.failure:
+            return lookup
+        second = question._replace(family=socket.AF_INET6)
+        return await self.lookups.ask(second, self.resolver, timeout_s, due, give_up_at)
+
+    def _narrowed(self, question: Question) -> Question:
         """A node that can dial no IPv6 address asks for one only to tell "IPv6 only" from "no such name"."""
-        if family == socket.AF_UNSPEC and not (self.ipv6 or self.guard.allows_private_ipv6):
-            try:
-                return await self.resolver.addresses(host, deadline, socket.AF_INET)
-            except Failure as failure:
-                if failure.error != "dns_not_found":
-                    raise
-            family = socket.AF_INET6
-        return await self.resolver.addresses(host, deadline, family)
+        if question.record or question.family or self.ipv6 or self.guard.allows_private_ipv6:
+            return question
+        return Question(question.name, socket.AF_INET)
+
+    async def _ask(self, question: Question, deadline: float) -> Lookup:
+        lookup = self.known.get(question) or self.kept(question)
+        if not lookup:
+            began = self.now()
+            # A check that is running goes ahead of those that have not started.
+            lookup = await self.look_up(question, max(deadline - began, 0.1), -math.inf, deadline + 1)
+            self.lost_s += self.now() - began - lookup.took_s
+        self.known[question] = lookup
+        if lookup.failure:
+            raise lookup.failure.copy()
+        return lookup

@@ -54,7 +54,10 @@ async def check(monitor: DomainMonitor, session: Session, deadline: float) -> Ou
 
 async def _confirm_absence(domain: str, session: Session, deadline: float) -> None:
     """An RDAP server also answers 404 when it is misconfigured, or does not serve this part of its suffix."""
-    result, error = await session.resolver.records(domain, pycares.QUERY_TYPE_NS, deadline)
+    try:
+        result, error = await session.records(domain, pycares.QUERY_TYPE_NS, deadline)
+    except Failure:
+        result, error = None, pycares.errno.ARES_ESERVFAIL
     if not name_is_absent(error) or (result and result.answer):
         doubt = "it has name servers" if result else "DNS could not confirm that"
         raise Unobserved("rdap_not_listed", f"the registry does not list {domain}, but {doubt}")

@@ -8,7 +8,6 @@ import httpx
 from farwatch.checks.contexts import verifying_context
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.pinned import Reply, pinned_request
-from farwatch.checks.resolver import Resolver
 from farwatch.checks.session import Session
 from farwatch.model.monitor import MAX_TIMEOUT_S
 from farwatch.model.urls import parse_url
@@ -28,7 +27,7 @@ async def fetch(url: str, session: Session) -> Reply:
     if not context:
         raise Unobserved("no_trust_store", "this location has no trust store to verify the registry with")
     # The request may outlive the batch that began it, and so that batch's resolver.
-    session = dataclasses.replace(session, resolver=Resolver(session.settings.resolver))
+    session = dataclasses.replace(session, resolver=session.lookups.shared_resolver())
     deadline = session.now() + MAX_TIMEOUT_S
     hop = parse_url(url)
     try:

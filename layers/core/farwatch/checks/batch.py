@@ -1,0 +1,119 @@
+"""A batch of checks in the engine, and each check of it."""
+
+import itertools
+import socket
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+
+from farwatch.checks.lookups import Question, record_question
+from farwatch.checks.resolver import Resolver
+from farwatch.checks.session import Session
+from farwatch.model.monitor import MonitorBase
+from farwatch.model.outcome import Outcome
+from farwatch.model.urls import parse_url
+
+Priority = Literal["recheck", "scheduled", "background"]
+
+_BODY_BYTES = 8 * 1024 * 1024
+"""A batch's diagnoses share this much body equally, and as much again goes to those that fail first."""
+_FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
+
+
+class Run:
+    """A batch of checks in progress."""
+
+    resolver: Resolver
+
+    def __init__(
+        self, monitors: Sequence[MonitorBase], priority: Priority, now: float, start_within_s: float
+    ) -> None:
+        self.monitors = monitors
+        self.priority = priority
+        self.submitted = now
+        self.start_within_s = start_within_s
+        self.ipv6 = False
+        self.taken = 0
+        """How many of the monitors have become jobs."""
+        self.looking_up: dict[tuple[Question, float], list[Job]] = {}
+        """Jobs with the same question and timeout wait for one lookup."""
+        self.unfinished = len(monitors)
+        self.finished: deque[tuple[int, Outcome]] = deque()
+        self.done = threading.Event()
+        self._spare_body_bytes = _BODY_BYTES
+
+    def allot(self, body: bytes) -> bytes:
+        """As much of a diagnosis's body as this batch has room for."""
+        share = _BODY_BYTES // len(self.monitors)
+        body = body[: share + self._spare_body_bytes]
+        self._spare_body_bytes -= max(0, len(body) - share)
+        return body
+
+    def progress(self, every_s: float) -> Iterator[list[tuple[int, Outcome]]]:
+        """Yield the (index, outcome) pairs that are new, every so often and when the last check ends."""
+        while True:
+            done = self.done.wait(every_s)
+            yield [self.finished.popleft() for _ in range(len(self.finished))]
+            if done:
+                return
+
+    def outcomes(self) -> list[Outcome]:
+        """Wait for them all, in the order of the monitors."""
+        self.done.wait()
+        return [outcome for _, outcome in sorted(self.finished, key=lambda pair: pair[0])]
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """One check, from its arrival to its outcome."""
+
+    run: Run
+    index: int
+    monitor: MonitorBase
+    session: Session
+    due: float
+    """When its monitor's next check is due. Wherever jobs wait, the earliest goes first."""
+    start_by: float
+    identity: int
+    """The same for every check of one monitor and target."""
+    hangs: bool
+    """Its target was not answering when it was last checked."""
+    lookup_s: float = 0.0
+    started: float = 0.0
+    displaced: bool = False
+    repeated: bool = False
+    order: int = field(default_factory=itertools.count().__next__)
+
+    @property
+    def entry(self) -> "tuple[float, int, Job]":
+        """For a heap."""
+        return self.due, self.order, self
+
+
+def first_question(monitor: Any) -> Question | None:
+    """The host, or the record, that a check of this monitor asks about first. None if it cannot be told."""
+    if monitor.type == "dns":
+        return None if monitor.name_server else record_question(monitor.host, monitor.record)
+    fields = vars(monitor)
+    host = _host_of(url) if isinstance(url := fields.get("url"), str) else fields.get("host")
+    if not host or monitor.type == "domain":
+        return None
+    return Question(host, _FAMILIES.get(fields.get("ip_version", 0), socket.AF_UNSPEC))
+
+
+def is_repeatable(monitor: Any) -> bool:
+    """Whether a second check in the same slot can do the target no harm."""
+    if monitor.type == "http":
+        return monitor.method in ("GET", "HEAD")
+    return monitor.type in ("tls", "dns", "ping", "domain") or (monitor.type == "tcp" and not monitor.send)
+
+
+@lru_cache(maxsize=8192)
+def _host_of(url: str) -> str | None:
+    try:
+        return parse_url(url).host
+    except ValueError:
+        return None

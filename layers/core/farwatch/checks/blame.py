@@ -1,0 +1,77 @@
+"""Runs one check, and decides whether what it saw is the target's doing or ours."""
+
+import asyncio
+import logging
+
+from msgspec.structs import replace
+
+from farwatch.checks.batch import Job
+from farwatch.checks.failure import OUR_ERRNOS, Failure, Unobserved
+from farwatch.checks.registry import check_for
+from farwatch.checks.self_test import SelfTest
+from farwatch.checks.stalls import Stall
+from farwatch.model.outcome import Outcome
+
+log = logging.getLogger(__name__)
+
+STOPPED = Unobserved("probe_error", "the probe stopped before the check had ended")
+_NETWORK_ERRORS = ("timeout", "unreachable", "connection_refused", "connection_reset", "dns_failure")
+_RESOLVER_TEST_KEPT_S = 1.0
+_TIMEOUT_SHARE = 0.25
+"""A timeout stands on a busy machine, as long as we were running for the rest of it."""
+
+
+async def attempt(job: Job) -> Outcome | Failure:
+    """Whatever happens, the answer is one of these."""
+    monitor = job.monitor
+    try:
+        return await check_for(monitor.type)(
+            monitor, job.session, job.started + monitor.timeout - job.lookup_s
+        )
+    except Failure as failure:
+        return failure
+    except asyncio.CancelledError:
+        return STOPPED
+    except Exception as error:
+        return our_fault(error, monitor.type)
+
+
+def our_fault(error: Exception, kind: str) -> Failure:
+    if not (isinstance(error, OSError) and error.errno in OUR_ERRNOS):
+        log.error("a %s check raised an exception", kind, exc_info=error)
+    return Unobserved("probe_error", f"the probe itself failed: {type(error).__name__}")
+
+
+async def after_self_test(failure: Failure, self_test: SelfTest) -> Failure:
+    """The reference address speaks for every target, and the resolver only for names and public addresses."""
+    if failure.status != "down" or not (failure.doubtful or failure.error in _NETWORK_ERRORS):
+        return failure
+    now = asyncio.get_running_loop().time()
+    if await self_test.reference_is_gone(now):
+        return failure.blinded("it cannot reach its reference address")
+    if failure.doubtful and await self_test.resolver_is_dead(now - _RESOLVER_TEST_KEPT_S):
+        return failure.blinded("its resolver does not answer")
+    return failure
+
+
+def judge(job: Job, outcome: Outcome, stall: Stall) -> Outcome:
+    """Adds the lookup that was made before the check, and applies the limits on time."""
+    timings, monitor = outcome.timings, job.monitor
+    if lookup_us := round(job.lookup_s * 1e6):
+        timings = replace(timings, dns=(timings.dns or 0) + lookup_us, total=timings.total + lookup_us)
+        outcome.timings = timings
+    lost_s, took_s = stall.lost_s + job.session.lost_s, timings.total / 1e6
+    if stall.freezes or (outcome.error == "timeout" and lost_s > _TIMEOUT_SHARE * monitor.timeout):
+        return _stalled(outcome, lost_s)
+    limit_s = monitor.degraded_after
+    if limit_s and outcome.status == "up" and took_s > limit_s:
+        if took_s - lost_s <= limit_s:
+            return _stalled(outcome, lost_s)
+        outcome.status, outcome.error = "degraded", "slow"
+        outcome.detail = f"took {took_s * 1000:.0f} ms, over {limit_s * 1000:.0f} ms"
+    return outcome
+
+
+def _stalled(outcome: Outcome, lost_s: float) -> Outcome:
+    detail = f"this location was held up for {lost_s * 1000:.0f} ms during the check"
+    return Outcome("unknown", timings=outcome.timings, error="stalled", detail=detail)
