@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Self
 
-from farwatch.checks import blame
+from farwatch.checks import blame, self_test
 from farwatch.checks.address_pace import AddressPace
 from farwatch.checks.batch import Job, Priority, Run, first_question, is_repeatable
 from farwatch.checks.curl import Curl
@@ -23,7 +23,6 @@ from farwatch.checks.lookups import Lookup, Lookups, Question
 from farwatch.checks.pacer import Pacer, hold_full_collections, nominal_cost_s
 from farwatch.checks.queues import Queues
 from farwatch.checks.registry import check_for
-from farwatch.checks.self_test import SelfTest, has_ipv6
 from farwatch.checks.session import Session
 from farwatch.checks.stalls import Stalls
 from farwatch.checks.trust import trust_store
@@ -89,7 +88,7 @@ class Engine:
         priority: Priority = "recheck" if recheck else "background" if background else "scheduled"
         run = Run(monitors, priority, self._loop.time(), start_within_s)
         if monitors:
-            run.ipv6 = has_ipv6()
+            run.ipv6 = self_test.has_ipv6()
             self._loop.call_soon_threadsafe(self._arrive, run)
         else:
             run.done.set()
@@ -110,7 +109,7 @@ class Engine:
 
     async def _open(self, cpu_share: float) -> None:
         self._stalls = Stalls()
-        self._self_test = SelfTest(self.settings, self._stalls)
+        self._self_test = self_test.SelfTest(self.settings, self._stalls)
         self._lookups = Lookups(self.settings.resolver, self._self_test, self._stalls, self._capacity // 4)
         self._addresses = AddressPace(self._queue)
         self._curl = Curl(trust_store(self.settings.ca_file))
