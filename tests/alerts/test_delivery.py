@@ -19,6 +19,7 @@ from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS
 from farwatch.workspaces.record import Workspace, workspace_key
 from farwatch_functions import notify
+from tests.support.alerts import numbered
 from tests.support.servers import Reply, Site, closed_port, wait_for
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -124,7 +125,9 @@ def test_an_event_that_the_receiver_chokes_on_blocks_only_its_own_monitor(alerti
     alerting.recover("poison")
     alerting.down()
     alerting.run(10)
-    assert [one.alert.id for one in alerting.log("ops") if one.result == "delivered"] == ["evt_shop_1"]
+    assert [numbered(one.alert.id) for one in alerting.log("ops") if one.result == "delivered"] == [
+        "evt_shop_1"
+    ]
     assert "monitor.recovered" not in alerting.heard("ops")
 
 
@@ -193,7 +196,7 @@ def test_a_broken_listener_delays_no_alert_and_gets_its_events_in_order_later(al
     assert (alerting.heard("ops"), seen) == (["monitor.down", "monitor.recovered"], [])
     broken.clear()
     alerting.run(5)
-    assert list(dict.fromkeys(seen)) == ["evt_shop_1", "evt_shop_2"]
+    assert list(map(numbered, dict.fromkeys(seen))) == ["evt_shop_1", "evt_shop_2"]
 
 
 def test_effects_leave_the_outbox_in_one_commit_and_one_that_fails_stays(backend, monkeypatch):
@@ -304,7 +307,11 @@ def test_every_change_is_heard_in_order_whatever_crashes(alerting, deployment, b
         bodies = [request.json() for request in accepted if request.path == f"/{channel}"]
         events = [event for body in bodies for event in body["data"].get("events", [body])]
         for monitor in "ab":
-            numbers = [int(event["id"][-1]) for event in events if event["id"].startswith(f"evt_{monitor}_")]
+            numbers = [
+                int(numbered(event["id"])[-1])
+                for event in events
+                if event["id"].startswith(f"evt_{monitor}_")
+            ]
             firsts = list(dict.fromkeys(numbers))
             downs = [number for number in firsts if number % 2] if channel == "later" else [1, 3, 5]
             assert firsts == [number for down in sorted(downs) for number in (down, down + 1)]

@@ -9,7 +9,7 @@ import pytest
 from farwatch.alerts import aws
 from farwatch.model.channel import CHANNEL_TYPES
 from farwatch_functions import runtime
-from tests.support.alerts import NASTY, TOKEN, channel_fields
+from tests.support.alerts import NASTY, TOKEN, channel_fields, numbered
 from tests.support.api import client
 from tests.support.servers import Reply
 
@@ -61,7 +61,7 @@ def test_a_passing_failure_is_retried_and_a_refusal_is_not(alerting, provider):
     *retries, last = alerting.log("ops")
     assert len(retries) >= 3
     assert ({one.result for one in retries}, last.result) == ({"retrying"}, "delivered")
-    assert {one.alert.id for one in alerting.log("ops")} == {"evt_shop_1"}
+    assert {numbered(one.alert.id) for one in alerting.log("ops")} == {"evt_shop_1"}
     assert len(provider.accepted) == 1
 
     provider.answer("never")

@@ -7,7 +7,7 @@ from moto.ses.models import ses_backends
 from farwatch.alerts import aws
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.mail import mail_configured, send_mail
-from tests.support.alerts import NASTY, TOKEN, TOPIC, MailServer
+from tests.support.alerts import NASTY, TOKEN, TOPIC, MailServer, numbered
 from tests.support.api import client
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -112,7 +112,7 @@ def test_sns_publishes_the_payload_to_topics_that_the_operator_allows(alerting):
     assert "not reaching channel other-alerts" in report["Body"]
     notification = json.loads(received["Body"])
     assert (notification["TopicArn"], notification["Subject"]) == (TOPIC, "[Farwatch] shop is down")
-    assert json.loads(notification["Message"])["id"] == "evt_shop_1"
+    assert numbered(json.loads(notification["Message"])["id"]) == "evt_shop_1"
     assert "FARWATCH_SNS_TOPICS" in alerting.log("other-alerts")[0].error
 
 

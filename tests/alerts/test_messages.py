@@ -102,21 +102,41 @@ def test_a_storm_that_lasts_a_minute_is_a_handful_of_messages(alerting):
 
 def test_past_the_hourly_limit_events_arrive_as_digests_and_none_is_dropped(alerting):
     alerting.channel("chat", "slack", hourly_limit=2)
-    for name in "abcd":
+    for name in "ab":
         alerting.down(name)
+        alerting.run(30)
+    for name in "cd":
+        alerting.emit(alerting.event("monitor.degraded", name))
         alerting.run(30)
     alerting.recover("a")
     alerting.run(600)
     assert len(alerting.said("chat")) == 2
     alerting.run(300)
     assert alerting.said("chat")[2].split("\n")[:2] == [
-        "🔴 2 monitors down; 1 monitor recovered",
+        "🟠 2 monitors degraded; 1 monitor recovered",
         "This channel is over its hourly limit, so events arrive as digests",
     ]
     alerting.run(2700)
     alerting.recover("b")
     alerting.run(5)
     assert alerting.said("chat")[3].startswith("🟢 b recovered")
+
+
+def test_past_the_hourly_limit_a_new_outage_alerts_within_a_minute(alerting):
+    alerting.channel("chat", "slack", hourly_limit=1)
+    alerting.down("a")
+    alerting.run(10)
+    alerting.recover("a")
+    alerting.run(10)
+    alerting.down("b")
+    alerting.run(55)
+    assert alerting.said("chat")[1].startswith("🔴 1 monitor down; 1 monitor recovered")
+    for number in range(12):
+        alerting.down(f"storm{number}")
+        alerting.run(10)
+    alerting.run(45)
+    assert "storm11" in alerting.said("chat")[-1]
+    assert len(alerting.said("chat")) <= 6
 
 
 def test_a_webhooks_digests_carry_every_event_whole(alerting):

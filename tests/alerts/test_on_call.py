@@ -6,6 +6,7 @@ from farwatch.model.times import format_time
 from farwatch.monitors.dispatch import check_now
 from farwatch.outbox import BUCKETS
 from farwatch.workspaces.people import member_key
+from tests.support.alerts import numbered
 from tests.support.api import client
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -53,7 +54,7 @@ def test_an_escalation_hours_away_goes_on_time_and_a_short_outage_has_none(alert
     assert alerting.heard("boss") == []
     alerting.run(1)
     [body] = alerting.bodies("boss")
-    assert (body["id"], body["data"]["escalated"]) == ("evt_long_1", True)
+    assert (numbered(body["id"]), body["data"]["escalated"]) == ("evt_long_1", True)
 
 
 @on_sqlite
@@ -132,3 +133,22 @@ def test_purges_leave_nothing(alerting, shop, backend, deployment):
     assert left() == {"channels", "outlets", "attempts", "inbox"}
     assert purge_workspace(backend, "default")
     assert left() == set()
+
+
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+def test_a_flapping_monitor_is_not_repeated_or_escalated_while_it_is_well(alerting, shop, deployment):
+    deployment.apply([{"name": "shop", "url": shop.site.url(), "interval": "30s"}], [])
+    alerting.channel("ops", remind_every="2m")
+    alerting.channel("head", escalate_after="3m")
+    alerting.run(120)
+    for _ in range(3):
+        shop.fail()
+        alerting.run(45)
+        shop.recover()
+        alerting.run(45)
+    alerting.run(300)
+    flaps = ["monitor.down", "monitor.recovered"] * 2 + ["monitor.down"]
+    assert (alerting.heard("ops"), alerting.heard("head")) == (flaps, [])
+    shop.fail()
+    alerting.run(105)
+    assert (alerting.heard("ops")[5:], alerting.heard("head")) == (["incident.reminder"], ["monitor.down"])

@@ -24,7 +24,7 @@ def test_events_are_routed_by_monitor_tag_and_type(alerting):
     }
     assert heard == {
         "all": ["Location x is silent", "it expires in 7 days", "postgres is down", "web is down"],
-        "db": ["Location x is silent", "named is down", "postgres is down"],
+        "db": ["named is down", "postgres is down"],
         "expiry": ["it expires in 7 days"],
     }
 

@@ -22,6 +22,11 @@ NASTY = 'line one\nline "two" <b>@channel</b> <!here> *bold* [x](https://evil.te
 TOPIC = "arn:aws:sns:eu-central-1:123456789012:default-alerts"
 
 
+def numbered(event_id):
+    """An event's id without its random end."""
+    return event_id.rpartition("-")[0]
+
+
 def channel_fields(kind, receiver):
     """Every secret holds `TOKEN`."""
     return {

@@ -3,10 +3,12 @@
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from secrets import token_hex
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farwatch.backends import Backend, records
 from farwatch.backends.errors import BackendError
@@ -30,10 +32,17 @@ class Event(Struct, omit_defaults=True):
     data: dict[str, Any]
     channels: tuple[str, ...] | None = None
     """Names of the channels to tell, or None for all."""
+    nonce: str = ""
+    """Random, because a restored backup counts `number` again. Events that 0.1.0 stored have none."""
 
     @property
     def id(self) -> str:
-        return f"evt_{self.subject}_{self.number}"
+        return f"evt_{self.subject}_{self.number}{self.nonce and '-'}{self.nonce}"
+
+
+def with_new_id(event: Event) -> Event:
+    """`record` does this. Call it only for an event that skips the outbox, and before it is stored."""
+    return replace(event, nonce=token_hex(6))
 
 
 class Relay(Struct, tag="relay/1"):
@@ -55,7 +64,7 @@ def bucket_of(subject: str) -> int:
 def record(event: Event) -> Put:
     """For the change's own transaction. Call `announce` once that has committed."""
     key = Key(f"outbox#{bucket_of(event.subject)}", f"{event.subject}#{event.number:016}")
-    return records.put(key, event, ABSENT)
+    return records.put(key, event if event.nonce else with_new_id(event), ABSENT)
 
 
 def announce(backend: Backend, subjects: Iterable[str]) -> None:

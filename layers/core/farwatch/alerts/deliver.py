@@ -64,17 +64,24 @@ def deliver(backend: Backend, network: NetworkSettings, wake: Wake) -> None:
         _discard(backend, ref)
         return
     outlet = records.decode(outlet_item, Outlet).value if outlet_item else Outlet()
-    if now_ms < outlet.due_ms and (outlet.claimed_ms or outlet.channel_version == channel.version):
+    paused = now_ms < outlet.due_ms and (outlet.claimed_ms or outlet.channel_version == channel.version)
+    if paused and not (wake.urgent and outlet.limited):
         if wake.due_ms == outlet.due_ms:
             inbox.wake(backend, [ref], outlet.due_ms)
         return
-    if not (oldest := inbox.waiting(backend, ref, 1)):
+    over_limit = pacing.over_limit(outlet, channel.value.rules, now_ms)
+    if not (page := inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE if over_limit else 1)):
         return
-    outlet = replace(outlet, claimed_ms=0, due_ms=0, channel_version=channel.version)
-    ready_ms = pacing.ready_ms(outlet, channel.value.rules, oldest[0].queued_ms, now_ms)
+    # A full page may have an outage behind it.
+    urgent = len(page) == _EVENTS_PER_MESSAGE or any(delivery.urgent for delivery in page)
+    if paused and not urgent:
+        return
+    outlet = replace(outlet, claimed_ms=0, due_ms=0, limited=False, channel_version=channel.version)
+    ready_ms = pacing.ready_ms(outlet, channel.value.rules, page[0].queued_ms, now_ms, urgent=urgent)
     with suppress(Conflict):  # Another worker has the channel.
         if ready_ms > now_ms:
-            _pause(backend, ref, replace(outlet, due_ms=ready_ms), records.version_of(outlet_item))
+            outlet = replace(outlet, due_ms=ready_ms, limited=over_limit and not urgent)
+            _pause(backend, ref, outlet, records.version_of(outlet_item))
         else:
             _claim(
                 Sender(backend, network, ref.workspace),

@@ -4,18 +4,24 @@ from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farwatch.alerts.routing import follow_up
 from farwatch.alerts.threads import Posting, Timer, read_thread, set_timers, thread_key
 from farwatch.backends import Backend, records
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import ABSENT, Delete, Key, Require, Write
+from farwatch.incidents.events import describe_monitor
 from farwatch.incidents.maintenance import in_maintenance_until, load_windows
+from farwatch.incidents.state import State
+from farwatch.incidents.store import state_key
 from farwatch.model.times import MINUTE_MS
 from farwatch.monitors.record import Monitor, MonitorRef
 
 _LOOK_AGAIN_MS = 5 * MINUTE_MS
 """A maintenance window may be ended early."""
+_WHILE_WELL_MS = MINUTE_MS
+"""How soon reminders and escalation go on once a flapping monitor fails again."""
 
 
 class Acknowledgement(Struct):
@@ -51,12 +57,16 @@ def _ring(backend: Backend, posting: Posting, timer: Timer) -> None:
     thread = read_thread(item)
     writes: list[Write] = []
     if item and thread.outage and not posting.is_deleted(timer.workspace):
-        key = acknowledgement_key(
-            MonitorRef(timer.workspace, timer.subject), thread.outage.data["incident"]["id"]
-        )
+        ref = MonitorRef(timer.workspace, timer.subject)
+        key = acknowledgement_key(ref, thread.outage.data["incident"]["id"])
         seen = records.load(backend.table, key, Acknowledgement)
         routes = posting.routes(timer.workspace)
-        thread.quiet_until_ms = _maintenance_until_ms(backend, MonitorRef(timer.workspace, timer.subject))
+        if stored := records.load(backend.table, ref.key, Monitor):
+            # Its tags and channels may have changed since, and they say who may hear of it now.
+            thread.monitor = thread.monitor or thread.outage.data["monitor"]
+            data = {**thread.outage.data, "monitor": describe_monitor(stored.value)}
+            thread.outage = replace(thread.outage, data=data, channels=stored.value.channels)
+            thread.quiet_until_ms = _quiet_until_ms(backend, stored.value)
         tellings = follow_up(thread, routes, seen.value.by if seen else None, backend.clock.now_ms())
         if thread.timer_ms == timer.due_ms:
             thread.timer_ms = None
@@ -66,8 +76,10 @@ def _ring(backend: Backend, posting: Posting, timer: Timer) -> None:
     backend.table.write(Delete(timer.key), *writes)
 
 
-def _maintenance_until_ms(backend: Backend, ref: MonitorRef) -> int:
-    windows, now_ms = load_windows(backend, ref.workspace), backend.clock.now_ms()
-    monitor = records.load(backend.table, ref.key, Monitor) if windows else None
-    until_ms = monitor and in_maintenance_until(windows, monitor.value, now_ms)
+def _quiet_until_ms(backend: Backend, monitor: Monitor) -> int:
+    now_ms = backend.clock.now_ms()
+    state = records.load(backend.table, state_key(monitor.ref), State)
+    if state and state.value.well_since_ms:
+        return now_ms + _WHILE_WELL_MS
+    until_ms = in_maintenance_until(load_windows(backend, monitor.workspace), monitor, now_ms)
     return min(until_ms, now_ms + _LOOK_AGAIN_MS) if until_ms else 0

@@ -10,6 +10,7 @@ from farwatch.backends import Backend, records
 from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.queues import ALERTS, message_at
 from farwatch.backends.table import Delete, Key
+from farwatch.model.event_types import DOWN, UNOBSERVED
 from farwatch.outbox import BUCKETS, Event, bucket_of
 
 _DELETES_PER_CALL = 100
@@ -21,6 +22,8 @@ class Wake(Struct, tag="wake/1", frozen=True):
     channel: ChannelRef
     due_ms: int = 0
     """The end of the pause that this message was sent to wait out."""
+    urgent: bool = False
+    """An outage may be waiting, which the hourly limit must not hold back."""
 
 
 class Delivery(Struct, omit_defaults=True):
@@ -31,6 +34,10 @@ class Delivery(Struct, omit_defaults=True):
     """The sort key of this channel's previous delivery about the same subject, which must go first."""
     ends: tuple[str, ...] = ()
     attempts: int = 0
+
+    @property
+    def urgent(self) -> bool:
+        return self.event.type in (DOWN, UNOBSERVED)
 
     @property
     def key(self) -> Key:
@@ -87,7 +94,7 @@ def oldest_of_each(backend: Backend) -> list[Delivery]:
     ]
 
 
-def wake(backend: Backend, channels: Iterable[ChannelRef], due_ms: int = 0) -> None:
+def wake(backend: Backend, channels: Iterable[ChannelRef], due_ms: int = 0, *, urgent: bool = False) -> None:
     now_ms = backend.clock.now_ms()
-    if messages := [message_at(Wake(channel, due_ms), due_ms, now_ms) for channel in channels]:
+    if messages := [message_at(Wake(channel, due_ms, urgent), due_ms, now_ms) for channel in channels]:
         backend.queues.send(ALERTS, messages)

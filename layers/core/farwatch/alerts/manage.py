@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from farwatch.alerts.audience import hears_outages
 from farwatch.alerts.inbox import wake
-from farwatch.alerts.routing import hears_outages
 from farwatch.alerts.settings import alert_settings
 from farwatch.alerts.store import Channel, channel_write, count_key, list_channels, open_channel
 from farwatch.backends import Backend, records

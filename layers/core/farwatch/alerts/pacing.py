@@ -5,11 +5,13 @@ import random
 from msgspec import Struct
 from msgspec.structs import replace
 
+from farwatch.alerts.audience import Rules
 from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.routing import Rules
 from farwatch.model.times import HOUR_MS, MINUTE_MS
 
 DIGEST_EVERY_MS = 15 * MINUTE_MS
+OUTAGE_DIGEST_EVERY_MS = 45_000
+"""Past the hourly limit, a digest that holds a new outage waits only this long after the last message."""
 REPORT_AFTER_MS = 5 * MINUTE_MS
 MAX_BACKOFF_S = 60
 MAX_RETRY_AFTER_S = 3600
@@ -31,6 +33,8 @@ class Outlet(Struct, omit_defaults=True):
     """How many messages in a row have each held several events."""
     behind: bool = False
     """Its last digest was full, so the rest does not wait for another."""
+    limited: bool = False
+    """Its pause is for the hourly limit, so a new outage ends it."""
     failures: int = 0
     failing_since_ms: int | None = None
     error: str | None = None
@@ -42,17 +46,18 @@ def over_limit(outlet: Outlet, rules: Rules, now_ms: int) -> bool:
     return 0 < rules.hourly_limit <= sum(now_ms - sent_ms < HOUR_MS for sent_ms in outlet.sent_ms)
 
 
-def ready_ms(outlet: Outlet, rules: Rules, oldest_ms: int, now_ms: int) -> int:
-    """When a message may go, if its oldest event was queued at `oldest_ms`."""
+def ready_ms(outlet: Outlet, rules: Rules, oldest_ms: int, now_ms: int, *, urgent: bool = False) -> int:
+    """When a message may go, if its oldest event was queued at `oldest_ms`. An `urgent` one has an outage."""
     if outlet.behind and oldest_ms <= outlet.sent_ms[-1] + 1:
         return 0
     times_ms = [oldest_ms + rules.group_wait_ms if rules.group_wait_ms else 0]
-    if outlet.storm and rules.group_wait_ms:
-        # While events keep coming in numbers, each message waits twice as long as the one before.
-        times_ms.append(outlet.sent_ms[-1] + min(rules.group_wait_ms << outlet.storm, _MAX_SPACING_MS))
     if over_limit(outlet, rules, now_ms):
         frees_ms = outlet.sent_ms[-rules.hourly_limit] + HOUR_MS
-        times_ms.append(min(outlet.sent_ms[-1] + DIGEST_EVERY_MS, frees_ms))
+        every_ms = OUTAGE_DIGEST_EVERY_MS if urgent else DIGEST_EVERY_MS
+        times_ms.append(min(outlet.sent_ms[-1] + every_ms, frees_ms))
+    elif outlet.storm and rules.group_wait_ms:
+        # While events keep coming in numbers, each message waits twice as long as the one before.
+        times_ms.append(outlet.sent_ms[-1] + min(rules.group_wait_ms << outlet.storm, _MAX_SPACING_MS))
     return max(times_ms)
 
 

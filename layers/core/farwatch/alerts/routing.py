@@ -1,45 +1,23 @@
-"""Who hears an event, and when. Pure functions of the channels' rules and of what each has been told."""
+"""What each channel has been told about a subject, and what follows from that. It does no I/O."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.model.channel import ChannelBase
+from farwatch.alerts.audience import Route, as_heard_by, audience_of, is_hidden, is_routed
 from farwatch.model.event_types import (
     ACKNOWLEDGED,
-    CHANNEL_FAILING,
     DEGRADED,
     DOWN,
     ENDS,
+    OBSERVED,
     REMINDER,
     TROUBLES,
     WITHDRAWN,
 )
-from farwatch.outbox import Event
-
-
-class Rules(Struct, omit_defaults=True, frozen=True):
-    """The part of a channel that is not sealed."""
-
-    tags: tuple[str, ...] = ()
-    events: tuple[str, ...] = ("*",)
-    remind_every_ms: int = 0
-    escalate_after_ms: int = 0
-    group_wait_ms: int = 0
-    hourly_limit: int = 0
-
-    def wants(self, kind: str) -> bool:
-        return any(fnmatchcase(kind, pattern) for pattern in self.events)
-
-
-class Route(NamedTuple):
-    name: str
-    rules: Rules
-    pages: bool = False
-    """Whatever it hears stays open there until it is resolved, even an expiry warning."""
+from farwatch.outbox import Event, with_new_id
 
 
 class Thread(Struct, omit_defaults=True):
@@ -51,10 +29,12 @@ class Thread(Struct, omit_defaults=True):
     """When each of them last happened, so that a withdrawal which comes late ends no newer one."""
     outage: Event | None = None
     """The `monitor.down` of the open incident."""
+    monitor: dict[str, Any] | None = None
+    """As it was described when the first of the open troubles began."""
     acknowledged: bool = False
     reminders: int = 0
     quiet_until_ms: int = 0
-    """Maintenance holds reminders and escalation back."""
+    """Maintenance holds reminders and escalation back, and so does a flapping monitor while it is well."""
     timer_ms: int | None = None
     queued_ms: int = 0
     last: dict[str, str] = {}
@@ -68,36 +48,15 @@ class Telling(NamedTuple):
     """The troubles that this channel has heard of, and that this event ends."""
 
 
-def rules_of(spec: ChannelBase) -> Rules:
-    def milliseconds(field: str) -> int:
-        return round((getattr(spec, field, None) or 0) * 1000)
-
-    return Rules(
-        spec.tags,
-        spec.events,
-        milliseconds("remind_every"),
-        milliseconds("escalate_after"),
-        milliseconds("group_wait"),
-        getattr(spec, "hourly_limit", None) or 0,
-    )
-
-
-def covers(route: Route, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
-    """Whether a monitor with these `channels` and tags is any of this channel's business."""
-    if named is not None:
-        return route.name in named
-    return not route.rules.tags or not set(route.rules.tags).isdisjoint(tags)
-
-
-def hears_outages(route: Route, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
-    return covers(route, named, tags) and route.rules.wants(DOWN)
-
-
 def route_event(thread: Thread, event: Event, routes: Mapping[str, Route], now_ms: int) -> list[Telling]:
     """Brings `thread` up to date. `routes` are by the channel's id."""
-    audience = [] if event.type == WITHDRAWN else _audience(event, routes)
+    audience = [] if event.type == WITHDRAWN else audience_of(event, routes)
     if DOWN in ENDS.get(event.type, ()):  # A channel that takes "down" hears no recovery without one.
         audience = [channel for channel in audience if not routes[channel].rules.wants(DOWN)]
+    if _is_partial_end(event):
+        audience = [channel for channel in audience if not routes[channel].pages]
+    if not any(thread.heard.values()):
+        thread.monitor = event.data.get("monitor")
     ended = {trouble: thread.heard.pop(trouble, {}) for trouble in _troubles_ended(thread, event)}
     audience += [channel for told in ended.values() for channel in told if channel in routes]
     thread.raised_ms = {kind: at_ms for kind, at_ms in thread.raised_ms.items() if kind not in ended}
@@ -106,13 +65,11 @@ def route_event(thread: Thread, event: Event, routes: Mapping[str, Route], now_m
     ):
         thread.heard.setdefault(event.type, {}).update(dict.fromkeys(open_at, now_ms))
         thread.raised_ms[event.type] = event.at_ms
+    tellings = _tellings(thread, dict.fromkeys(audience, event), routes, ended)
     if DOWN in (event.type, *ended):
         thread.outage = event if event.type == DOWN else None
         thread.acknowledged, thread.reminders, thread.quiet_until_ms = False, 0, 0
-    return [
-        Telling(channel, event, tuple(trouble for trouble, told in ended.items() if channel in told))
-        for channel in dict.fromkeys(audience)
-    ]
+    return tellings
 
 
 def follow_up(
@@ -126,16 +83,21 @@ def follow_up(
     if acknowledged_by is not None:
         thread.acknowledged = True
         data = {**outage.data, "acknowledged_by": acknowledged_by}
-        event = Event(outage.workspace, f"{_incident_id(outage)}-ack", 1, ACKNOWLEDGED, now_ms, data)
-        return [Telling(channel, event) for channel in told if channel in routes]
+        event = Event(
+            outage.workspace, f"{_incident_id(outage)}-ack", 1, ACKNOWLEDGED, now_ms, data, outage.channels
+        )
+        audience = [channel for channel in told if channel in routes]
+        return _tellings(thread, dict.fromkeys(audience, with_new_id(event)), routes, {})
     due = [channel for channel, due_ms in _follow_ups(thread, routes).items() if due_ms <= now_ms]
     thread.reminders += any(channel in told for channel in due)
     subject = f"{_incident_id(outage)}-reminder"
-    reminder = Event(outage.workspace, subject, thread.reminders, REMINDER, now_ms, outage.data)
+    reminder = with_new_id(
+        replace(outage, subject=subject, number=thread.reminders, type=REMINDER, at_ms=now_ms)
+    )
     escalation = replace(outage, data={**outage.data, "escalated": True})
-    tellings = [Telling(channel, reminder if channel in told else escalation) for channel in due]
+    events = {channel: reminder if channel in told else escalation for channel in due}
     told.update(dict.fromkeys(due, now_ms))
-    return tellings
+    return _tellings(thread, events, routes, {})
 
 
 def next_follow_up_ms(thread: Thread, routes: Mapping[str, Route]) -> int | None:
@@ -148,28 +110,23 @@ def _follow_ups(thread: Thread, routes: Mapping[str, Route]) -> dict[str, int]:
     told, due = thread.heard.get(DOWN, {}), {}
     for channel, route in routes.items():
         if channel in told:
-            if route.rules.remind_every_ms:
+            if route.rules.remind_every_ms and not is_hidden(outage, route):
                 due[channel] = told[channel] + route.rules.remind_every_ms
-        elif route.rules.escalate_after_ms and _concerns(outage, route):
+        elif route.rules.escalate_after_ms and is_routed(outage, route) and route.wants(DOWN):
             due[channel] = outage.at_ms + route.rules.escalate_after_ms
     return {channel: max(due_ms, thread.quiet_until_ms) for channel, due_ms in due.items()}
 
 
-def _audience(event: Event, routes: Mapping[str, Route]) -> list[str]:
-    others = [channel for channel in routes if channel != event.data.get("channel", {}).get("id")]
-    audience = [
-        channel
-        for channel in others
-        if not routes[channel].rules.escalate_after_ms and _concerns(event, routes[channel])
+def _tellings(
+    thread: Thread, events: Mapping[str, Event], routes: Mapping[str, Route], ended: Mapping[str, Any]
+) -> list[Telling]:
+    """`events` are by the channel's id. Every delivery is made here, so none can skip `as_heard_by`."""
+    known = thread.monitor or (thread.outage.data["monitor"] if thread.outage else None)
+    return [
+        Telling(channel, heard, tuple(trouble for trouble, told in ended.items() if channel in told))
+        for channel, event in events.items()
+        if (heard := as_heard_by(routes[channel], event, known))
     ]
-    # Someone must learn that alerts are not arriving, even if no channel asked to.
-    return audience or (others[:1] if event.type == CHANNEL_FAILING else [])
-
-
-def _concerns(event: Event, route: Route) -> bool:
-    monitor = event.data.get("monitor")
-    tags = monitor.get("tags", ()) if monitor else route.rules.tags  # Tags choose only among monitors.
-    return covers(route, event.channels, tags) and route.rules.wants(event.type)
 
 
 def _troubles_ended(thread: Thread, event: Event) -> tuple[str, ...]:
@@ -182,10 +139,15 @@ def _troubles_ended(thread: Thread, event: Event) -> tuple[str, ...]:
             and at_ms <= event.at_ms
             and (kind in TROUBLES or event.data["reason"] != "retargeted")
         )
-    troubles = ENDS.get(event.type, ())
+    troubles = () if _is_partial_end(event) else ENDS.get(event.type, ())
     if DOWN in troubles and event.data.get("status") != "degraded":
         return DOWN, DEGRADED  # A monitor that goes from degraded to down to up has no `monitor.up`.
     return troubles
+
+
+def _is_partial_end(event: Event) -> bool:
+    """Some monitors are observed again, and others are not yet, so the page stays open."""
+    return event.type == OBSERVED and bool(event.data.get("remaining"))
 
 
 def _incident_id(outage: Event) -> str:

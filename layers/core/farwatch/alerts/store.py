@@ -4,7 +4,7 @@ from secrets import token_hex
 
 from msgspec import Struct
 
-from farwatch.alerts.routing import Route, Rules, rules_of
+from farwatch.alerts.audience import Route, Rules, route_of, rules_of
 from farwatch.backends import Backend, records
 from farwatch.backends.records import Stored
 from farwatch.backends.table import Key, Put
@@ -12,7 +12,7 @@ from farwatch.model.channel import CHANNEL_TYPES, ChannelBase
 from farwatch.secrets import vault
 
 
-class ChannelRef(Struct, frozen=True, array_like=True):
+class ChannelRef(Struct, frozen=True, order=True, array_like=True):
     workspace: str
     id: str
     name: str
@@ -34,7 +34,7 @@ class Channel(Struct, omit_defaults=True):
 
     @property
     def route(self) -> Route:
-        return Route(self.name, self.rules, pages=self.type == "pagerduty")
+        return route_of(self.name, self.type, self.rules)
 
 
 def channel_key(workspace: str, name: str) -> Key:

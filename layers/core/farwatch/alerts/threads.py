@@ -7,8 +7,9 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
+from farwatch.alerts.audience import Route
 from farwatch.alerts.inbox import Delivery, wake
-from farwatch.alerts.routing import Route, Telling, Thread, next_follow_up_ms
+from farwatch.alerts.routing import Telling, Thread, next_follow_up_ms
 from farwatch.alerts.store import Channel, ChannelRef, list_channels
 from farwatch.backends import Backend, records
 from farwatch.backends.parallel import chunks
@@ -72,6 +73,7 @@ class Posting:
         self.routes: Callable[[str], dict[str, Route]] = cache(self._load_routes)
         self.is_deleted: Callable[[str], bool] = cache(lambda workspace: is_deleted(backend, workspace))
         self._woken: set[ChannelRef] = set()
+        self._urgent: set[ChannelRef] = set()
         self._timers: dict[Key, Timer] = {}
 
     def _load_channels(self, workspace: str) -> dict[str, Channel]:
@@ -93,7 +95,7 @@ class Posting:
             )
             thread.last[channel] = delivery.key.sort
             writes.append(records.put(delivery.key, delivery))
-            self._woken.add(delivery.channel)
+            (self._urgent if delivery.urgent else self._woken).add(delivery.channel)
         key = thread_key(workspace, subject)
         if (due_ms := next_follow_up_ms(thread, self.routes(workspace))) != thread.timer_ms:
             if thread.timer_ms:
@@ -109,5 +111,6 @@ class Posting:
 
     def send(self) -> None:
         """A message about a write that did not commit finds nothing to do."""
-        wake(self._backend, self._woken)
+        wake(self._backend, sorted(self._woken - self._urgent))
+        wake(self._backend, sorted(self._urgent), urgent=True)
         set_timers(self._backend, self._timers.values())

@@ -27,9 +27,12 @@ def wake_overdue(backend: Backend) -> int:
     cutoff_ms = backend.clock.now_ms() - _OVERDUE_AFTER_MS
     waiting = [head.channel for head in inbox.oldest_of_each(backend) if head.queued_ms < cutoff_ms]
     outlets = backend.table.get_many(map(outlet_key, waiting))
-    paused = {key for key, item in outlets.items() if records.decode(item, Outlet).value.due_ms >= cutoff_ms}
+    states = {key: records.decode(item, Outlet).value for key, item in outlets.items()}
+    paused = {key: outlet for key, outlet in states.items() if outlet.due_ms >= cutoff_ms}
     asleep = [channel for channel in waiting if outlet_key(channel) not in paused]
     inbox.wake(backend, asleep)
+    limited = [channel for channel in waiting if paused.get(outlet_key(channel), Outlet()).limited]
+    inbox.wake(backend, limited, urgent=True)
 
     def overdue(bucket: int) -> list[Timer]:
         items = backend.table.query(f"timers#{bucket}", before=f"{cutoff_ms:013}", limit=_MOST_PER_CALL)

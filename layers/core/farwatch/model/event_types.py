@@ -8,6 +8,8 @@ DOWN = "monitor.down"
 DEGRADED = "monitor.degraded"
 REMINDER = "incident.reminder"
 ACKNOWLEDGED = "incident.acknowledged"
+UNOBSERVED = "monitors.unobserved"
+OBSERVED = "monitors.observed"
 CHANNEL_FAILING = "channel.failing"
 CHANNEL_RECOVERED = "channel.recovered"
 TEST = "channel.test"
@@ -19,7 +21,7 @@ ENDS: dict[str, tuple[str, ...]] = {
     "incident.closed": (DOWN,),
     "monitor.up": (DEGRADED,),
     "certificate.recovered": ("certificate.invalid",),
-    "monitors.observed": ("monitors.unobserved",),
+    OBSERVED: (UNOBSERVED,),
     "node.back": ("node.silent", "node.blind", "location.stale"),
     CHANNEL_RECOVERED: (CHANNEL_FAILING,),
 }

@@ -1,0 +1,141 @@
+"""Which channels may hear an event, and how much of it. Pure functions of the channels' rules.
+
+An event is about one monitor if its data has `monitor`. Any other is an operational notice, which may name
+any monitor, channel or node, and so never goes to a channel with tags.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farwatch.model.channel import ChannelBase
+from farwatch.model.event_types import CHANNEL_FAILING, DOWN, UNOBSERVED
+from farwatch.outbox import Event
+
+_OTHER_MONITORS = frozenset({"caused_by", "dependants"})
+"""The fields of an event, or of its incident, that name other monitors than its own."""
+_KEPT_IN_ENDS = ("status", "incident", "reason", "acknowledged_by")
+
+
+class Rules(Struct, omit_defaults=True, frozen=True):
+    """The part of a channel that is not sealed."""
+
+    tags: tuple[str, ...] = ()
+    events: tuple[str, ...] = ("*",)
+    remind_every_ms: int = 0
+    escalate_after_ms: int = 0
+    group_wait_ms: int = 0
+    hourly_limit: int = 0
+
+    def wants(self, kind: str) -> bool:
+        return any(fnmatchcase(kind, pattern) for pattern in self.events)
+
+
+class Route(NamedTuple):
+    name: str
+    rules: Rules
+    pages: bool = False
+    """Whatever it hears stays open there until it is resolved, even an expiry warning."""
+
+    def wants(self, kind: str) -> bool:
+        """A monitor that no one can observe may be down, so a pager that takes outages takes that too."""
+        return self.rules.wants(kind) or (self.pages and kind == UNOBSERVED and self.rules.wants(DOWN))
+
+
+def rules_of(spec: ChannelBase) -> Rules:
+    def milliseconds(field: str) -> int:
+        return round((getattr(spec, field, None) or 0) * 1000)
+
+    return Rules(
+        spec.tags,
+        spec.events,
+        milliseconds("remind_every"),
+        milliseconds("escalate_after"),
+        milliseconds("group_wait"),
+        getattr(spec, "hourly_limit", None) or 0,
+    )
+
+
+def route_of(name: str, kind: str, rules: Rules) -> Route:
+    return Route(name, rules, pages=kind == "pagerduty")
+
+
+def covers(route: Route, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
+    """Whether a monitor with these `channels` and tags is routed to this channel."""
+    if named is not None:
+        return route.name in named
+    return not route.rules.tags or not set(route.rules.tags).isdisjoint(tags)
+
+
+def hears_outages(route: Route, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
+    return covers(route, named, tags) and route.wants(DOWN)
+
+
+def is_routed(event: Event, route: Route) -> bool:
+    monitor = event.data.get("monitor")
+    if not monitor and route.rules.tags:
+        return False
+    return covers(route, event.channels, monitor.get("tags", ()) if monitor else ())
+
+
+def is_hidden(event: Event, route: Route) -> bool:
+    """Whether the channel must learn nothing new from this event, whatever it heard earlier."""
+    return bool(route.rules.tags) and not is_routed(event, route)
+
+
+def audience_of(event: Event, routes: Mapping[str, Route]) -> list[str]:
+    """The ids of the channels that hear it at once."""
+    itself = event.data.get("channel", {}).get("id")
+    routed = {key: route for key, route in routes.items() if key != itself and is_routed(event, route)}
+    willing = [key for key, route in routed.items() if route.wants(event.type)]
+    audience = [key for key in willing if not routes[key].rules.escalate_after_ms]
+    if event.type == CHANNEL_FAILING:
+        # Someone must learn that alerts are not arriving, even if no channel asked to.
+        return audience or list(routed)[:1]
+    pagers = [key for key in willing if routes[key].pages]
+    if event.type == UNOBSERVED and pagers:
+        # It cannot be acknowledged, so if every pager waits for that, the first in line hears at once.
+        first = min(pagers, key=lambda key: routes[key].rules.escalate_after_ms)
+        return list(dict.fromkeys([*audience, first]))
+    return audience
+
+
+def as_heard_by(route: Route, event: Event, known: dict[str, Any] | None = None) -> Event | None:
+    """What the channel may learn of an event, if anything.
+
+    A channel with tags can lose a monitor while a trouble is open. It still hears the end, with the monitor
+    as it was `known` when the trouble began.
+    """
+    if not route.rules.tags:
+        return event
+    data = _without_others(event.data)
+    if data.get("incident"):
+        data["incident"] = _without_others(data["incident"])
+    if is_routed(event, route):
+        return replace(event, data=data)
+    if not known and not route.pages:  # A page must be resolved, and resolving it sends no text.
+        return None
+    kept = {name: data[name] for name in _KEPT_IN_ENDS if name in data}
+    if known:
+        kept |= {"monitor": known, "locations": []}
+    if "summary" in data:
+        kept["summary"] = "This warning has ended"
+    return replace(event, data=kept)
+
+
+def _without_others(data: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in data.items() if name not in _OTHER_MONITORS}
+
+
+def unheard_notices_warning(routes: Iterable[Route]) -> str | None:
+    """For the dashboard and `apply`, if monitoring could stop with no channel hearing of it."""
+    notice = Event("", "", 0, UNOBSERVED, 0, {})
+    if audience_of(notice, {route.name: route for route in routes}):
+        return None
+    return (
+        "no channel would hear that monitoring has stopped: add one with no tags and no escalate_after, "
+        f"whose events include {UNOBSERVED}"
+    )

@@ -1,0 +1,38 @@
+"""Receivers drop an id that they have seen, so a new event never has an old id."""
+
+import msgspec
+import pytest
+
+from farwatch import outbox
+from farwatch.alerts.audience import Route, Rules
+from farwatch.alerts.routing import Thread, follow_up, route_event
+from farwatch.backends import records
+from farwatch.model.event_types import EVENT_TYPES
+
+pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+
+
+def test_an_event_that_is_counted_again_after_a_restore_has_a_new_id(backend):
+    def stored_id(kind):
+        put = outbox.record(outbox.Event("default", "shop", 1, kind, 1000, {}))
+        return msgspec.json.decode(put.body, type=outbox.Event).id
+
+    assert len({stored_id(kind) for kind in EVENT_TYPES * 2}) == 2 * len(EVENT_TYPES)
+
+
+@pytest.mark.parametrize("acknowledged_by", [None, "Ada"])
+def test_so_has_a_reminder_or_an_acknowledgement(alerting, acknowledged_by):
+    routes, thread = {"ops": Route("ops", Rules(remind_every_ms=1))}, Thread()
+    route_event(thread, alerting.event("monitor.down"), routes, 0)
+    backup = msgspec.json.encode(thread)
+    restored = [msgspec.json.decode(backup, type=Thread) for _ in range(2)]
+    assert len({follow_up(each, routes, acknowledged_by, 5)[0].event.id for each in restored}) == 2
+
+
+def test_an_event_that_the_first_release_stored_keeps_its_id(alerting, backend):
+    alerting.channel("ops")
+    event = alerting.event("monitor.down")
+    backend.table.write(records.put(outbox.record(event).key, event))
+    outbox.announce(backend, ["shop"])
+    alerting.run(1)
+    assert [body["id"] for body in alerting.bodies("ops")] == ["evt_shop_1"]
