@@ -3,6 +3,7 @@
 import pytest
 
 from farwatch.alerts import deliver
+from tests.support.alerts import numbered
 from tests.support.servers import Reply
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -16,7 +17,7 @@ def refuse_poison(receiver, status):
         if b"poison" in request.body:
             return Reply(status)
         body = request.json()
-        accepted.extend(event["id"] for event in body["data"].get("events", [body]))
+        accepted.extend(numbered(event["id"]) for event in body["data"].get("events", [body]))
         return Reply()
 
     receiver.default = answer

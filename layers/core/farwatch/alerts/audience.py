@@ -93,8 +93,8 @@ def audience_of(event: Event, routes: Mapping[str, Route]) -> list[str]:
     willing = [key for key, route in routed.items() if route.wants(event.type)]
     audience = [key for key in willing if not routes[key].rules.escalate_after_ms]
     if event.type == CHANNEL_FAILING:
-        # Someone must learn that alerts are not arriving, even if no channel asked to.
-        return audience or list(routed)[:1]
+        # Someone must learn that alerts are not arriving, even if no channel asked to. Muted ones stay so.
+        return audience or [key for key, route in routed.items() if route.rules.events][:1]
     pagers = [key for key in willing if routes[key].pages]
     if event.type == UNOBSERVED and pagers:
         # It cannot be acknowledged, so if every pager waits for that, the first in line hears at once.

@@ -4,7 +4,7 @@ from secrets import token_hex
 
 from msgspec import Struct
 
-from farwatch.alerts.audience import Route, Rules, route_of, rules_of
+from farwatch.alerts.audience import Route, Rules, route_of, rules_of, unheard_notices_warning
 from farwatch.backends import Backend, records
 from farwatch.backends.records import Stored
 from farwatch.backends.table import Key, Put
@@ -50,6 +50,10 @@ def list_channels(backend: Backend, workspace: str) -> list[Stored[Channel]]:
     return [
         records.decode(item, Channel) for item in backend.table.query(channel_key(workspace, "").partition)
     ]
+
+
+def notices_warning(backend: Backend, workspace: str) -> str | None:
+    return unheard_notices_warning(stored.value.route for stored in list_channels(backend, workspace))
 
 
 def open_channel(backend: Backend, channel: Channel) -> ChannelBase:

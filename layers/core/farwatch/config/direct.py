@@ -128,7 +128,7 @@ def _held(section: Section, stored: Stored[Any]) -> Held:
         id=settings.get("id"),
         source=record.source,
         paused_by=getattr(record, "paused_by", None),
-        rules=record.rules if section.key == "channels" else None,
+        route=record.route if section.key == "channels" else None,
         pruned_target=None if _exists(stored) else record.target,
         refers={other: settings[key] for key, other in section.refers.items() if settings.get(key)},
     )

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from farwatch.alerts.routing import Route, Rules, hears_outages, rules_of
+from farwatch.alerts.audience import Route, hears_outages, route_of, rules_of, unheard_notices_warning
 from farwatch.config.document import Problem
 from farwatch.config.load import Config
 from farwatch.config.ownership import Ownership
@@ -35,7 +35,7 @@ class Held(Struct, omit_defaults=True, kw_only=True):
     paused_by: str | None = None
     refers: dict[str, list[str]] = {}
     """Names, by section."""
-    rules: Rules | None = None
+    route: Route | None = None
     """Of a channel."""
     pruned_target: str | None = None
     """Of a monitor that was pruned, and can still come back: what it checked."""
@@ -315,11 +315,13 @@ def _rounds(part: Part, wanted: dict[str, Entry]) -> Iterator[list[Entry]]:
 
 def _warnings(plan: Plan) -> Iterator[str]:
     channels, monitors = plan.parts["channels"], plan.parts["monitors"]
-    routes = [Route(spec.name, rules_of(spec)) for spec, *_ in channels.entries]
-    routes += [Route(held.name, held.rules) for held in channels.kept if held.rules]
+    routes = [route_of(spec.name, spec.type, rules_of(spec)) for spec, *_ in channels.entries]
+    routes += [held.route for held in channels.kept if held.route]
     heard = cache(lambda named, tags: any(hears_outages(route, named, tags) for route in routes))
     if silent := [spec.name for spec, *_ in monitors.entries if not heard(spec.channels, spec.tags)]:
         yield f"no channel would hear of an outage of {_some(silent)}"
+    if routes and (warning := unheard_notices_warning(routes)):
+        yield warning
     owns = plan.ownership.owns
     for part in plan.parts.values():
         if left := [held.name for held in part.kept if owns(held.source) and not held.paused_by]:

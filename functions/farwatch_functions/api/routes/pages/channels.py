@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 from farwatch.alerts import by_hand, manage
 from farwatch.alerts.attempts import LOG_RETENTION_MS, Attempt, list_attempts
 from farwatch.alerts.outlets import load_outlet, load_outlets
 from farwatch.alerts.pacing import Outlet
-from farwatch.alerts.store import list_channels, open_channel
+from farwatch.alerts.store import list_channels, notices_warning, open_channel
 from farwatch.model.channel import CHANNEL_TYPES, ChannelBase
 from farwatch.model.event_types import EVENT_TYPES
+from farwatch.model.problems import FieldProblem, InvalidFields
 from farwatch.model.secrecy import fields_of
 from farwatch.model.times import DAY_MS
 from farwatch.workspaces.access import Permission
@@ -26,7 +28,11 @@ _CHANNEL = "/channels/{channel}"
 _LOOKS = {
     "name": Look(hint="Monitors refer to it by this name, which cannot be changed later.", placeholder="ops"),
     "to": Look(hint="Addresses, with commas between them."),
-    "tags": Look("Only for monitors tagged", "And for those that name this channel.", "Any monitor"),
+    "tags": Look(
+        "Only for monitors tagged",
+        "And for those that name this channel. With tags, it hears nothing of nodes or other channels.",
+        "Any monitor",
+    ),
     "events": Look(
         hint="To narrow it, untick Everything.",
         choices={"*": "Everything", **{kind: kind for kind in sorted(EVENT_TYPES)}},
@@ -43,6 +49,13 @@ def _form(kind: str, *, new: bool) -> Form[ChannelBase]:
     return form
 
 
+def _fields(form: Form[ChannelBase]) -> dict[str, Any]:
+    """With no event ticked the form leaves `events` out, which would mean the default: all of them."""
+    if "events" not in form.fields:
+        raise InvalidFields([FieldProblem(("events",), "tick some events, or choose none to mute the channel")])
+    return form.fields
+
+
 @page("GET", "/channels", Permission.READ)
 def channels_page(request: Request) -> Reply:
     backend, workspace = request.backend, request.actor.workspace
@@ -51,7 +64,7 @@ def channels_page(request: Request) -> Reply:
         (open_channel(backend, channel), channel.id, outlets.get(channel.id, Outlet()))
         for _, channel, _ in list_channels(backend, workspace)
     ]
-    return render(request, "channels/list.html", channels=found)
+    return render(request, "channels/list.html", channels=found, unheard=notices_warning(backend, workspace))
 
 
 @page("GET", "/channels/new", Permission.CHANNELS)
@@ -63,7 +76,7 @@ def new_channel_page(request: Request) -> Reply:
     form = _form(kind, new=True)
     if request.method == "POST":
         with form.posted(request):
-            made = manage.create_channel(request.backend, request.actor, form.fields | {"type": kind})
+            made = manage.create_channel(request.backend, request.actor, _fields(form) | {"type": kind})
             return done(f"/channels/{made.value.id}", "The channel is created. Send it a test message.")
     return render(
         request, "channels/new.html", status=form.status, form=form, kind=kind, kinds=CHANNEL_TYPES.members
@@ -97,7 +110,7 @@ def edit_channel_page(request: Request, channel: str) -> Reply:
         with form.posted(request):
             # An edit merges, so a control that was emptied must say that it is back at its default.
             defaults = {each.key: each.default for each in form.controls if not each.required}
-            manage.edit_channel(request.backend, request.actor, found.id, defaults | form.fields, version)
+            manage.edit_channel(request.backend, request.actor, found.id, defaults | _fields(form), version)
             return done(f"/channels/{found.id}", "The channel is saved.")
     return render(
         request, "channels/edit.html", status=form.status, form=form, channel=found, version=version

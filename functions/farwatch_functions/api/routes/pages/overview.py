@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec.structs import asdict
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from farwatch.alerts.store import notices_warning
 from farwatch.history.overview import overview as history_of
 from farwatch.incidents import overview, reading
 from farwatch.incidents.overview import Row, Standing
@@ -65,6 +66,7 @@ def overview_page(request: Request, query: Filters) -> Reply:
     found = gather(
         request,
         rows=lambda: _with_history(request, rows[start : start + PAGE_ROWS]),
+        unheard=lambda: notices_warning(backend, actor.workspace) if lines else None,
         locations=lambda: list_locations(backend, actor, outlook.directory),
         incidents=lambda: (
             reading.find_incidents(backend, actor, state="open", limit=_SHOWN_INCIDENTS) if down else []
