@@ -195,6 +195,13 @@ def test_dependencies_apply_in_any_order_and_can_be_turned_round(apply, api):
 
 
 @sqlite_only
+def test_channels_that_all_have_tags_are_warned_of(apply):
+    warning = "no channel would hear that monitoring has stopped"
+    assert warning in apply(["a"], channels=[{**OPS, "tags": "web"}])[2]
+    assert warning not in apply(["a"], channels=[OPS])[2]
+
+
+@sqlite_only
 def test_monitors_that_reach_no_channel_are_warned_of(apply):
     assert "no channel would hear of an outage of 'a'" in apply(["a"])[2]
     apply(["a"], channels=[{**OPS, "tags": "web"}])

@@ -53,11 +53,28 @@ def test_routing_can_be_narrowed_and_emptied_again(me, backend, receiver):
     page = create(
         me, receiver, "slack", tags="db", events=["monitor.down"], group_wait="off", remind_every="1h"
     )
-    assert "monitor.down of monitors tagged db, with a reminder every 1h" in page.text
+    assert "or that name no channel and are tagged db, with a reminder every 1h" in page.text
     page.follow("Edit").submit("Save")
     assert saved(backend).group_wait is None
-    page.follow("Edit").submit("Save", {"tags": "", "events": [], "group_wait": "", "remind_every": ""})
+    page.follow("Edit").submit("Save", {"tags": "", "events": ["*"], "group_wait": "", "remind_every": ""})
     assert saved(backend) == CHANNEL_TYPES.parse({"name": "ops", **channel_fields("slack", receiver)})
+
+
+@on_sqlite
+def test_a_channel_with_every_event_unticked_is_muted(me, backend, receiver):
+    page = create(me, receiver).follow("Edit").submit("Save", {"events": []})
+    assert (saved(backend).events, "Nothing: it is muted" in page.text) == ((), True)
+    page.follow("Edit").submit("Save")
+    assert saved(backend).events == ()
+
+
+@on_sqlite
+def test_the_dashboard_says_when_no_channel_would_hear_that_monitoring_stopped(me, backend, receiver, site):
+    make_monitors(backend, "shop", url=site.url())
+    editor = create(me, receiver, tags="acme").follow("Edit")
+    assert all("No channel would hear that monitoring" in me.open(path).text for path in ("/", "/channels"))
+    editor.submit("Save", {"tags": ""})
+    assert not any("No channel would hear" in me.open(path).text for path in ("/", "/channels"))
 
 
 @on_sqlite

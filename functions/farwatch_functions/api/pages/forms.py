@@ -200,6 +200,8 @@ class Form(Generic[M]):
                     self.problems.append(FieldProblem(path, "a name is given twice"))
             case "checkbox":
                 return _ABSENT if not texts or (text == "True") == control.default else text == "True"
+            case "checkboxes" if control.default:
+                return texts  # Left out, an empty choice would tick the default again.
             case "checkboxes":
                 value = texts
             case "select" if text == str(control.default):

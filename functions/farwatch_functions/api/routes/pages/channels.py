@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from farwatch.alerts import by_hand, manage
 from farwatch.alerts.attempts import LOG_RETENTION_MS, Attempt, list_attempts
@@ -11,7 +10,6 @@ from farwatch.alerts.pacing import Outlet
 from farwatch.alerts.store import list_channels, notices_warning, open_channel
 from farwatch.model.channel import CHANNEL_TYPES, ChannelBase
 from farwatch.model.event_types import EVENT_TYPES
-from farwatch.model.problems import FieldProblem, InvalidFields
 from farwatch.model.secrecy import fields_of
 from farwatch.model.times import DAY_MS
 from farwatch.workspaces.access import Permission
@@ -34,7 +32,7 @@ _LOOKS = {
         "Any monitor",
     ),
     "events": Look(
-        hint="To narrow it, untick Everything.",
+        hint="To narrow it, untick Everything. With nothing ticked, the channel is muted.",
         choices={"*": "Everything", **{kind: kind for kind in sorted(EVENT_TYPES)}},
     ),
     "remind_every": Look(placeholder="off"),
@@ -47,13 +45,6 @@ def _form(kind: str, *, new: bool) -> Form[ChannelBase]:
     form = Form(CHANNEL_TYPES.model(kind), skip=[] if new else ["name"], looks=_LOOKS)
     form.first = [each.key for each in form.controls if each.required or each.kind == "secret"]
     return form
-
-
-def _fields(form: Form[ChannelBase]) -> dict[str, Any]:
-    """With no event ticked the form leaves `events` out, which would mean the default: all of them."""
-    if "events" not in form.fields:
-        raise InvalidFields([FieldProblem(("events",), "tick some events, or choose none to mute the channel")])
-    return form.fields
 
 
 @page("GET", "/channels", Permission.READ)
@@ -76,7 +67,7 @@ def new_channel_page(request: Request) -> Reply:
     form = _form(kind, new=True)
     if request.method == "POST":
         with form.posted(request):
-            made = manage.create_channel(request.backend, request.actor, _fields(form) | {"type": kind})
+            made = manage.create_channel(request.backend, request.actor, form.fields | {"type": kind})
             return done(f"/channels/{made.value.id}", "The channel is created. Send it a test message.")
     return render(
         request, "channels/new.html", status=form.status, form=form, kind=kind, kinds=CHANNEL_TYPES.members
@@ -110,7 +101,7 @@ def edit_channel_page(request: Request, channel: str) -> Reply:
         with form.posted(request):
             # An edit merges, so a control that was emptied must say that it is back at its default.
             defaults = {each.key: each.default for each in form.controls if not each.required}
-            manage.edit_channel(request.backend, request.actor, found.id, defaults | _fields(form), version)
+            manage.edit_channel(request.backend, request.actor, found.id, defaults | form.fields, version)
             return done(f"/channels/{found.id}", "The channel is saved.")
     return render(
         request, "channels/edit.html", status=form.status, form=form, channel=found, version=version
