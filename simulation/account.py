@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from farwatch.incidents.state import Incident, Sighting
 from farwatch.model.batch import Result
 from farwatch.model.outcome import Status
+from farwatch.model.spans import Span
 from farwatch.model.times import format_time
-from simulation.scenario import Mishap, Scenario
+from simulation.scenario import FOREVER_MS, Mishap, Scenario
 from simulation.scheduler import Scheduler
 
 WORKSPACE = "default"
@@ -32,8 +33,23 @@ class Look:
     status: Status
     total_ms: int
     recheck: bool
+    location: str
     asked_ms: int = 0
-    """The slot of the work that it was done for."""
+    """The slot of the work that it was done for, once its result has been handed in."""
+    spooled: bool = False
+    """An agent saw it to its end, and so owes it."""
+
+    @property
+    def passed(self) -> bool:
+        return self.status in ("up", "degraded")
+
+
+class Ping(NamedTuple):
+    """A signal that a job sent."""
+
+    at_ms: int
+    signal: str
+    acknowledged: bool
 
 
 class Setting(NamedTuple):
@@ -43,7 +59,8 @@ class Setting(NamedTuple):
     url: str
     locations: tuple[str, ...]
     interval_s: int
-    phase_s: int
+    confirm_ms: int
+    """The longest that its retries and a vote can take, if every location answers."""
     rotates: bool
     active: bool
     depends_on: tuple[str, ...]
@@ -76,8 +93,11 @@ class Story:
     id: str
     name: str
     settings: list[Setting] = field(default_factory=list)
-    looks: dict[Slot, list[Look]] = field(default_factory=lambda: defaultdict(list))
-    """By the time on the location's own clock."""
+    looks: list[Look] = field(default_factory=list)
+    reported: dict[Slot, list[Look]] = field(default_factory=lambda: defaultdict(list))
+    """Those that were handed in, by the time on the location's own clock."""
+    pings: list[Ping] = field(default_factory=list)
+    maintenance: list[Span] = field(default_factory=list)
     offered: dict[Slot, list[Result]] = field(default_factory=lambda: defaultdict(list))
     acknowledged: dict[Slot, list[Result]] = field(default_factory=lambda: defaultdict(list))
     drained: set[Slot] = field(default_factory=set)
@@ -85,6 +105,13 @@ class Story:
     changes: list[Change] = field(default_factory=list)
     written_ms: int = 0
     """When anything about it was last written to the table."""
+
+    @property
+    def periods(self) -> list[tuple[Setting, int]]:
+        """Each setting, and when the next replaced it."""
+        return list(
+            zip(self.settings, [*(each.at_ms for each in self.settings[1:]), FOREVER_MS], strict=True)
+        )
 
     @property
     def open_incident(self) -> Incident | None:
@@ -97,9 +124,12 @@ class Account:
         self.scheduler = Scheduler(self.scenario.start_ms)
         self.random = Random(f"run {seed}")
         self.stories: dict[str, Story] = {}
+        self.looks: list[Look] = []
+        """A result carries its place in this list, as the microseconds of its lookup."""
         self.heard: dict[str, list[dict[str, Any]]] = defaultdict(list)
         """The events that each channel's receiver took, in order."""
         self.broken_ticks = 0
+        self.ticked_until_ms = FOREVER_MS
         self.violations: list[Violation] = []
         self.counts: Counter[str] = Counter()
         self.trace: list[str] | None = [] if traced else None
@@ -107,6 +137,10 @@ class Account:
         for episode in self.scenario.episodes:
             if episode.trouble in ("dead", "blind", "unreachable", "skewed"):
                 self._hindered[episode.subject].append((episode.start_ms, episode.end_ms))
+
+    @property
+    def probed(self) -> list[Story]:
+        return [story for story in self.stories.values() if story.name not in self.scenario.jobs]
 
     def named(self, name: str) -> Story:
         return next(story for story in self.stories.values() if story.name == name)
@@ -130,6 +164,10 @@ class Account:
     def violate(self, promise: int | None, text: str) -> None:
         self.violations.append(Violation(promise, text))
         self.note(f"VIOLATION: {text}")
+
+    def report(self, violations: Iterable[Violation]) -> None:
+        for violation in violations:
+            self.violate(*violation)
 
     def blame(self, error: BaseException) -> None:
         self.violate(None, "".join(traceback.format_exception(error, limit=-4)).strip())

@@ -1,7 +1,7 @@
 """What AWS does round the handlers: schedules, event source mappings, timeouts and cold starts."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, cast
 
@@ -14,12 +14,13 @@ from farwatch.intake.accept import node_of, payload_key, point_at
 from farwatch.model.batch import Batch, Pointer
 from farwatch.model.network import NetworkSettings
 from farwatch.model.times import MINUTE_MS
+from farwatch_cli.local.gateway import http_event
 from farwatch_cli.local.invoke import invoke, scheduled_event, sqs_event
 from farwatch_functions.catalogue import FUNCTIONS
 from farwatch_functions.runtime import Runtime
 from simulation.account import Account, clock_of
 from simulation.faults import faulty_backend
-from simulation.scheduler import Crash, Process
+from simulation.scheduler import Crash, Event, Process
 from simulation.witness import Witness
 from simulation.world import ScriptedEngine
 
@@ -27,12 +28,13 @@ POISON = b"\xc1 not a batch"
 MAX_SKEW_MS = 2000
 """Of any function's clock, all the time. An episode takes a region's much further."""
 _SCHEDULED = ("dispatch", "sweep", "compact")
+_MOST_JITTER_MS = 20_000
 
 
 class Cloud:
     def __init__(self, account: Account, real: Backend) -> None:
         self._account, self._scheduler, self._real = account, account.scheduler, real
-        self._witness = Witness(account)
+        self.witness = Witness(account)
         self._warm: dict[tuple[str, str | None], tuple[Runtime, int]] = {}
         self._polls: set[tuple[str, str | None, int]] = set()
         self._numbers = itertools.count(1)
@@ -43,7 +45,7 @@ class Cloud:
         """Run `call` as an invocation of `function`."""
         account, place = self._account, (function, region)
         if place not in self._warm:
-            backend = faulty_backend(account, self._real, self._witness, self._expect)
+            backend = faulty_backend(account, self._real, self.witness, self._expect)
             runtime = Runtime(backend, NetworkSettings(), _engine=cast(Any, ScriptedEngine(account)))
             self._warm[place] = runtime, account.random.randint(-MAX_SKEW_MS, MAX_SKEW_MS)
         runtime, skew_ms = self._warm[place]
@@ -62,33 +64,63 @@ class Cloud:
             except Crash:
                 self._warm.pop(place, None)
                 account.broken_ticks += function == "dispatch"
-                account.hinder(account.scenario.regions if process.asking else process.carries)
+                account.hinder(account.scenario.locations if process.asking else process.carries)
             except Exception as error:
                 account.blame(error)
 
         self._scheduler.spawn(run, 0, process)
         return process
 
+    def request(
+        self,
+        method: str,
+        target: str,
+        headers: dict[str, str],
+        body: bytes = b"",
+        carries: Iterable[str] = (),
+    ) -> dict[str, Any] | None:
+        """Call the API from outside, and wait. None if no answer comes."""
+        replies, ended = [], Event(self._scheduler)
+
+        def answer(_: Backend) -> None:
+            try:
+                replies.append(invoke("api", http_event(method, target, headers, body, "192.0.2.1")))
+            finally:
+                ended.set()
+
+        self.start("api", answer).carries = set(carries)
+        ended.wait(FUNCTIONS["api"].timeout_s)
+        return replies[0] if replies else None
+
     def keep_time(self, reader: Callable[[Backend], None]) -> None:
-        """A schedule fires anywhere within its minute, at least once. `reader` races each compaction."""
-        account, scheduler = self._account, self._scheduler
-        offsets_ms = {function: account.random.randrange(50_000) for function in _SCHEDULED}
+        """`reader` races each compaction."""
+        for function in _SCHEDULED:
+            self._scheduler.spawn(partial(self._keep_schedule, function, reader))
+
+    def _keep_schedule(self, function: str, reader: Callable[[Backend], None]) -> None:
+        """A tick is dated at any second of its minute, and arrives at least once, up to a minute later."""
+        account, scheduler, random = self._account, self._scheduler, self._account.random
+        second_ms, usual_ms = random.randrange(60) * 1000, random.randrange(random.choice((3000, MINUTE_MS)))
+        jitter_ms = random.choice((100, _MOST_JITTER_MS))
+        account.note(f"{function} ticks at :{second_ms // 1000:02}, {usual_ms} + up to {jitter_ms} ms late")
+        # The schedule was running before the first monitor was saved.
+        ago_ms = (scheduler.wall_ms() - second_ms) % MINUTE_MS + MINUTE_MS
         while self.ticking:
-            minute, past_ms = divmod(scheduler.now_ms, MINUTE_MS)
-            for function, offset_ms in offsets_ms.items():
-                if minute % (FUNCTIONS[function].every_minutes or 1) == 0:
-                    for _ in range(1 + account.strikes("tick")):
-                        late_ms = account.random.randrange(150_000) if account.strikes("tick") else 0
-                        tick = partial(self.tick, function, minute * MINUTE_MS)
-                        scheduler.spawn(tick, delay_ms := max(offset_ms - past_ms, 0) + late_ms)
-                        if function == "compact":
-                            delay_ms += account.random.randrange(400)
-                            scheduler.spawn(partial(self.start, "api", reader), delay_ms)
-            scheduler.sleep(MINUTE_MS - past_ms)
+            scheduled_ms = scheduler.wall_ms() - ago_ms
+            if scheduled_ms // MINUTE_MS % (FUNCTIONS[function].every_minutes or 1) == 0:
+                for _ in range(1 + account.strikes("tick")):
+                    late_ms = random.randrange(150_000) if account.strikes("tick") else 0
+                    if (delay_ms := usual_ms + random.randrange(jitter_ms) + late_ms - ago_ms) < 0:
+                        continue
+                    scheduler.spawn(partial(self.tick, function, scheduled_ms), delay_ms)
+                    if function == "compact":
+                        scheduler.spawn(partial(self.start, "api", reader), delay_ms + random.randrange(400))
+            scheduler.sleep(max(MINUTE_MS - ago_ms, 0))
+            ago_ms = max(ago_ms - MINUTE_MS, 0)
 
     def tick(self, function: str, scheduled_ms: int) -> None:
-        if self._scheduler.now_ms - scheduled_ms > MINUTE_MS:
-            self._account.note(f"FAULT: {function} gets the tick of {clock_of(scheduled_ms)}")
+        if function == "dispatch":
+            self._account.note(f"dispatch gets the tick of {clock_of(scheduled_ms)}")
         self.start(function, lambda _: invoke(function, scheduled_event(scheduled_ms)))
 
     def accept(self, backend: Backend, batch: Batch) -> None:
@@ -101,7 +133,7 @@ class Cloud:
             backend.queues.send(
                 RESULTS, [Message("{", group=batch.node, dedupe_id=f"{self._scheduler.now_ms}")]
             )
-        self._witness.accept(backend, batch)
+        self.witness.accept(backend, batch)
         if batch.results and account.strikes("resplit"):
             repeat = partial(self.start, "probe", partial(self._resplit, batch), batch.location)
             self._scheduler.spawn(repeat, account.random.randrange(200_000))
@@ -110,7 +142,7 @@ class Cloud:
         results = self._account.random.sample(batch.results, len(batch.results))
         self._account.note(f"FAULT: repeats its batch of {clock_of(results[0].slot_ms)}, in halves")
         for half in filter(None, (results[::2], results[1::2])):
-            self._witness.accept(backend, Batch(1, batch.node, batch.location, half))
+            self.witness.accept(backend, Batch(1, batch.node, batch.location, half))
 
     def _expect(self, queue: Queue, region: str | None, delay_s: float) -> None:
         delay_ms = round(delay_s * 1000)
@@ -125,7 +157,7 @@ class Cloud:
         during = account.scenario.during
         if held := during("backlog", queue.name, now_ms) or during("halt", "everything", now_ms):
             if queue in (RECHECKS, ANSWERS):
-                account.hinder([region] if region else account.scenario.regions, held.end_ms - now_ms)
+                account.hinder([region] if region else account.scenario.locations, held.end_ms - now_ms)
             self._expect(queue, region, (held.end_ms - now_ms) / 1000)
             return
         while messages := self._real.queues.receive(queue, region):

@@ -10,6 +10,7 @@ from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import MAX_DELAY_S, RECHECKS, Message, Queue
 from farwatch.backends.table import Item, Key, Write
 from simulation.account import Account
+from simulation.scenario import AGENT
 from simulation.scheduler import Crash, Reading
 from simulation.witness import Witness
 
@@ -71,12 +72,14 @@ class _Service:
         if account.strikes("stall"):
             stall_ms = account.random.randint(1000, MAX_STALL_MS)
             account.note(f"STALLS for {stall_ms} ms {when} {self._describe(method, arguments)}")
-            account.hinder(account.scenario.regions if process.asking else process.carries, stall_ms)
+            account.hinder(account.scenario.locations if process.asking else process.carries, stall_ms)
             account.scheduler.sleep(stall_ms)
 
     def _error(self, what: str, method: str, arguments: Sequence[Any]) -> BackendError:
         account = self._account
         account.hinder(account.scheduler.process.carries)
+        if account.scheduler.process.asking and self._name == "table":  # An agent's rechecks are kept there.
+            account.hinder([AGENT])
         if method == "send" and arguments[0] == RECHECKS:
             account.hinder([arguments[2]])
         account.note(f"FAULT: {self._describe(method, arguments)} {what}")

@@ -8,15 +8,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
+from threading import Lock
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from farwatch.backends.errors import BackendError, Conflict
+from farwatch_functions.api.routing import all_routes
 from simulation.account import Account
 from simulation.cloud import Cloud
-from simulation.scheduler import Pool, Time
+from simulation.scheduler import Event, Pool, Thread, Time
 from simulation.world import receive_webhook
 
-_HANDLERS = ("dispatch", "probe", "drain", "notify", "sweep", "compact")
+_HANDLERS = ("api", "dispatch", "probe", "drain", "notify", "publish", "sweep", "compact")
 
 
 class _Log(logging.Handler):
@@ -37,11 +40,18 @@ def isolated(account: Account, cloud: Cloud) -> Iterator[None]:
     scheduler = account.scheduler
     for name in _HANDLERS:
         import_module(f"farwatch_functions.{name}")
+    all_routes()
+    threads = SimpleNamespace(Lock=Lock, Event=partial(Event, scheduler), Thread=partial(Thread, scheduler))
     replacements = {
         "secrets.token_bytes": account.random.randbytes,
         "farwatch.backends.parallel.ThreadPoolExecutor": partial(Pool, scheduler),
         "farwatch.alerts.channels.post.post": partial(receive_webhook, account),
         "farwatch.probe.run.accept": cloud.accept,
+        "farwatch.intake.upload.accept": cloud.witness.accept,
+        "farwatch.locations.enrolment.os": SimpleNamespace(urandom=account.random.randbytes),
+        "farwatch_cli.agent.agent.threading": threads,
+        "farwatch_cli.agent.agent.wait_until": Event.wait,
+        "farwatch_cli.agent.runner.threading": threads,
         "farwatch.monitors.shards.CAPACITY": account.scenario.shard_capacity,
         "farwatch_functions.runtime.current": lambda: scheduler.process.runtime,
     }
@@ -52,7 +62,7 @@ def isolated(account: Account, cloud: Cloud) -> Iterator[None]:
             for original, stand_in in ((time, Time(scheduler)), (random, account.random)):
                 if name.startswith("farwatch") and vars(module).get(original.__name__) is original:
                     stack.enter_context(patch.object(module, original.__name__, stand_in))
-        for name in ("farwatch", "farwatch.functions", "aws_lambda_powertools"):
+        for name in ("farwatch", "farwatch_cli", "farwatch.functions", "aws_lambda_powertools"):
             stack.enter_context(
                 patch.multiple(logging.getLogger(name), handlers=[_Log(account)], propagate=False)
             )

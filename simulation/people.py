@@ -1,32 +1,63 @@
 """What people do while the faults go on: edit monitors, plan maintenance and read history."""
 
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 from farwatch.alerts.manage import create_channel
 from farwatch.backends import Backend
+from farwatch.drain.heartbeats import ping_path
 from farwatch.history.view import View
 from farwatch.incidents.planned_work import save_window
+from farwatch.locations.enrolment import add_node
 from farwatch.model.errors import BadInput
 from farwatch.model.maintenance import MaintenanceWindow
+from farwatch.model.status_page import StatusPage
 from farwatch.model.times import MINUTE_MS, format_time
 from farwatch.monitors.lifecycle import act_on_monitor, edit_monitor, parse_monitor
 from farwatch.monitors.record import list_monitors
 from farwatch.monitors.store import Change, save_monitors
-from farwatch.workspaces.access import Actor
+from farwatch.status_pages.pages import save_page
+from farwatch.workspaces.access import Actor, Permission
+from farwatch.workspaces.audit import PLATFORM
+from farwatch.workspaces.tokens import create_token
 from simulation.account import WORKSPACE, Account
 from simulation.promises.history import misrecorded, read_results
-from simulation.scenario import Edit
+from simulation.scenario import AGENT, Edit
 
+SLUG = "public"
 _ACTOR = Actor.system(WORKSPACE)
 _NO_SUB_CHECKS = {"sub_checks": {"certificate": "off"}}
 
 
-def set_up(account: Account, backend: Backend) -> None:
-    for channel in account.scenario.channels:
+@dataclass
+class Credentials:
+    """What setting up leaves people with."""
+
+    api_token: str = ""
+    node_token: str = ""
+    ping_paths: dict[str, str] = field(default_factory=dict)
+
+
+def set_up(account: Account, credentials: Credentials, backend: Backend) -> None:
+    scenario = account.scenario
+    credentials.api_token = create_token(backend, _ACTOR, "viewer", [Permission.READ])[1]
+    if AGENT in scenario.locations:
+        credentials.node_token = add_node(backend, Actor(PLATFORM, "operator", frozenset()), AGENT)[1]
+    for channel in scenario.channels:
         create_channel(backend, _ACTOR, channel)
-    specs = [parse_monitor({**fields, **_NO_SUB_CHECKS}) for fields in account.scenario.monitors]
-    save_monitors(backend, _ACTOR, [Change(None, spec) for spec in specs])
+    heartbeats = [
+        {"name": name, "type": "heartbeat", "period": job.period_ms // 1000, "grace": job.grace_ms // 1000}
+        for name, job in scenario.jobs.items()
+    ]
+    monitors = [*({**_NO_SUB_CHECKS, **fields} for fields in scenario.monitors), *heartbeats]
+    save_monitors(backend, _ACTOR, [Change(None, parse_monitor(fields)) for fields in monitors])
+    for name in scenario.jobs:
+        credentials.ping_paths[name] = ping_path(backend, _ACTOR, account.named(name).id)
+    if "status page" in scenario.features:
+        components = [{"monitor": fields["name"], "name": fields["name"]} for fields in monitors]
+        page = StatusPage.model_validate({"name": SLUG, "slug": SLUG, "components": components})
+        save_page(backend, _ACTOR, None, page)
 
 
 def carry_out(account: Account, edit: Edit, backend: Backend) -> None:
@@ -37,7 +68,9 @@ def carry_out(account: Account, edit: Edit, backend: Backend) -> None:
         if edit.action == "edit":
             edit_monitor(backend, _ACTOR, monitor, edit.fields, merge=True)
         elif edit.action == "maintain":
-            start, end = format_time(edit.at_ms - MINUTE_MS), format_time(edit.fields["end_ms"])
+            account.named(edit.monitor).maintenance.append((edit.at_ms, edit.fields["end_ms"]))
+            step_ms = account.scheduler.step_ms
+            start, end = (format_time(at + step_ms) for at in (edit.at_ms - MINUTE_MS, edit.fields["end_ms"]))
             fields = {"name": f"work{edit.at_ms}", "monitors": [edit.monitor], "start": start, "end": end}
             save_window(backend, _ACTOR, None, MaintenanceWindow.model_validate(fields))
         else:
@@ -48,7 +81,7 @@ def carry_out(account: Account, edit: Edit, backend: Backend) -> None:
 def read_history(account: Account, backend: Backend) -> None:
     """Whatever drains and compactions run meanwhile, a reader finds each drained result once."""
     owed = {story.id: set(story.drained) for story in account.stories.values()}
-    monitors = [stored.value for stored in list_monitors(backend, WORKSPACE)]
+    monitors = [stored.value for stored in list_monitors(backend, WORKSPACE) if not stored.value.schedule]
     view = View(backend, monitors)
     monitor = account.random.choice(monitors)
     for violation in misrecorded(account.stories[monitor.id], read_results(view, monitor), owed[monitor.id]):

@@ -13,7 +13,16 @@ from greenlet import getcurrent, greenlet  # type: ignore[import-untyped]
 
 from farwatch_functions.runtime import Runtime
 
-_Task: TypeAlias = greenlet | Callable[[], object]
+
+@dataclass(eq=False)
+class _Waiter:
+    """A task that more than one thing may wake. Only the first does."""
+
+    task: greenlet | None
+    process: "Process"
+
+
+_Task: TypeAlias = greenlet | _Waiter | Callable[[], object]
 """One that waits, or one that has yet to start."""
 
 
@@ -41,6 +50,8 @@ class Process:
 class Scheduler:
     def __init__(self, start_ms: int) -> None:
         self.now_ms = start_ms
+        self.step_ms = 0
+        """How far the deployment's clocks have been stepped from true time."""
         self.process = self.outside = Process("world")
         self._due: list[tuple[int, int, _Task, Process]] = []
         self._idle: list[greenlet] = []
@@ -63,6 +74,10 @@ class Scheduler:
             self.now_ms = max(self.now_ms, at_ms)
             if isinstance(task, greenlet):
                 task.switch()
+            elif isinstance(task, _Waiter):
+                waiting, task.task = task.task, None
+                if waiting is not None:
+                    waiting.switch()
             elif not self._stopped:
                 (self._idle.pop() if self._idle else greenlet(self._work)).switch(task)
         while self._idle:
@@ -98,9 +113,26 @@ class Scheduler:
         self._loop.switch()
         self._check_alive()
 
+    def wait(self, waiters: list[_Waiter], timeout_ms: int) -> None:
+        """Until `release` is called with that list, or the time is up."""
+        self._check_alive()
+        waiters.append(waiter := _Waiter(getcurrent(), self.process))
+        self._wake(waiter, self.process, timeout_ms)
+        self._loop.switch()
+        waiters.remove(waiter)
+        self._check_alive()
+
+    def release(self, waiters: list[_Waiter]) -> None:
+        for waiter in waiters:
+            self._wake(waiter, waiter.process, 0)
+
+    def wall_ms(self) -> int:
+        """By the deployment's clock."""
+        return self.now_ms + self.step_ms
+
     def local_ms(self) -> int:
         """By the clock of the process that is running."""
-        return self.now_ms + self.process.skew_ms
+        return self.wall_ms() + self.process.skew_ms
 
     def _work(self, call: Callable[[], object]) -> None:
         """A greenlet is dear to make, so each runs one task after another."""
@@ -117,6 +149,51 @@ class Scheduler:
         if self.process.dead or self._stopped or self.now_ms > self.process.ends_ms:
             self.process.dead = True
             raise Crash
+
+
+class Event:
+    """Stands in for a `threading.Event`."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler, self._set = scheduler, False
+        self._waiters: list[_Waiter] = []
+
+    def is_set(self) -> bool:
+        return self._set
+
+    def set(self) -> None:
+        self._set = True
+        self._scheduler.release(self._waiters)
+
+    def clear(self) -> None:
+        self._set = False
+
+    def wait(self, timeout_s: float = 86_400) -> bool:
+        if not self._set:
+            self._scheduler.wait(self._waiters, max(round(timeout_s * 1000), 1))
+        return self._set
+
+
+class Thread:
+    """Stands in for a `threading.Thread`."""
+
+    def __init__(
+        self, scheduler: Scheduler, target: Callable[..., object], args: tuple[object, ...] = (), **_: object
+    ) -> None:
+        self._scheduler, self._call, self._ended = scheduler, partial(target, *args), Event(scheduler)
+        self.join = self._ended.wait
+
+    def start(self) -> None:
+        self._scheduler.spawn(self._run, 0, self._scheduler.process)
+
+    def is_alive(self) -> bool:
+        return not self._ended.is_set()
+
+    def _run(self) -> None:
+        try:
+            self._call()
+        finally:
+            self._ended.set()
 
 
 class Pool:

@@ -35,12 +35,19 @@ class _Database:
         return self._connection
 
 
+def scratch_folder() -> AbstractContextManager[str]:
+    return tempfile.TemporaryDirectory(prefix="farwatch-", dir=_MEMORY if _MEMORY.is_dir() else None)
+
+
 @contextmanager
-def fresh_backend(clock: Clock, regions: tuple[str, ...]) -> Iterator[Backend]:
+def fresh_backend(
+    folder: Path, clock: Clock, true_clock: Clock, regions: tuple[str, ...]
+) -> Iterator[Backend]:
+    """A queue's delays run in true time, whatever the deployment's clock does."""
     with (
-        tempfile.TemporaryDirectory(prefix="farwatch-", dir=_MEMORY if _MEMORY.is_dir() else None) as folder,
         patch("farwatch.backends.sqlite.Database", _Database),
         patch("farwatch.backends.sqlite.blobs.sync_folder", lambda _: None),
-        closing(open_backend(Path(folder), clock=clock, regions=regions)) as backend,
+        closing(open_backend(folder, clock=clock, regions=regions)) as backend,
     ):
+        backend.queues._clock = true_clock
         yield backend

@@ -14,11 +14,15 @@ from farwatch.intake.accept import PAYLOADS, accept, payload_key
 from farwatch.model.batch import Batch, Result
 from farwatch.monitors.record import Monitor
 from simulation.account import WORKSPACE, Account, Change, Setting, Story
+from simulation.promises.heartbeats import judge_heartbeat
 from simulation.promises.incidents import judge_change
+from simulation.scenario import JOB
 from simulation.scheduler import Process
 
 WRITES_PER_BATCH = 2
 """Its tail item and its node's report."""
+_FOR_CHANGES = ("inspections#", "node-inbox#", "blind-spells")
+"""A certificate that is new, a recheck for an agent, and the start or end of an agent's blindness."""
 
 
 class Witness:
@@ -32,8 +36,10 @@ class Witness:
         account = self._account
         self._payloads[payload_key(batch.node, msgspec.msgpack.encode(batch))] = batch
         for result in batch.results:
-            for look in account.stories[result.monitor].looks[batch.location, result.outcome.started_ms]:
-                look.asked_ms = result.slot_ms
+            if (number := result.outcome.timings.dns) is not None:
+                account.looks[number].asked_ms = result.slot_ms
+                reported = account.stories[result.monitor].reported
+                reported[batch.location, result.outcome.started_ms].append(account.looks[number])
         for story, result in self._scheduled(batch):
             story.offered[batch.location, result.slot_ms].append(result)
         accept(backend, batch)
@@ -53,7 +59,8 @@ class Witness:
 
     def _scheduled(self, batch: Batch) -> list[tuple[Story, Result]]:
         stories = self._account.stories
-        return [(stories[result.monitor], result) for result in batch.results if result.recheck is None]
+        own = (result for result in batch.results if result.recheck is None and not result.aspect)
+        return [(stories[result.monitor], result) for result in own]
 
     def _written(self, writes: Sequence[Write]) -> None:
         account = self._account
@@ -74,6 +81,8 @@ class Witness:
     def _charge(self, key: str) -> None:
         """Promise 6: a write is for a batch, or for a monitor that has had trouble."""
         account, process = self._account, self._account.scheduler.process
+        if key.startswith(_FOR_CHANGES) or "-facts" in key:
+            return
         if story := next((story for story in account.stories.values() if story.id in key), None):
             story.written_ms = account.scheduler.now_ms
             if story.name in account.scenario.steady:
@@ -85,12 +94,13 @@ class Witness:
 
     def _saved(self, monitor: Monitor) -> None:
         account, cadence = self._account, monitor.cadence
+        job = account.scenario.jobs.get(monitor.name)
         setting = Setting(
             account.scheduler.now_ms,
-            monitor.target,
-            cadence.locations,
-            cadence.interval_s,
-            cadence.phase_s,
+            job.url if job else monitor.target,
+            (JOB,) if job else cadence.locations,
+            job.period_ms // 1000 if job else cadence.interval_s,
+            round((monitor.failure_threshold + 1) * (monitor.retry_after_s + monitor.timeout_s) * 1000),
             cadence.rotate,
             monitor.active,
             tuple(monitor.settings.get("depends_on", ())),
@@ -116,7 +126,8 @@ class Witness:
             change = Change(account.scheduler.now_ms, step, cited, story.settings[-1])
             account.note(f"CONFIRMS {change.type} for {story.name}")
             account.counts[change.type] += 1
-            judge_change(account, story, change)
+            judge = judge_heartbeat if story.name in account.scenario.jobs else judge_change
+            judge(account, story, change)
             story.changes.append(change)
 
 

@@ -5,14 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from farwatch.alerts.failure import Undelivered
+from farwatch.model.facts import CertificateFacts, Facts
 from farwatch.model.monitor import MonitorBase
-from farwatch.model.outcome import Outcome, Timings
+from farwatch.model.outcome import Outcome, Status, Timings
 from simulation.account import Account, Look
+from simulation.scenario import AGENT
 
 _ERRORS = {"up": None, "degraded": "slow", "down": "refused", "unknown": "timeout"}
 _RECEIVER_TIMEOUT_MS = 10_000
+_CERTIFICATE = CertificateFacts("valid", "valid", "valid", "Test CA", (), 0, 2**32, 2**32, "ab", "192.0.2.1")
 
 
 class ScriptedEngine:
@@ -22,28 +26,47 @@ class ScriptedEngine:
     def submit(self, monitors: Sequence[MonitorBase], *, recheck: bool, start_within_s: float) -> "_Run":
         return _Run(self._account, [self._look(monitor, recheck) for monitor in monitors])
 
-    def _look(self, monitor: MonitorBase, recheck: bool) -> Outcome:
+    def _look(self, monitor: MonitorBase, recheck: bool) -> tuple[Outcome, Look | None]:
         """A probe knows a monitor by its id, and names it so."""
         account, scheduler = self._account, self._account.scheduler
         location, now_ms = scheduler.process.region or "", scheduler.now_ms
-        status = account.scenario.targets[monitor.target].status(location, now_ms)
-        if account.scenario.during("blind", location, now_ms) or account.strikes("probe_error"):
-            status = "unknown"
-        timed_out = status in ("down", "unknown") and account.random.random() < 0.3
+        blind = bool(account.scenario.during("blind", location, now_ms))
+        if monitor.type == "tls":
+            return self._inspect(monitor, blind=blind), None
+        target = account.scenario.targets[monitor.target]
+        status = "unknown" if blind or account.strikes("probe_error") else target.status(location, now_ms)
+        timed_out = status in ("down", "unknown") and account.random.random() < target.hang_rate
         total_ms = round(monitor.timeout * 1000) if timed_out else account.random.randint(5, 450)
-        started_ms = scheduler.local_ms()
-        look = Look(now_ms, monitor.target, status, total_ms, recheck)
-        account.stories[monitor.name].looks[location, started_ms].append(look)
+        look = Look(now_ms, monitor.target, status, total_ms, recheck, location)
+        timings = Timings(dns=len(account.looks), total=total_ms * 1000)
+        account.looks.append(look)
+        account.stories[monitor.name].looks.append(look)
         account.counts["checks"] += 1
-        if recheck or status != "up":
-            account.note(f"{'rechecks' if recheck else 'checks'} {monitor.name}: {status}")
-        return Outcome(status, started_ms, Timings(total=total_ms * 1000), error=_ERRORS[status])
+        account.note(f"{'rechecks' if recheck else 'checks'} {monitor.name}: {status}")
+        return self._outcome(status, timings, blind=blind), look
+
+    def _inspect(self, monitor: MonitorBase, *, blind: bool) -> Outcome:
+        """The sub-check of a certificate."""
+        account = self._account
+        target = account.scenario.targets[f"https://{monitor.target.partition(':')[0]}/"]
+        status = "unknown" if blind else target.certificate
+        account.counts["sub-checks"] += 1
+        account.note(f"inspects the certificate of {monitor.name}: {status}")
+        outcome = self._outcome(status, Timings(total=50_000), blind=blind)
+        if status != "unknown":
+            outcome.facts = Facts(replace(_CERTIFICATE, chain="valid" if status == "up" else "invalid"))
+        return outcome
+
+    def _outcome(self, status: Status, timings: Timings, *, blind: bool) -> Outcome:
+        started_ms = self._account.scheduler.local_ms()
+        return Outcome(status, started_ms, timings, error=_ERRORS[status], blind=blind)
 
 
 class _Run:
-    def __init__(self, account: Account, outcomes: list[Outcome]) -> None:
+    def __init__(self, account: Account, started: list[tuple[Outcome, Look | None]]) -> None:
         self._scheduler = account.scheduler
-        self._running = dict(enumerate(outcomes))
+        self._running = {index: outcome for index, (outcome, _) in enumerate(started)}
+        self._looks = [look for _, look in started]
         self.done = threading.Event()
 
     def progress(self, every_s: float) -> Iterator[list[tuple[int, Outcome]]]:
@@ -56,6 +79,8 @@ class _Run:
             waited_us = until_us
             ended = [index for index, outcome in self._running.items() if outcome.timings.total <= until_us]
             finished = [(index, self._running.pop(index)) for index in ended]
+            for look in filter(None, (self._looks[index] for index in ended)):
+                look.spooled = look.location == AGENT
             if not self._running:
                 self.done.set()
             yield finished

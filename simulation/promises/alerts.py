@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from farwatch.model.times import MINUTE_MS
 from simulation.account import Account, Story, Violation
-from simulation.promises.incidents import observers_at_last
+from simulation.promises.incidents import is_explained, observers_at_last
 
 _CHANGES = ("monitor.down", "monitor.recovered", "incident.closed")
 DELIVERED_WITHIN_MS = 6 * MINUTE_MS
@@ -24,6 +24,10 @@ def _positions(story: Story) -> dict[tuple[str, str], int]:
     return {(change.incident.id, change.type): at for at, change in enumerate(story.changes)}
 
 
+def _may_be_silent(story: Story) -> bool:
+    return bool(story.settings[-1].depends_on or story.maintenance)
+
+
 def misannounced(account: Account, story: Story) -> Iterator[Violation]:
     """An event may come again, as may a digest's run of them, but never out of turn."""
     positions, ids = _positions(story), set()
@@ -34,7 +38,10 @@ def misannounced(account: Account, story: Story) -> Iterator[Violation]:
             ids.add((event_id, about))
             if about not in positions:
                 yield Violation(4, f"{what}, which was never confirmed")
-            elif positions[about] > latest + 1:
+            elif positions[about] > latest + 1 and not (
+                # Whole incidents may have been silenced.
+                _may_be_silent(story) and about[1] == "monitor.down" and latest % 2
+            ):
                 yield Violation(5, f"{what} before the change that precedes it")
             elif positions[about] < latest and not channel["group_wait"]:
                 yield Violation(5, f"{what} again, after the change that follows it")
@@ -47,10 +54,32 @@ def unannounced(account: Account, story: Story) -> Violation | None:
     """The last word that each channel has must be the last change."""
     for channel in account.scenario.channels if story.changes else ():
         heard = _heard(account, story, channel["name"])
-        if not heard or _positions(story).get(heard[-1][1]) != len(story.changes) - 1:
+        last = _positions(story).get(heard[-1][1], -1) if heard else -1
+        silenced = is_explained(account, story) if story.open_incident else _may_be_silent(story)
+        if last != len(story.changes) - 1 and not (silenced and last % 2):
             return Violation(
                 5, f"{channel['name']} has not been left with {story.changes[-1].type} for {story.name}"
             )
+    return None
+
+
+def unwarned(account: Account, story: Story) -> Violation | None:
+    """Of a certificate that has been invalid all along."""
+    setting, scenario = story.settings[-1], account.scenario
+    inspected = setting.active and set(setting.locations) - scenario.lost_locations
+    if (
+        inspected
+        and setting.url == story.settings[0].url
+        and scenario.targets[setting.url].certificate == "down"
+    ):
+        for channel in scenario.channels:
+            warnings = (
+                event for event in account.heard[channel["name"]] if event["type"] == "certificate.invalid"
+            )
+            if not any(event["data"]["monitor"]["id"] == story.id for event in warnings):
+                return Violation(
+                    5, f"{channel['name']} has not heard of the invalid certificate of {story.name}"
+                )
     return None
 
 

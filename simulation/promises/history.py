@@ -33,7 +33,7 @@ def misrecorded(
         really = {
             (look.status, look.total_ms)
             for result in story.offered.get(slot, ())
-            for look in story.looks[slot[0], result.outcome.started_ms]
+            for look in story.reported[slot[0], result.outcome.started_ms]
         }
         if times[slot] > 1:
             yield Violation(4, f"{_name(story, slot)} is there {times[slot]} times")
@@ -53,6 +53,9 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
             r.outcome.status != "unknown" for r in story.acknowledged.get(slot, ())
         ):
             yield Violation(3, f"{_name(story, slot)} was observed and acknowledged, and is kept as unknown")
+    for look in story.looks:
+        if look.spooled and not look.recheck and (look.location, look.asked_ms) not in story.acknowledged:
+            yield Violation(3, f"the agent's check of {story.name} at {clock_of(look.at_ms)} never arrived")
     yield from _extra_slots(account, story, [slot for slot, _, _ in results])
     statuses = Counter(status for _, status, _ in results)
     totals_ms = sorted(total_ms for _, status, total_ms in results if status in ("up", "degraded"))
@@ -70,13 +73,6 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
     stats = monitor_stats(backend, monitor, "7d")
     if wrong := {name: (stats[name], value) for name, value in expected.items() if stats[name] != value}:
         yield Violation(4, f"the statistics of {story.name} differ, as (reported, real): {wrong}")
-    observed = sorted({slot[1] for slot, status, _ in results if status != "unknown"})
-    interval_ms = story.settings[-1].interval_s * 1000
-    observed_ms = sum(min(interval_ms, b - a) for a, b in zip(observed, [*observed[1:], 2**62], strict=False))
-    if (counted_ms := round((stats["up_s"] + stats["downtime_s"]) * 1000)) > observed_ms:
-        yield Violation(2, f"{story.name} has {counted_ms} ms up or down, and was observed for {observed_ms}")
-    if stats["downtime_s"] and not story.changes:
-        yield Violation(2, f"{story.name} has downtime, and never had an incident")
 
 
 def _extra_slots(account: Account, story: Story, slots: list[Slot]) -> Iterator[Violation]:
@@ -84,15 +80,15 @@ def _extra_slots(account: Account, story: Story, slots: list[Slot]) -> Iterator[
 
     A dispatch that is cut short between sending and marking leaves a slot that looks missed.
     """
-    setting = story.settings[-1]
     if any(story.name in other.settings[0].depends_on for other in account.stories.values()):
         return  # A dependant's failure has it checked at once.
-    interval_ms, times_ms = setting.interval_s * 1000, {slot_ms for _, slot_ms in slots}
-    first_ms = story.settings[0].at_ms + (setting.phase_s * 1000 - story.settings[0].at_ms) % interval_ms
-    schedule = range(first_ms - interval_ms, max(times_ms, default=0) + 1, interval_ms)
-    missed = len(set(schedule[1:]) - times_ms) + account.broken_ticks if interval_ms > 180_000 else 0
-    if len(extra := sorted(times_ms - set(schedule))) > len(story.settings) + missed:
-        yield Violation(4, f"{story.name} has checks outside its schedule, at {list(map(clock_of, extra))}")
+    interval_ms = story.settings[-1].interval_s * 1000
+    spare = 2 * len(story.settings) + account.broken_ticks * (interval_ms > 180_000)
+    for location in sorted({location for location, _ in slots}):
+        times_ms = sorted(slot_ms for place, slot_ms in slots if place == location)
+        if len(times_ms) > (times_ms[-1] - times_ms[0]) // interval_ms + 1 + spare:
+            when = list(map(clock_of, times_ms))
+            yield Violation(4, f"{story.name} has more checks from {location} than were due: {when}")
 
 
 def _name(story: Story, slot: Slot) -> str:

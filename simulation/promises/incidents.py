@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 
 from farwatch.incidents.state import Sighting
-from farwatch.model.times import MINUTE_MS
 from simulation.account import Account, Change, Look, Story, Violation, clock_of
+from simulation.promises.truth import SETTLES_MS, flapping_ms, round_ms
 
 _CLOCKS_DIFFER_MS = 5000
-_SETTLES_WITHIN_MS = 8 * MINUTE_MS
-"""With a round of checks: a lost message's return, and then a vote with every round that it may take."""
-_FLAPPING_MS = 10 * MINUTE_MS
 
 
 def judge_change(account: Account, story: Story, change: Change) -> None:
@@ -61,9 +58,8 @@ def _count(account: Account, story: Story, change: Change, *, opening: bool) -> 
             account.was_hindered(location, since_ms, change.at_ms)
             or any(
                 look.status == "unknown" and look.recheck and look.at_ms >= since_ms
-                for (place, _), looks in story.looks.items()
-                for look in looks
-                if place == location
+                for look in story.looks
+                if look.location == location
             )
         )
 
@@ -75,16 +71,19 @@ def _count(account: Account, story: Story, change: Change, *, opening: bool) -> 
 
 
 def _look_behind(story: Story, seen: Sighting) -> Look | None:
-    looks = story.looks.get((seen.location, seen.at_ms), [])
+    looks = story.reported.get((seen.location, seen.at_ms), [])
     return max(looks, key=lambda look: (look.status == seen.status, look.recheck), default=None)
 
 
 def observers_at_last(account: Account, story: Story) -> list[str]:
-    return [name for name in story.settings[-1].locations if name not in account.scenario.lost_regions]
+    setting, scenario = story.settings[-1], account.scenario
+    target, lost = scenario.targets[setting.url], scenario.lost_locations
+    able = (name for name in setting.locations if target.status(name, scenario.calm_ms) != "unknown")
+    return [name for name in able if name not in lost]
 
 
 def should_be_down(account: Account, story: Story) -> bool | None:
-    """Once all is calm. None if either is right: in a tie, or behind a dependency that is failing."""
+    """Once all is calm. None in a tie, when either is right."""
     setting, scenario = story.settings[-1], account.scenario
     if not setting.active:
         return False
@@ -92,7 +91,7 @@ def should_be_down(account: Account, story: Story) -> bool | None:
     failing = sum(target.status(name, scenario.calm_ms) == "down" for name in observers)
     if 2 * failing < len(observers):
         return False
-    return None if is_explained(account, story) or 2 * failing == len(observers) else True
+    return None if 2 * failing == len(observers) else True
 
 
 def is_explained(account: Account, story: Story) -> bool:
@@ -113,15 +112,7 @@ def is_explained(account: Account, story: Story) -> bool:
 def settling_ms(story: Story) -> int:
     """How long after the last fault a monitor may take to be right, and then to be left alone."""
     setting = story.settings[-1]
-    flapping = any(change.incident.flapping for change in story.changes[-2:])
-    own_ms = _SETTLES_WITHIN_MS * (1 + len(setting.depends_on)) + _FLAPPING_MS * flapping
-    return own_ms + round_ms(story)
-
-
-def round_ms(story: Story) -> int:
-    """In which every location has a turn."""
-    setting = story.settings[-1]
-    return setting.interval_s * 1000 * (len(setting.locations) if setting.rotates else 1)
+    return SETTLES_MS * (1 + len(setting.depends_on)) + flapping_ms(story) + round_ms(setting)
 
 
 def unsettled(account: Account, story: Story) -> Violation | None:
