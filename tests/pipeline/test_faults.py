@@ -151,4 +151,4 @@ def test_nothing_is_written_per_healthy_check_or_repeated_failure(deployment, sh
     deployment.run(60)
     assert len(deployment.incidents()) == 5
     assert partitions.count("nodes") == len(REGIONS)
-    assert set(partitions) == {"nodes", "pipeline", "dispatched", "shards"}
+    assert set(partitions) == {"nodes", "pipeline", "dispatched", "shards", "recorded"}

@@ -98,7 +98,7 @@ BUGS = {
         "has always been healthy",
         faulty(),
         [
-            (record._telling, 'in ("down", "degraded")', ""),
+            (record._telling, '!= "up"', ""),
             (apply._Applier._plan, "if step.state == before:", "if False:"),
         ],
     ),

@@ -40,10 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _row(monitor: dict[str, Any]) -> tuple[str, ...]:
-    notes = [
-        f"failing from {', '.join(monitor['failing'])}" if monitor["failing"] else "",
-        "silenced" if monitor["silenced"] else "",
-        {"plan": "over the plan's limit", "file": "no longer in its file"}.get(monitor["paused_by"], ""),
-    ]
+    # A deployment of 0.1.0 gives no reason.
+    reason = "" if monitor["status"] == "up" else printable(monitor.get("status_reason", ""), 300)
     name, target = printable(monitor["name"], 50), printable(monitor["target"], 60)
-    return monitor["status"], name, monitor["type"], target, "; ".join(filter(None, notes))
+    return monitor["status"], name, monitor["type"], target, reason

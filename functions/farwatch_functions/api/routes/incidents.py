@@ -33,6 +33,11 @@ class IncidentQuery(PageQuery):
     until: AwareDatetime | None = Field(None, description="Confirmed before this time.")
 
 
+class LinkOut(Out):
+    monitor: dict[str, str]
+    incident: str | None = Field(description="An incident's id. None for a failure during maintenance.")
+
+
 class IncidentOut(Out):
     """Also has the rest of what a webhook is told about an incident."""
 
@@ -49,6 +54,8 @@ class IncidentOut(Out):
     error: str | None
     detail: str | None
     confirmed_by: list[str]
+    caused_by: LinkOut | None = Field(description="The monitor it depends on whose outage explains it.")
+    announced: bool = Field(description="False if its alert is held back, or was until it closed.")
 
 
 class EntryOut(Out):
@@ -60,6 +67,7 @@ class EntryOut(Out):
 
 class IncidentDetail(IncidentOut):
     timeline: list[EntryOut]
+    caused: list[LinkOut] = Field(description="The first 200 incidents of dependants that it caused.")
 
 
 @route("GET", _ALL, Permission.READ, reply=Page[IncidentOut])
@@ -82,7 +90,14 @@ def list_incidents(request: Request, query: IncidentQuery) -> Page[dict[str, Any
 def get_incident(request: Request, incident: str) -> dict[str, Any]:
     """Read an incident, with its timeline and what each location saw."""
     record, timeline = reading.get_incident(request.backend, request.actor, incident)
-    return {**_show(record), "timeline": [_show_entry(incident, entry) for entry in timeline]}
+    return {
+        **_show(record),
+        "timeline": [_show_entry(incident, entry) for entry in timeline],
+        "caused": [
+            _link(each.monitor, each.monitor_name, each.incident.id)
+            for each in reading.consequences_of(request.backend, request.actor, record)
+        ],
+    }
 
 
 @route("GET", f"{_ALL}/{{incident}}/bodies/{{entry}}/{{location}}", Permission.READ, reply=_BYTES)
@@ -96,11 +111,19 @@ def _as_ms(moment: datetime | None) -> int | None:
     return round(moment.timestamp() * 1000) if moment else None
 
 
+def _link(monitor: str, name: str, incident: str | None) -> LinkOut:
+    return LinkOut(monitor={"id": monitor, "name": name}, incident=incident)
+
+
 def _show(record: IncidentRecord) -> dict[str, Any]:
+    cause = record.incident.caused_by
     return {
         **describe_incident(record.incident),
         "monitor": {"id": record.monitor, "name": record.monitor_name},
         "state": "closed" if record.incident.closed_ms else "open",
+        # Not told to webhooks: a channel that is limited to some monitors must learn of no other.
+        "caused_by": cause and _link(cause.monitor, cause.name, cause.incident),
+        "announced": record.incident.announced,
     }
 
 

@@ -173,7 +173,7 @@ def _edit(request: Request, monitor: str, body: dict[str, Any], *, merge: bool) 
 def _shown(request: Request, stored: Stored[Monitor]) -> Reply:
     row = overview.rows_of(request.backend, [listed(stored.value)])[0]
     body = shapes.show_monitor(request.backend, request.actor, stored.value, row)
-    seen = etag_of(row.status, row.failing, row.silenced, request.actor.can(Permission.MONITORS))
+    seen = etag_of(row.status, row.reason, row.failing, row.silenced, request.actor.can(Permission.MONITORS))
     return Reply(body, etag=f"{stored.version}.{seen[:8]}")
 
 

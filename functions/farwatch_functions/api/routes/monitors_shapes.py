@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from farwatch.backends import Backend
-from farwatch.incidents.overview import Row, Standing
+from farwatch.incidents.overview import Row
+from farwatch.incidents.status import Standing
 from farwatch.model.durations import format_duration
 from farwatch.model.fields import Model, Name
 from farwatch.model.monitor import Tag, Tags
@@ -58,8 +59,11 @@ class MonitorLine(Out):
     tags: list[str]
     interval: str | None
     status: Standing
+    status_reason: str = Field(description="Why it has that status, in words.")
     failing: list[str] = Field(description="The locations at which it fails.")
-    silenced: bool = Field(description="By maintenance, or by the outage of a monitor that it depends on.")
+    silenced: bool = Field(
+        description="Its alert is held back by maintenance, or by a monitor that it depends on."
+    )
     paused: bool
     paused_by: PausedBy | None
 
@@ -147,6 +151,7 @@ def show_row(row: Row) -> dict[str, Any]:
         "tags": line.tags,
         "interval": None if line.type == "heartbeat" else format_duration(line.interval_s),
         "status": row.status,
+        "status_reason": row.reason,
         "failing": row.failing,
         "silenced": row.silenced,
         "paused": line.paused_by is not None,

@@ -31,6 +31,8 @@ NETWORK_ERRORS = frozenset({"timeout", "unreachable", "dns_failure", "dns_not_fo
 _MONITORS_PER_READ = 25
 _MOST_MONITORS = 200
 _SPELL_KEPT_MS = 8 * DAY_MS
+_BLIND_WORDS = "this location is blind"
+"""An agent of 0.1.0 says it only in words."""
 _NOTE = " (not counted: this location had no network)"
 
 
@@ -55,8 +57,16 @@ def discount_blindness(backend: Backend, payload: str, batch: Batch) -> None:
     for result in records.retry_conflicts(lambda: _judge(backend, payload, batch.location, scheduled)):
         if _is_blamed(result):
             outcome = result.outcome
-            outcome.status = "unknown"
+            outcome.status, outcome.blind = "unknown", True
             outcome.detail = printable(outcome.detail or "", MAX_DETAIL_CHARS - len(_NOTE)) + _NOTE
+
+
+def shows_blindness(results: Sequence[Result]) -> bool:
+    """Whether the location failed its self-test, and saw nothing. Another `unknown` is about one check."""
+    outcomes = [result.outcome for result in results]
+    return all(outcome.status == "unknown" for outcome in outcomes) and any(
+        outcome.blind or _BLIND_WORDS in (outcome.detail or "") for outcome in outcomes
+    )
 
 
 def _judge(backend: Backend, payload: str, location: str, results: list[Result]) -> Sequence[Result]:

@@ -11,7 +11,7 @@ import msgspec
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
-from farwatch.drain.blindness import discount_blindness
+from farwatch.drain.blindness import discount_blindness, shows_blindness
 from farwatch.drain.decode import decode_batch
 from farwatch.history.tail import write_tail
 from farwatch.incidents.apply import apply_results
@@ -22,6 +22,7 @@ from farwatch.intake.parked import park
 from farwatch.locations.health import NodeReport, note_batch
 from farwatch.model.batch import Batch, Pointer, Result
 from farwatch.monitors.record import MonitorRef
+from farwatch.monitors.recorded import note_recorded
 from farwatch.monitors.watch import watched_in
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ def _record(backend: Backend, batch_id: str, batch: Batch) -> list[tuple[bytes, 
     scheduled = [result for result in batch.results if result.recheck is None and not result.aspect]
     if scheduled:
         write_tail(backend, batch_id, batch.location, scheduled)
+        note_recorded(backend, batch_id, batch.location, scheduled)
         log.debug("recorded %d results", len(scheduled), extra={"batch": batch})
         note_healthy(backend, batch.location, scheduled)
     if inspected := [result for result in batch.results if _has_lasting_facts(result)]:
@@ -77,8 +79,8 @@ def _record(backend: Backend, batch_id: str, batch: Batch) -> list[tuple[bytes, 
     telling = _telling(backend, batch)
     errors = apply_results(backend, batch.location, telling) if telling else {}
     if not batch.results or any(result.recheck is None for result in batch.results):
-        blind = bool(scheduled) and all(result.outcome.status == "unknown" for result in scheduled)
-        note_batch(backend, NodeReport(batch.node, batch.location, backend.clock.now_ms(), blind))
+        report = NodeReport(batch.node, batch.location, backend.clock.now_ms(), shows_blindness(scheduled))
+        note_batch(backend, report)
     return [
         (msgspec.msgpack.encode(Batch(1, batch.node, batch.location, telling[ref])), error)
         for ref, error in errors.items()
@@ -99,7 +101,7 @@ def _telling(backend: Backend, batch: Batch) -> dict[MonitorRef, list[Result]]:
     watched.update(
         result.monitor
         for result in batch.results
-        if result.recheck is not None or result.outcome.status in ("down", "degraded")
+        if not result.aspect and (result.recheck is not None or result.outcome.status != "up")
     )
     telling: dict[MonitorRef, list[Result]] = defaultdict(list)
     for result in batch.results if watched else ():

@@ -8,15 +8,17 @@ from farwatch.history.periods import last
 from farwatch.history.series import DOWN, Run
 from farwatch.history.uptime import each_ledger
 from farwatch.history.view import View
-from farwatch.incidents.overview import patience_ms
+from farwatch.incidents.overview import rows_of
+from farwatch.incidents.status import patience_ms
 from farwatch.locations.names import display_name
+from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
-from farwatch.monitors.watch import watched_in
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _GAUGES = {
-    "monitor_up": "0 during an incident, else 1. Absent while paused, unobserved or failing in silence.",
+    "monitor_up": "0 while down, 1 while up or degraded. Absent while paused, pending or unknown.",
+    "monitor_silenced": "1 while its alert is held back by maintenance or by a monitor that it depends on.",
     "monitor_degraded": "1 while slow, or failing from a minority of locations.",
     "monitor_paused": "1 while paused.",
     "monitor_uptime_ratio": "Uptime over the last 24 hours.",
@@ -32,15 +34,19 @@ def exposition(backend: Backend, monitors: Sequence[Monitor]) -> str:
     uptimes = {
         monitor.id: ledger.accounts().uptime for monitor, ledger in each_ledger(view, last("24h", now_ms))
     }
-    watched = {entry.monitor: entry for entry in watched_in(backend, view.by_shard)}
+    rows = {row.line.id: row for row in rows_of(backend, [listed(monitor) for monitor in monitors])}
     recents, slots, label_of = view.recents(), view.tail_slots(), cache(_location_label)
     families: dict[str, list[str]] = {name: [] for name in _GAUGES}
-    up, degraded, paused, ratio, last_observed, success, duration = families.values()
+    up, silenced, degraded, paused, ratio, last_observed, success, duration = families.values()
     for shard, members in view.by_shard.items():
         runs = view.latest_runs(shard)
         for monitor in members:
             label, active = f'monitor="{_escaped(monitor.name)}"', monitor.active
             paused.append(f"{label}}} {0 if active else 1}")
+            if active and (row := rows[monitor.id]).status in ("up", "degraded", "down"):
+                up.append(f"{label}}} {0 if row.status == 'down' else 1}")
+                silenced.append(f"{label}}} {1 if row.silenced else 0}")
+                degraded.append(f"{label}}} {1 if row.status == 'degraded' else 0}")
             if (uptime := uptimes[monitor.id]) is not None:
                 ratio.append(f"{label}}} {round(uptime / 100, 6)}")
             if (observed_ms := recents[monitor.id].observed_range(slots.get(monitor.id, ()))[1]) is None:
@@ -49,11 +55,6 @@ def exposition(backend: Backend, monitors: Sequence[Monitor]) -> str:
             cutoff_ms = 0 if monitor.schedule else now_ms - patience_ms(monitor.cadence.interval_s)
             if not active or observed_ms <= cutoff_ms:
                 continue
-            entry = watched.get(monitor.id)
-            status = entry.status if entry else "up"
-            if status == "down" or not (entry and entry.silenced):
-                up.append(f"{label}}} {0 if status == 'down' else 1}")
-                degraded.append(f"{label}}} {1 if status == 'degraded' else 0}")
             # Two locations can show as one name, which may have only one sample.
             latest: dict[str, Run] = {}
             for location, run in runs[monitor.id].items():

@@ -14,7 +14,7 @@ from farwatch.backends.table import Delete, Key, Write
 from farwatch.history.fold import Expected
 from farwatch.history.packs import ref_of
 from farwatch.history.recent import Recent
-from farwatch.incidents.overview import patience_ms
+from farwatch.incidents.status import patience_ms
 from farwatch.monitors.record import MonitorRef, load_monitors
 
 UNOBSERVED = "monitors.unobserved"

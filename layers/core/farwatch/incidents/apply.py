@@ -21,14 +21,16 @@ from farwatch.backends.table import (
 )
 from farwatch.incidents import store
 from farwatch.incidents.context import Context
+from farwatch.incidents.dependencies import has_outage, is_undecided
 from farwatch.incidents.machine import advance
 from farwatch.incidents.state import Observation, Sighting, State, Step
-from farwatch.incidents.writes import step_writes
+from farwatch.incidents.writes import step_writes, watched_of
 from farwatch.locations.hand_out import hand_out, inline_work
 from farwatch.model.batch import Result
 from farwatch.model.work import Task
-from farwatch.monitors.dispatch import check_now
+from farwatch.monitors.admission import load_usage
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.monitors.watch import Watched, watched_in
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +45,8 @@ class _Pending:
 
     ref: MonitorRef
     results: Sequence[Result]
+    wanted_since_ms: int | None = None
+    """A dependant needs a check of it that is no older than this."""
     done: bool = False
     error: Exception | None = None
     steps: list[tuple[Monitor, Step]] = field(default_factory=list)
@@ -76,13 +80,32 @@ class _Applier:
         self.enforce_deadline = enforce_deadline
         self.context = Context(backend)
         self.shown_changed: set[str] = set()
-        """Workspaces in which a monitor changed status, or was silenced or released."""
+        """Workspaces in which a monitor may have changed status, or was silenced or released."""
+        self.inquiries: dict[MonitorRef, int] = {}
+        """The parents that dependants want checked."""
+        self.decided: set[str] = set()
+        """Workspaces in which a parent has reached a verdict."""
 
     def run(self, pending: list[_Pending]) -> None:
         try:
             in_parallel(self._finish, chunks(pending, _MONITORS_PER_READ))
         finally:
             self._send([step for item in pending for step in item.steps])
+        self._follow_dependencies()
+
+    def _follow_dependencies(self) -> None:
+        """If this is lost in a crash, the sweeper reviews the dependants, and they ask again."""
+        if self.inquiries:
+            parents = [_Pending(ref, (), since_ms) for ref, since_ms in self.inquiries.items()]
+            _Applier(self.backend, "", enforce_deadline=False).run(parents)
+        waiting = [
+            _Pending(MonitorRef(workspace, watched.monitor), ())
+            for workspace in self.decided
+            for watched in watched_in(self.backend, load_usage(self.backend, workspace).value.shards)
+            if watched.workspace == workspace and watched.withheld and not watched.blamed
+        ]
+        if waiting:
+            _Applier(self.backend, "", enforce_deadline=False).run(waiting)
 
     def _finish(self, chunk: Sequence[_Pending]) -> None:
         while any(not item.done for item in chunk):
@@ -122,11 +145,23 @@ class _Applier:
         observations = [_observation(item.ref, self.location, result) for result in results]
         now_ms = self.backend.clock.now_ms()
         rules = self.context.rules(monitor.value, before, now_ms)
-        step = advance(before, rules, observations, now_ms, enforce_deadline=self.enforce_deadline)
+        step = advance(
+            before,
+            rules,
+            observations,
+            now_ms,
+            enforce_deadline=self.enforce_deadline,
+            wanted_since_ms=item.wanted_since_ms,
+        )
+        for parent, since_ms in step.inquiries.items():
+            ref = MonitorRef(item.ref.workspace, parent)
+            self.inquiries[ref] = max(since_ms, self.inquiries.get(ref, 0))
         if step.state == before:
             return None
-        if (step.state.status, step.state.held) != (before.status, before.held):
+        if _shown(monitor.value, step.state) != _shown(monitor.value, before):
             self.shown_changed.add(item.ref.workspace)
+        if _verdict(step.state) not in (None, _verdict(before)):
+            self.decided.add(item.ref.workspace)
         self._keep_bodies(item.ref, results, step)
         return (
             monitor.value,
@@ -170,15 +205,30 @@ class _Applier:
             log.warning("rechecks could not be sent to %s: %s", location, error)
         outbox.nudge(self.backend, self.shown_changed)
         outbox.announce(self.backend, [monitor.id for monitor, step in steps if step.happenings])
-        # A dependency that has failed too must be suspected before its dependants are confirmed.
-        unsuspected = {
-            parent.id: parent
-            for monitor, step in steps
-            if step.rechecks and not step.state.incident
-            for parent, state in self.context.parents(monitor)
-            if state.plain and not parent.schedule
-        }
-        in_parallel(lambda parent: check_now(self.backend, parent), unsuspected.values())
+
+
+def _shown(monitor: Monitor, state: State) -> object:
+    """What a status page's view of it depends on. A failure that is being confirmed changes nothing yet."""
+    watched = watched_of(monitor, state) or Watched(monitor.id, monitor.workspace, "up")
+    failing = watched.failing if watched.silenced else None
+    return (
+        watched.status,
+        watched.silenced,
+        watched.blamed,
+        watched.pending_since_ms,
+        watched.unknown,
+        failing,
+    )
+
+
+def _verdict(state: State) -> tuple[bool, int] | None:
+    """What its dependants wait for. None while it has none, or if no dependant has ever asked."""
+    asked = state.inquiry or state.inquired_ms
+    return (
+        (has_outage(state), state.inquired_ms)
+        if asked and (has_outage(state) or not is_undecided(state))
+        else None
+    )
 
 
 def _consume(item: _Pending) -> None:

@@ -1,18 +1,19 @@
-"""What the state machine needs to know besides a state: the monitor's locations, and reasons for silence."""
+"""What the state machine needs to know besides a state: the monitor's locations, maintenance and parents."""
 
-from collections.abc import Iterable
 from functools import cache
 
 from farwatch.backends import Backend, records
+from farwatch.incidents.dependencies import has_outage, is_undecided
 from farwatch.incidents.maintenance import Window, in_maintenance_until, list_windows
-from farwatch.incidents.state import Rules, State
+from farwatch.incidents.state import Parent, Rules, State
 from farwatch.incidents.store import state_key
 from farwatch.locations.directory import load_directory
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import name_key
 from farwatch.monitors.record import Monitor, MonitorRef
 
-_DEPENDENCY_REVIEW_MS = 60_000
+_VOTE_MS = 5 * 60_000
+"""Enough for every round of a vote."""
 
 
 class Context:
@@ -31,6 +32,8 @@ class Context:
         completed_ms = {name: directory.health[name].completed_ms or 0 for name in own}
         if monitor.schedule and monitor.active:
             own = live = (HEARTBEAT,)
+        may_be_silenced = monitor.active and (state.withheld or not state.incident)
+        silent_until_ms, window = self.window(monitor, now_ms) if may_be_silenced else (None, None)
         return Rules(
             monitor=monitor.id,
             revision=monitor.revision,
@@ -42,29 +45,30 @@ class Context:
             failure_threshold=monitor.failure_threshold,
             retry_after_ms=round(monitor.retry_after_s * 1000),
             timeout_ms=round(monitor.timeout_s * 1000),
-            silent_until_ms=None if state.incident or not monitor.active else self._silence(monitor, now_ms),
+            silent_until_ms=silent_until_ms,
             self_reporting=monitor.schedule is not None,
+            window=window,
+            parents=self.parents(monitor) if monitor.active else (),
+            recovery_threshold=monitor.settings.get("recovery_threshold", 1),
         )
 
-    def parents(self, monitor: Monitor) -> Iterable[tuple[Monitor, State]]:
-        """The running monitors that this one depends on."""
-        return filter(
-            None, (self._parent(monitor.workspace, name) for name in monitor.settings.get("depends_on", ()))
-        )
+    def parents(self, monitor: Monitor) -> tuple[Parent, ...]:
+        names = monitor.settings.get("depends_on", ())
+        return tuple(filter(None, (self._parent(monitor.workspace, name) for name in names)))
 
-    def _silence(self, monitor: Monitor, now_ms: int) -> int | None:
-        if until_ms := in_maintenance_until(self._maintenance(monitor.workspace), monitor, now_ms):
-            return until_ms
-        return (
-            now_ms + _DEPENDENCY_REVIEW_MS
-            if any(_failing(state) for _, state in self.parents(monitor))
-            else None
+    def window(self, monitor: Monitor, at_ms: int) -> tuple[int, str] | tuple[None, None]:
+        """The end and the name of the maintenance window that covers the monitor then."""
+        covering = (
+            (until_ms, window.name)
+            for window in self._maintenance(monitor.workspace)
+            if (until_ms := in_maintenance_until([window], monitor, at_ms))
         )
+        return max(covering, default=None) or (None, None)
 
     def _load_maintenance(self, workspace: str) -> list[Window]:
         return [stored.value for stored in list_windows(self._backend, workspace)]
 
-    def _load_parent(self, workspace: str, name: str) -> tuple[Monitor, State] | None:
+    def _load_parent(self, workspace: str, name: str) -> Parent | None:
         named = records.load(self._backend.table, name_key(workspace, name), str)
         if not named:
             return None
@@ -72,12 +76,19 @@ class Context:
         found = self._backend.table.get_many([ref.key, state_key(ref)])
         if ref.key not in found or not (parent := records.decode(found[ref.key], Monitor).value).active:
             return None
-        state = found.get(state_key(ref))
-        return parent, records.decode(state, State).value if state else State(parent.revision)
-
-
-def _failing(state: State) -> bool:
-    """Down, about to be, or itself silenced while down."""
-    suspected = state.suspicion is not None and state.suspicion.first.status == "down"
-    silenced = state.held and any(view.status == "down" for view in state.views.values())
-    return (state.incident is not None and not state.well_since_ms) or suspected or silenced
+        item = found.get(state_key(ref))
+        state = records.decode(item, State).value if item else State(parent.revision)
+        if state.revision < parent.target_revision:
+            state = State(parent.revision)  # It is about the old target.
+        streak_ms = round((parent.failure_threshold + 1) * (parent.retry_after_s + parent.timeout_s) * 1000)
+        return Parent(
+            id=parent.id,
+            name=parent.name,
+            has_outage=has_outage(state),
+            incident=state.incident.id if state.incident else None,
+            undecided=is_undecided(state),
+            inquired_ms=state.inquired_ms,
+            can_be_asked=not parent.schedule
+            and bool(self._directory.assign(parent.cadence.locations, parent.cadence.needs)),
+            longest_wait_ms=streak_ms + _VOTE_MS,
+        )

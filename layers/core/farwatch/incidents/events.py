@@ -49,6 +49,7 @@ def describe_incident(incident: Incident) -> dict[str, Any]:
         "confirmed_by": [display_name(name) for name in incident.failing],
         "observers": incident.observers,
         "confirmed_alone": incident.observers == 1,
+        "past": incident.past,
     }
 
 

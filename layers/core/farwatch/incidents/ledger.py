@@ -4,7 +4,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from farwatch.incidents.state import CloseReason, Happening, Incident, Sighting, Step, TimelineEntry
+from farwatch.incidents.state import (
+    Cause,
+    CloseReason,
+    Happening,
+    Incident,
+    Sighting,
+    Step,
+    TimelineEntry,
+    Withheld,
+)
 from farwatch.model.outcome import Status
 
 MAX_TIMELINE_ENTRIES = 200
@@ -12,13 +21,16 @@ MAX_TIMELINE_ENTRIES = 200
 FLAP_WINDOW_MS = 15 * 60_000
 _FLAPS = 2
 """An outage that follows this many recoveries within the window is flapping."""
+_PARENT_CHECK_AGE_MS = 60_000
+"""A check of a parent that is older than this, when the dependant is confirmed down, is repeated."""
 
 
 def open_incident(
     step: Step, monitor: str, votes: list[Sighting], observers: int, began_ms: int, now_ms: int
 ) -> None:
     failures = [vote for vote in votes if vote.status == "down"]
-    step.state.incident = Incident(
+    announced = _set_status(step, "down", max(began_ms, now_ms - _PARENT_CHECK_AGE_MS))
+    incident = Incident(
         id=f"{now_ms:011x}{step.state.rechecks % 256:02x}{monitor}",
         opened_ms=began_ms,
         confirmed_ms=now_ms,
@@ -28,26 +40,44 @@ def open_incident(
         observers=observers,
         address=failures[0].diagnosis.address if failures[0].diagnosis else None,
         flapping=sum(now_ms - at_ms < FLAP_WINDOW_MS for at_ms in step.state.recoveries_ms) >= _FLAPS,
+        announced=announced,
     )
+    _record(step, incident)
     add_to_timeline(step, "opened", votes, now_ms)
-    step.state.status = "down"
-    _announce(step, "monitor.down", votes)
+    if announced:
+        _announce(step, "monitor.down", votes)
 
 
 def close_incident(
     step: Step, reason: CloseReason, votes: list[Sighting], ended_ms: int, now_ms: int
 ) -> None:
     state = step.state
-    if state.incident:
-        state.incident = replace(
-            state.incident, closed_ms=max(ended_ms, state.incident.opened_ms), close_reason=reason
-        )
-        add_to_timeline(step, "closed", votes, now_ms)
+    if not (incident := state.incident):
+        return
+    _record(step, replace(incident, closed_ms=max(ended_ms, incident.opened_ms), close_reason=reason))
+    add_to_timeline(step, "closed", votes, now_ms)
+    if incident.announced:
         state.status = reachable_status(step)
         _announce(step, "monitor.recovered" if reason == "recovered" else "incident.closed", votes)
-        state.incident = state.well_since_ms = state.review_ms = None
-        if reason == "recovered":
-            state.recoveries_ms = [*state.recoveries_ms, now_ms][-_FLAPS:]
+    state.incident = state.well_since_ms = state.review_ms = None
+    if reason == "recovered":
+        state.recoveries_ms = [*state.recoveries_ms, now_ms][-_FLAPS:]
+        update_status(step)
+
+
+def set_cause(step: Step, cause: Cause) -> None:
+    if (incident := step.state.incident) and incident.caused_by != cause:
+        _record(step, replace(incident, caused_by=cause))
+
+
+def announce_withheld(step: Step) -> None:
+    state = step.state
+    state.withheld = None
+    if state.incident:
+        _record(step, replace(state.incident, announced=True))
+    votes = [entry.sightings for incident, entry in step.timeline if entry.kind == "opened"]
+    sightings = votes[-1] if votes and state.incident else list(state.views.values())
+    _announce(step, f"monitor.{state.status}", sightings)
 
 
 def add_to_timeline(
@@ -56,6 +86,8 @@ def add_to_timeline(
     incident = step.state.incident
     if incident and (kind != "seen" or incident.entries < MAX_TIMELINE_ENTRIES):
         incident = step.state.incident = replace(incident, entries=incident.entries + 1)
+        if incident.id in step.incidents:
+            step.incidents[incident.id] = incident
         step.timeline.append((incident, TimelineEntry(incident.entries, now_ms, kind, sightings)))
 
 
@@ -66,9 +98,24 @@ def reachable_status(step: Step) -> Status:
 def update_status(step: Step) -> None:
     """Outside an incident, the status follows from the views."""
     state = step.state
-    if not state.incident and not state.held and state.status != (status := reachable_status(step)):
-        state.status = status
+    if state.incident or state.held or state.status == (status := reachable_status(step)):
+        return
+    if _set_status(step, status, step.now_ms):
         _announce(step, f"monitor.{status}", list(state.views.values()))
+
+
+def _set_status(step: Step, status: Status, since_ms: int) -> bool:
+    """Returns whether to announce it now. A dependant's trouble waits for `consult_parents`."""
+    state, withheld = step.state, step.state.withheld
+    heard = withheld.heard if withheld else state.status
+    state.status, state.withheld = status, None
+    if status not in (heard, "up") and (step.has_parents or withheld):
+        state.withheld = Withheld(heard, since_ms, withheld.blamed if withheld else None)
+    return status != heard and not state.withheld
+
+
+def _record(step: Step, incident: Incident) -> None:
+    step.state.incident = step.incidents[incident.id] = incident
 
 
 def _announce(step: Step, kind: str, sightings: list[Sighting]) -> None:

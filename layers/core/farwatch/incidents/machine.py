@@ -11,12 +11,20 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
-from farwatch.incidents import ledger
-from farwatch.incidents.state import Observation, Recheck, Rules, Sighting, State, Step, Suspicion
+from farwatch.incidents import dependencies, ledger
+from farwatch.incidents.clock_steps import follow_clock
+from farwatch.incidents.state import (
+    ANSWER_GRACE_MS,
+    Observation,
+    Recheck,
+    Rules,
+    Sighting,
+    State,
+    Step,
+    Suspicion,
+)
 from farwatch.incidents.votes import count_votes, dissents, outvoting_views
 
-ANSWER_GRACE_MS = 20_000
-"""On top of the check's own timeout."""
 MAX_ROUNDS = 3
 """How often a location that is not stale is asked before the others decide without it."""
 CALM_MS = 10 * 60_000
@@ -31,8 +39,11 @@ def advance(
     now_ms: int,
     *,
     enforce_deadline: bool = False,
+    wanted_since_ms: int | None = None,
 ) -> Step:
+    """`wanted_since_ms` is a dependant's request for a check that is no older than that."""
     machine = _Machine(msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=State), rules, now_ms)
+    follow_clock(machine.state, rules, now_ms)
     machine.follow_edits()
     for observation in observations:
         if observation.revision == rules.revision and observation.sighting.location in rules.locations:
@@ -40,6 +51,9 @@ def advance(
     if enforce_deadline:
         machine.enforce_deadline()
     machine.resume()
+    if wanted_since_ms is not None:
+        dependencies.inquire(machine.step, rules, wanted_since_ms)
+    dependencies.consult_parents(machine.step, rules)
     return machine.step
 
 
@@ -48,40 +62,50 @@ class _Machine:
         self.state = state
         self.rules = rules
         self.now_ms = now_ms
-        self.step = Step(state)
+        self.step = Step(state, now_ms, bool(rules.parents))
 
     def follow_edits(self) -> None:
         state, rules = self.state, self.rules
         if state.revision != rules.revision:
-            state.suspicion, state.last_vote, state.doubts = None, None, {}
+            state.suspicion, state.last_vote, state.inquiry, state.doubts = None, None, None, {}
             if state.revision < rules.target_revision:
-                state.views, state.blind = {}, []
+                state.views, state.unwell, state.withheld = {}, {}, None
                 ledger.close_incident(self.step, rules.stopped or "retargeted", [], self.now_ms, self.now_ms)
                 state.status, state.held, state.review_ms = "up", False, None
             state.revision = rules.revision
         state.views = {name: view for name, view in state.views.items() if name in rules.locations}
         state.doubts = {name: doubt for name, doubt in state.doubts.items() if name in rules.locations}
+        state.unwell = {name: seen for name, seen in state.unwell.items() if name in rules.locations}
         ledger.update_status(self.step)
 
     def resume(self) -> None:
-        """Take up what was put off: a failure seen during a silence, or a flapping monitor's recovery."""
+        """Take up what was put off: a failure seen during maintenance, or a flapping monitor's recovery."""
         state = self.state
         if state.suspicion or not (state.held or state.well_since_ms) or self._calming:
             return
         if self._silenced:
+            state.window = self.rules.window
             if (state.review_ms or 0) <= self.now_ms:
                 state.review_ms = self.rules.silent_until_ms
             return
+        # An outage that outlasts its window began when that closed, however late this step is.
+        began_ms = min(state.review_ms or self.now_ms, self.now_ms) if state.held else self.now_ms
         state.review_ms = None
         if dissent := [view for view in state.views.values() if self._dissents(view)]:
-            self._put_to_vote(self._suspect(replace(dissent[0], at_ms=self.now_ms)), {})
+            self._put_to_vote(self._suspect(replace(dissent[0], at_ms=began_ms)), {})
         else:
             state.held, state.well_since_ms = False, None
         ledger.update_status(self.step)
 
     def observe(self, observation: Observation) -> None:
         suspicion, seen = self.state.suspicion, observation.sighting
+        inquiry = self.state.inquiry
+        if self._is_fresh(seen):
+            self._note_result(seen)
         if observation.recheck is None:
+            self._scheduled(seen)
+        elif inquiry and observation.recheck == inquiry.recheck:
+            dependencies.count_answer(self.state, inquiry, seen)
             self._scheduled(seen)
         elif suspicion and observation.recheck == suspicion.recheck:
             self._answer(suspicion, seen)
@@ -92,7 +116,9 @@ class _Machine:
         self._look_into_doubts()
 
     def enforce_deadline(self) -> None:
-        suspicion = self.state.suspicion
+        suspicion, inquiry = self.state.suspicion, self.state.inquiry
+        if inquiry and self.now_ms >= inquiry.deadline_ms:
+            dependencies.end_inquiry(self.state, inquiry)
         if not suspicion or self.now_ms < suspicion.deadline_ms:
             return
         asked = suspicion.voters or [suspicion.first.location]
@@ -118,13 +144,10 @@ class _Machine:
 
     def _scheduled(self, seen: Sighting) -> None:
         state, suspicion = self.state, self.state.suspicion
-        if not self._is_fresh(seen):
-            return
-        self._note_sight(seen)
-        if seen.status == "unknown":
+        if not self._is_fresh(seen) or seen.status == "unknown":
             return
         if suspicion and not suspicion.voters and suspicion.first.location == seen.location:
-            if seen.at_ms <= suspicion.first.at_ms or seen.status == suspicion.first.status:
+            if seen.at_ms <= suspicion.first.at_ms or self._repeats(suspicion, seen):
                 return
             state.suspicion = None  # The streak is broken.
         if not self._matches_view(seen):
@@ -137,11 +160,23 @@ class _Machine:
         ):
             self._put_to_vote(self._suspect(seen), {})
 
-    def _note_sight(self, seen: Sighting) -> None:
-        blind = set(self.state.blind) - {seen.location}
-        if seen.status == "unknown" and not self.state.plain:
-            blind.add(seen.location)
-        self.state.blind = sorted(blind)
+    def _note_result(self, seen: Sighting) -> None:
+        state, first = self.state, self.state.unwell.get(seen.location)
+        if first and (seen.at_ms < first.at_ms or seen.status == first.status):
+            return
+        if seen.status in ("down", "unknown"):
+            state.unwell[seen.location] = _brief(seen)
+        else:
+            state.unwell.pop(seen.location, None)
+            state.passed_revision = self.rules.target_revision
+
+    def _repeats(self, suspicion: Suspicion, seen: Sighting) -> bool:
+        """Whether it adds to the streak. For a recovery, a slow pass is as good as a quick one."""
+        return self._dissents(seen) if self.state.incident else seen.status == suspicion.first.status
+
+    @property
+    def _threshold(self) -> int:
+        return self.rules.recovery_threshold if self.state.incident else self.rules.failure_threshold
 
     def _dissents(self, seen: Sighting) -> bool:
         return dissents(self.state, seen)
@@ -167,14 +202,14 @@ class _Machine:
         ledger.update_status(self.step)
 
     def _look_into(self, doubt: Sighting) -> None:
-        state, rules = self.state, self.rules
-        at_once = state.incident or rules.failure_threshold == 1 or rules.self_reporting
+        rules = self.rules
+        at_once = self._threshold == 1 or rules.self_reporting
         if self._silenced or self._calming:
             self._settle(doubt)
         elif self._dissents(doubt) and at_once:
             self._put_to_vote(self._suspect(doubt), {})
         elif self._dissents(doubt) or self._would_change_status(doubt):
-            wait_ms = rules.retry_after_ms if rules.failure_threshold > 1 else 0
+            wait_ms = rules.retry_after_ms if self._threshold > 1 else 0
             self._ask(self._suspect(doubt), [doubt.location], wait_ms)
         else:
             self._settle(doubt)
@@ -202,7 +237,6 @@ class _Machine:
         self.step.rechecks += [Recheck(suspicion.recheck, name, at_ms, expires_ms) for name in locations]
 
     def _answer(self, suspicion: Suspicion, seen: Sighting) -> None:
-        self._note_sight(seen)
         if suspicion.voters:
             earlier = suspicion.answers.get(seen.location)
             if seen.location in suspicion.voters and (not earlier or earlier.at_ms < seen.at_ms):
@@ -215,16 +249,16 @@ class _Machine:
         state, suspected = self.state, suspicion.first.status
         if seen.status == "unknown":
             self._origin_cannot_say(suspicion)
-        elif seen.status != suspected:
+        elif not self._repeats(suspicion, seen):
             state.suspicion = None
             if self._matches_view(seen):
                 self._settle(seen)  # Its time now outranks any copy of the result that raised the doubt.
             elif seen.status == "down":
                 state.doubts[seen.location] = _brief(seen)
-        elif suspected != "up" and suspicion.streak + 1 < self.rules.failure_threshold:
+        elif (suspected != "up" or state.incident) and suspicion.streak + 1 < self._threshold:
             suspicion.streak, suspicion.round, suspicion.recheck = suspicion.streak + 1, 1, self._new_id()
             self._ask(suspicion, [seen.location], self.rules.retry_after_ms)
-        elif suspected == "down":
+        elif self._dissents(seen):
             self._put_to_vote(suspicion, {seen.location: seen})
         else:
             state.suspicion = None
@@ -258,7 +292,7 @@ class _Machine:
             for name, doubt in state.doubts.items()
             if name in suspicion.answers and doubt.at_ms > suspicion.answers[name].at_ms
         }
-        if state.held:  # What was seen during the silence was never confirmed.
+        if state.held:  # What was seen during maintenance was never confirmed.
             state.views, state.held = {}, False
         if not verdict.carried or self._silenced:
             state.well_since_ms = None

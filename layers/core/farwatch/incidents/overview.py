@@ -2,34 +2,34 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
+from farwatch.incidents.state import CLOCK_TOLERANCE_MS
+from farwatch.incidents.status import Evidence, Standing, standing_of
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import display_name
-from farwatch.model.times import MINUTE_MS
 from farwatch.monitors.beats import HEARTBEAT, beat_key
 from farwatch.monitors.listing import Listed, Search, search
+from farwatch.monitors.recorded import Recorded, load_recorded
 from farwatch.monitors.watch import Watched, watched_in
 from farwatch.workspaces.access import Actor, Permission
-
-Standing = Literal["down", "degraded", "unknown", "pending", "up", "paused"]
-"""`pending` is a monitor that has yet to be checked or pinged."""
-
-_UNOBSERVED_AFTER_INTERVALS = 3
-_UNOBSERVED_AFTER_MS = 5 * MINUTE_MS
 
 
 class Row(Struct, frozen=True, gc=False):
     line: Listed
     status: Standing
+    reason: str
     failing: Sequence[str] = ()
     silenced: bool = False
+    blamed: str | None = None
+    """The name of the monitor whose outage silences it."""
+    changes_ms: int | None = None
 
 
 class Outlook(NamedTuple):
@@ -39,16 +39,12 @@ class Outlook(NamedTuple):
     pinged: dict[str, str]
     """The version of each heartbeat's record."""
     directory: Directory
+    recorded: Recorded
 
 
 class Totals(NamedTuple):
     statuses: dict[str, int]
     tags: dict[str, int]
-
-
-def patience_ms(interval_s: int) -> int:
-    """How long a monitor goes without a result before it is unobserved."""
-    return _UNOBSERVED_AFTER_INTERVALS * interval_s * 1000 + _UNOBSERVED_AFTER_MS
 
 
 def list_rows(
@@ -89,45 +85,43 @@ def load_outlook(backend: Backend, lines: Sequence[Listed]) -> Outlook:
     ]
     watching, beats, directory = in_parallel(lambda read: read(), reads)
     watched = {found.monitor: found for found in watching}
-    return Outlook(watched, {key.sort: item.version for key, item in beats.items()}, directory)
+    places = {
+        (shard, name)
+        for shard, locations, needs in {(line.shard, line.locations, line.needs) for line in running}
+        for name in directory.assign(locations, needs)
+    }
+    pinged = {key.sort: item.version for key, item in beats.items()}
+    return Outlook(watched, pinged, directory, load_recorded(backend, places))
 
 
 def rows_in(outlook: Outlook, lines: Sequence[Listed]) -> list[Row]:
-    watched, pinged, directory = outlook
-    last_look = cache(lambda locations, needs: _last_look_ms(directory, locations, needs))
+    evidence_for, now_ms = cache(partial(_evidence, outlook)), outlook.directory.now_ms
 
     def row(line: Listed) -> Row:
-        if line.paused_by:
-            return Row(line, "paused")
-        found = watched.get(line.id)
+        watched = None if line.paused_by else outlook.watched.get(line.id)
         if line.type == HEARTBEAT:
-            return _row(line, found, "up" if line.id in pinged else "pending")
-        otherwise = _unwatched(line, last_look(line.locations, line.needs), directory.now_ms)
-        # A first check that failed is still being confirmed: nothing has shown the monitor to be up.
-        unproven = found and found.deadline_ms and directory.now_ms - line.since_ms < line.interval_s * 1000
-        return _row(line, found, "pending" if unproven and otherwise == "up" else otherwise)
+            evidence = Evidence({}, pinged=line.id in outlook.pinged)
+        else:
+            evidence = evidence_for(line.shard, line.interval_s, line.locations, line.needs)
+        status, reason, changes_ms = standing_of(line, watched, evidence, now_ms)
+        if not watched:
+            return Row(line, status, reason, changes_ms=changes_ms)
+        failing = [display_name(name) for name in watched.failing]
+        return Row(line, status, reason, failing, watched.silenced, watched.blamed, changes_ms)
 
     return list(map(row, lines))
 
 
-def _row(line: Listed, watched: Watched | None, otherwise: Standing) -> Row:
-    """An open incident stands even while no one can look."""
-    if not watched:
-        return Row(line, otherwise)
-    keeps = watched.status == "down" or (watched.status != "up" and otherwise != "unknown")
-    failing = [display_name(name) for name in watched.failing]
-    return Row(line, watched.status if keeps else otherwise, failing, watched.silenced)
-
-
-def _unwatched(line: Listed, last_look_ms: int | None, now_ms: int) -> Standing:
-    """Silence is never health: `up` needs one of its locations to have been at work lately."""
-    if last_look_ms is None or now_ms - max(last_look_ms, line.since_ms) > patience_ms(line.interval_s):
-        return "unknown"
-    return "up" if last_look_ms >= line.since_ms else "pending"
-
-
-def _last_look_ms(directory: Directory, locations: Sequence[str], needs: Sequence[str]) -> int | None:
-    """None if none of them can look."""
-    own = (directory.health[name] for name in directory.assign(locations, needs))
-    able = (health for health in own if not health.blind and not health.is_stale(directory.now_ms))
-    return max((health.completed_ms or 0 for health in able), default=None)
+def _evidence(
+    outlook: Outlook, shard: int, interval_s: int, locations: Sequence[str], needs: Sequence[str]
+) -> Evidence:
+    directory, recorded_ms, absent = outlook.directory, {}, []
+    for name in directory.assign(locations, needs):
+        health = directory.health[name]
+        if health.is_stale(directory.now_ms):
+            absent.append(name)
+            continue
+        # Nothing is counted for a shard just after an upgrade from 0.1.0. Its location's work stands in.
+        at_ms = outlook.recorded.last_slot_ms(shard, name, interval_s) or health.completed_ms
+        recorded_ms[name] = at_ms if at_ms and at_ms <= directory.now_ms + CLOCK_TOLERANCE_MS else None
+    return Evidence(recorded_ms, absent)

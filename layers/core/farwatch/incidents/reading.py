@@ -15,6 +15,8 @@ from farwatch.monitors.watch import watched_in
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
 
+MAX_CONSEQUENCES = 200
+
 
 def find_incidents(
     backend: Backend,
@@ -72,6 +74,16 @@ def get_incident(backend: Backend, actor: Actor, incident: str) -> tuple[Inciden
     return stored.value, store.load_timeline(
         backend, MonitorRef(actor.workspace, stored.value.monitor), incident
     )
+
+
+def consequences_of(backend: Backend, actor: Actor, record: IncidentRecord) -> list[IncidentRecord]:
+    """The first incidents of dependants that this one caused."""
+    actor.require(Permission.READ)
+    key = store.consequence_key(MonitorRef(actor.workspace, record.monitor), record.incident.id, "")
+    ids = records.values(backend.table.query(key.partition, prefix=key.sort, limit=MAX_CONSEQUENCES), str)
+    keys = [store.incident_key(actor.workspace, found) for found in ids]
+    items = backend.table.get_many(keys) if keys else {}
+    return records.values((items[key] for key in keys if key in items), IncidentRecord)
 
 
 def stored_body(backend: Backend, actor: Actor, incident: str, entry: str, location: str) -> bytes:

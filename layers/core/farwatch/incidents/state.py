@@ -11,6 +11,11 @@ from farwatch.model.outcome import Status
 
 CloseReason = Literal["recovered", "paused", "deleted", "retargeted"]
 
+ANSWER_GRACE_MS = 20_000
+"""How long a recheck's answer is awaited, on top of the check's own timeout."""
+CLOCK_TOLERANCE_MS = 15_000
+"""A time this far ahead comes from another machine's clock. One further ahead means a clock step."""
+
 
 class Sighting(Struct, omit_defaults=True):
     """What one location saw in one check."""
@@ -43,6 +48,37 @@ class Suspicion(Struct, omit_defaults=True, kw_only=True):
     round: int = 1
 
 
+class Inquiry(Struct):
+    """One check from each location, out of turn, for the sake of a dependant's alert."""
+
+    recheck: int
+    asked_ms: int
+    deadline_ms: int
+    waiting: list[str]
+    needed: int
+    """It ends early once this many more answers agree with the status."""
+
+
+class Withheld(Struct, omit_defaults=True):
+    """A dependant's `down` or `degraded` has not been announced."""
+
+    heard: Status
+    """The status that was announced last."""
+    since_ms: int
+    """Its parents must be checked after this. 0 once a parent has failed and recovered."""
+    blamed: str | None = None
+    """The name of the parent that is down."""
+
+
+class Cause(Struct, frozen=True):
+    """The parent whose outage explains an incident."""
+
+    monitor: str
+    name: str
+    incident: str | None
+    """None while the parent fails during maintenance."""
+
+
 class Incident(Struct, omit_defaults=True, kw_only=True):
     id: str
     """Sorts by the time of opening."""
@@ -60,6 +96,11 @@ class Incident(Struct, omit_defaults=True, kw_only=True):
     address: str | None = None
     flapping: bool = False
     """It follows others so closely that it stays open until the monitor has been well for a while."""
+    caused_by: Cause | None = None
+    announced: bool = True
+    """False while its alert is withheld. If it closes so, its end is not announced either."""
+    past: bool = False
+    """It was over when a cut-off node's results showed it."""
 
 
 class State(Struct, omit_defaults=True):
@@ -69,12 +110,21 @@ class State(Struct, omit_defaults=True):
     """Each location's settled opinion. One that has none is taken to agree with `status`."""
     doubts: dict[str, Sighting] = {}
     """Scheduled results that differ from their location's view, and wait to be looked into."""
-    blind: list[str] = []
+    unwell: dict[str, Sighting] = {}
+    """For each location whose latest result is `down` or `unknown`: the first such result in a row."""
+    passed_revision: int = 0
+    """The latest target revision of which a check has passed."""
     suspicion: Suspicion | None = None
     last_vote: int | None = None
     incident: Incident | None = None
     held: bool = False
-    """A change was seen during maintenance or a dependency's outage, and has not been looked into."""
+    """A change was seen during maintenance, and has not been looked into."""
+    window: str | None = None
+    """The name of that maintenance window."""
+    withheld: Withheld | None = None
+    inquiry: Inquiry | None = None
+    inquired_ms: int = 0
+    """When the last inquiry that has ended began."""
     well_since_ms: int | None = None
     """When a flapping monitor's recovery was confirmed."""
     review_ms: int | None = None
@@ -87,11 +137,33 @@ class State(Struct, omit_defaults=True):
     @property
     def plain(self) -> bool:
         """Whether a healthy result can be ignored."""
-        return self.status == "up" and not self.suspicion and not self.doubts and not self.held
+        busy = self.suspicion or self.doubts or self.held or self.unwell or self.inquiry
+        return self.status == "up" and not busy
+
+    @property
+    def blind(self) -> list[str]:
+        """The locations whose latest result is `unknown`."""
+        return sorted(name for name, seen in self.unwell.items() if seen.status == "unknown")
 
     @property
     def deadline_ms(self) -> int | None:
-        return self.suspicion.deadline_ms if self.suspicion else self.review_ms
+        own_ms = self.suspicion.deadline_ms if self.suspicion else self.review_ms
+        return min(filter(None, (own_ms, self.inquiry and self.inquiry.deadline_ms)), default=None)
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A running monitor that this one depends on."""
+
+    id: str
+    name: str
+    has_outage: bool
+    incident: str | None
+    undecided: bool
+    inquired_ms: int
+    can_be_asked: bool
+    longest_wait_ms: int
+    """For its verdict. After that the dependant's alert is sent without one."""
 
 
 @dataclass(frozen=True)
@@ -110,9 +182,13 @@ class Rules:
     retry_after_ms: int
     timeout_ms: int
     silent_until_ms: int | None = None
-    """Set during maintenance, or while a monitor that this one depends on is failing."""
+    """Set during maintenance."""
     self_reporting: bool = False
     """A heartbeat: there is no one else to ask."""
+    window: str | None = None
+    """The name of the maintenance window."""
+    parents: tuple[Parent, ...] = ()
+    recovery_threshold: int = 1
 
 
 @dataclass(frozen=True)
@@ -151,6 +227,12 @@ class Happening:
 @dataclass
 class Step:
     state: State
+    now_ms: int
+    has_parents: bool = False
+    incidents: dict[str, Incident] = field(default_factory=dict)
+    """Those whose records must be written, by id."""
+    inquiries: dict[str, int] = field(default_factory=dict)
+    """The parents to check, by id, unless they have been checked since that time."""
     happenings: list[Happening] = field(default_factory=list)
     timeline: list[tuple[Incident, TimelineEntry]] = field(default_factory=list)
     rechecks: list[Recheck] = field(default_factory=list)

@@ -37,6 +37,11 @@ def timeline_key(ref: MonitorRef, incident: str, number: int) -> Key:
     return Key(f"timeline#{ref.workspace}#{ref.id}", f"{incident}#{number:04}")
 
 
+def consequence_key(parent: MonitorRef, incident: str, consequence: str) -> Key:
+    """Holds the id of a dependant's incident that this one caused. It is purged with the timeline."""
+    return Key(timeline_key(parent, incident, 0).partition, f"caused#{incident}#{consequence}")
+
+
 def body_key(ref: MonitorRef, recheck: int, location: str) -> str:
     return f"{DIAGNOSES}{ref.workspace}/{ref.id}/{recheck}-{location}"
 

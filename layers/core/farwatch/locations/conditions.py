@@ -28,7 +28,7 @@ Trouble = Literal["silent", "stale", "blind"]
 _CONDITIONS = "location-conditions"
 _LAST_LOOK = Key("pipeline", "locations")
 _BLIND_LOOKS = 3
-"""One batch of unknowns may be one odd monitor."""
+"""One failed self-test may be a moment's trouble."""
 _OWN_OUTAGE_MINUTES = 3
 _CAUGHT_UP_MS = MINUTE_MS
 

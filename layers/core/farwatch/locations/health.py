@@ -21,7 +21,7 @@ class NodeReport(Struct, omit_defaults=True):
     location: str
     drained_ms: int
     blind: bool = False
-    """Its last batch held nothing but `unknown`."""
+    """In its last batch it failed its self-test, and saw nothing."""
 
 
 class Health(Struct):
@@ -34,6 +34,12 @@ class Health(Struct):
 
     def is_silent(self, now_ms: int) -> bool:
         return self.seen_ms is not None and now_ms - self.seen_ms > STALE_AFTER_MS
+
+    @property
+    def stale_at_ms(self) -> int | None:
+        """When it is stale, unless it is heard from first."""
+        since_ms = min(filter(None, (self.seen_ms, self.owed_since_ms)), default=None)
+        return since_ms and since_ms + STALE_AFTER_MS + 1
 
     def is_stale(self, now_ms: int) -> bool:
         owing = self.owed_since_ms is not None and now_ms - self.owed_since_ms > STALE_AFTER_MS

@@ -76,6 +76,8 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
     """Seconds between looks at each aspect."""
     schedule: Schedule | None = None
     """Set for a heartbeat, which no probe checks."""
+    started_ms: int | None = None
+    """When `target_revision` began. None for a heartbeat, and for a target that 0.1.0 stored."""
 
     @property
     def ref(self) -> MonitorRef:

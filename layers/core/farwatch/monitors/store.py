@@ -32,6 +32,7 @@ from farwatch.monitors.record import Monitor, PausedBy, open_spec
 from farwatch.monitors.revise import revise
 from farwatch.monitors.shards import Shard
 from farwatch.monitors.trash import trash_writes
+from farwatch.monitors.watch import Watched, watch_key
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, Stale
@@ -204,6 +205,10 @@ class _Transaction:
         after.pruned = change.pruned
         if fewer:
             del after.settings["locations"]  # They are the plan's choice, and not the owner's.
+        if before and not _started(before, after):
+            after.started_ms = before.started_ms
+        elif after.active and not after.schedule:
+            after.started_ms = self._backend.clock.now_ms()
         return after
 
     def _shard_with_room(self) -> int:
@@ -248,6 +253,13 @@ def _consequences(backend: Backend, before: Monitor | None, after: Monitor) -> l
     if _revised(before, after):
         key = shards.entry_key(after.shard, after.id)
         writes.append(records.put(key, after.groups()) if after.active else Delete(key))
+    if _started(before, after):
+        key = watch_key(after.shard, after.id)
+        if after.started_ms:
+            pending = Watched(after.id, after.workspace, "up", pending_since_ms=after.started_ms)
+            writes.append(records.put(key, pending))
+        elif before:
+            writes.append(Delete(key))
     if _stopped(before, after):
         now_ms, data = backend.clock.now_ms(), {"monitor": after.id}
         event = outbox.Event(after.workspace, _edits_of(after), after.revision, STOPPED, now_ms, data)
@@ -284,6 +296,11 @@ def _revised(before: Monitor | None, after: Monitor) -> bool:
     return not before or before.revision != after.revision
 
 
+def _started(before: Monitor | None, after: Monitor) -> bool:
+    """Whether what was known about its target no longer holds."""
+    return not before or before.target_revision != after.target_revision
+
+
 def _stopped(before: Monitor | None, after: Monitor) -> bool:
     return before is not None and before.active and before.target_revision != after.target_revision
 
@@ -291,7 +308,7 @@ def _stopped(before: Monitor | None, after: Monitor) -> bool:
 def _shows_differently(before: Monitor | None, after: Monitor) -> bool:
     """On a status page. Tags decide which maintenance covers it."""
     return before is not None and any(
-        getattr(before, field) != getattr(after, field) for field in ("paused_by", "deleted_ms", "tags")
+        getattr(before, field) != getattr(after, field) for field in ("paused_by", "target_revision", "tags")
     )
 
 

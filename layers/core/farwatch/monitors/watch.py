@@ -22,7 +22,24 @@ class Watched(Struct, omit_defaults=True):
     deadline_ms: int | None = None
     """When its rechecks are overdue, or its state needs another look."""
     silenced: bool = False
-    """It is failing or slow, during maintenance or the outage of a monitor that it depends on."""
+    """It is failing or slow, and no one has been alerted. The next three fields say why."""
+    window: str | None = None
+    """The name of the maintenance window."""
+    withheld: bool = False
+    """Its alert waits on the monitors that it depends on."""
+    blamed: str | None = None
+    """The name of the one of those that is down."""
+    pending_since_ms: int | None = None
+    """When it was made, pointed somewhere else or resumed, if no check has passed since."""
+    unconfirmed: dict[str, int] = {}
+    """Since when it has failed at each of these locations, without a verdict."""
+    detail: str | None = None
+    """Of its failure or slowness."""
+    unknown: list[str] = []
+    """The locations whose latest result is `unknown`."""
+    unknown_detail: str | None = None
+    calming: bool = False
+    """It is flapping, and well for now."""
 
 
 def watch_key(shard: int, monitor: str) -> Key:

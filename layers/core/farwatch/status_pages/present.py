@@ -20,7 +20,6 @@ WORST_FIRST: tuple[State, ...] = ("down", "affected", "degraded", "maintenance",
 MAX_PAST = 30
 _LOOK_AHEAD_MS = 14 * DAY_MS
 _MAX_WORKS = 10
-_FIRST_CHECK_MS = 5000
 
 
 class Work(NamedTuple):
@@ -52,7 +51,7 @@ class Look(NamedTuple):
     present: Present
     monitors: list[Monitor]
     outages: list[Shown]
-    """The components whose monitors have an open incident."""
+    """The components whose monitors are down, and not silenced."""
     changes_ms: int | None
     """When it is expected to change without anything saying so."""
 
@@ -71,30 +70,31 @@ def look_at(backend: Backend, page: Page, now_ms: int) -> Look:
     )
     worked_on = {name for work in works if work.active for name in work.components}
     states = [
-        (shown, _with_notices(_state(row, monitor, shown.name in worked_on), shown, notices))
-        for (shown, monitor), row in zip(components, rows, strict=True)
+        (shown, _with_notices(_state(row, shown.name in worked_on), shown, notices))
+        for (shown, _), row in zip(components, rows, strict=True)
     ]
     edges = [work.closes_ms if work.active else work.opens_ms for work in works]
-    if any(
-        row.status == "pending" and not monitor.schedule for row, monitor in zip(rows, monitors, strict=True)
-    ):
-        edges.append(now_ms + _FIRST_CHECK_MS)
+    edges += [row.changes_ms for row in rows if row.changes_ms]
     return Look(
         Present(page, states, notices, works[:_MAX_WORKS], page.sends_mail),
         monitors,
-        [shown for (shown, _), row in zip(components, rows, strict=True) if row.status == "down"],
+        [
+            shown
+            for (shown, _), row in zip(components, rows, strict=True)
+            if row.status == "down" and not row.silenced
+        ],
         min(edges, default=None),
     )
 
 
-def _state(row: Row, monitor: Monitor, in_maintenance: bool) -> State:
-    """An incident that was open before the maintenance began is still an outage."""
-    if row.status == "paused" or row.status == "down":
+def _state(row: Row, in_maintenance: bool) -> State:
+    """The monitor's status, in a page's words. An outage that was announced is not hidden by maintenance."""
+    if row.status == "paused" or (row.status == "down" and not row.silenced):
         return row.status
     if in_maintenance:
         return "maintenance"
-    if row.silenced:  # With no dependency, it failed in a window that has closed, and awaits a new look.
-        return "affected" if monitor.settings.get("depends_on") else "unknown"
+    if row.status == "down" and row.blamed:
+        return "affected"
     return "unknown" if row.status == "pending" else row.status
 
 

@@ -1,6 +1,6 @@
 """When pages are published and their mail is sent: soon after a change, and otherwise by the sweeper."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -8,6 +8,8 @@ from msgspec import Struct
 from farwatch.backends import Backend, records
 from farwatch.backends.queues import PAGES, message_at
 from farwatch.backends.table import Key
+from farwatch.locations.directory import load_directory
+from farwatch.locations.names import owner_of
 from farwatch.model.times import MINUTE_MS
 from farwatch.outbox import Event
 from farwatch.status_pages.mailings import MAILINGS, Mailing
@@ -25,6 +27,8 @@ SWEEP_MS = MINUTE_MS
 _CLOCK_SKEW_MS = 500
 _MOST_PER_SWEEP = 2000
 _SWEPT_HOPS = 10
+_SWEEP_JITTER_MS = 15_000
+_LATE_SWEEP_MS = REFRESH_MS
 
 
 class Publish(Struct, tag="publish/1"):
@@ -93,23 +97,39 @@ def on_edited(backend: Backend, event: Event) -> None:
         pass
 
 
+def _losing_a_location(backend: Backend, looked_ms: Mapping[str, int]) -> Iterator[tuple[int, str]]:
+    """When a location is about to go stale, and the pages that may then have no data."""
+    directory = load_directory(backend)
+    for name, health in directory.health.items():
+        at_ms = health.stale_at_ms
+        if at_ms and -_LATE_SWEEP_MS < at_ms - directory.now_ms < SWEEP_MS + _SWEEP_JITTER_MS:
+            owner = owner_of(name)
+            slugs = [stored.value.slug for stored in workspace_pages(backend, owner)] if owner else looked_ms
+            yield from ((at_ms, slug) for slug in slugs if looked_ms.get(slug, at_ms) < at_ms)
+
+
 def wake_pages(backend: Backend) -> int:
     """For the sweeper: ask for what falls due before its next run. Returns how much was long overdue."""
     now_ms = backend.clock.now_ms()
-    publications = (
+    publications = [
         records.decode(item, Publication) for item in backend.table.query(publication_key("").partition)
-    )
+    ]
     due = sorted(
         (max(found.next_ms, found.looked_ms + 1), key.sort)
         for key, found, _ in publications
         if found.next_ms < now_ms + SWEEP_MS
     )[:_MOST_PER_SWEEP]
+    looked_ms = {key.sort: found.looked_ms for key, found, _ in publications}
+    losing = sorted(_losing_a_location(backend, looked_ms))[:_MOST_PER_SWEEP] if publications else []
     heads: dict[str, Mailing] = {}
     for item in backend.table.query(MAILINGS, limit=_MOST_PER_SWEEP):
         heads.setdefault(item.key.sort.partition("#")[0], records.decode(item, Mailing).value)
     lanes = [lane for lane, mailing in heads.items() if mailing.held_until_ms <= now_ms]
     enqueue(
         backend,
-        [*(Publish(slug, at_ms) for at_ms, slug in due), *(Send(lane, _SWEPT_HOPS) for lane in lanes)],
+        [
+            *(Publish(slug, at_ms) for at_ms, slug in [*due, *losing]),
+            *(Send(lane, _SWEPT_HOPS) for lane in lanes),
+        ],
     )
     return sum(at_ms < now_ms - 2 * SWEEP_MS for at_ms, _ in due)

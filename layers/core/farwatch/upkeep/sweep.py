@@ -57,15 +57,15 @@ def _orphaned_payloads(backend: Backend) -> int:
 
 def _overdue_rechecks(backend: Backend) -> int:
     now_ms = backend.clock.now_ms()
-    overdue = [
-        MonitorRef(watched.workspace, watched.monitor)
-        for watched in watched_in(backend, load_shards(backend))
-        if watched.deadline_ms and watched.deadline_ms <= now_ms
-    ]
+    watching = watched_in(backend, load_shards(backend))
+    overdue = [watched for watched in watching if watched.deadline_ms and watched.deadline_ms <= now_ms]
+    # A dependant whose alert is withheld is read each time, and written only if its parents have changed.
+    refs = {MonitorRef(each.workspace, each.monitor) for each in watching if each.withheld}
+    refs.update(MonitorRef(each.workspace, each.monitor) for each in overdue)
     # An answer that is waiting in our own queue is not a location's silence.
-    if not overdue or backend.queues.depth(ANSWERS).waiting > _BACKLOG:
+    if not refs or backend.queues.depth(ANSWERS).waiting > _BACKLOG:
         return 0
-    review(backend, overdue)
+    review(backend, sorted(refs))
     return len(overdue)
 
 

@@ -85,6 +85,7 @@ def _incident(request: Request, incident: str, form: Form[NewNote]) -> Reply:
         notes=lambda: on_call.list_notes(backend, actor, incident),
     )
     (record, timeline), given, notes = read["story"], read["acknowledgement"], read["notes"]
+    caused = reading.consequences_of(backend, actor, record)
     events = [
         *((entry.at_ms, entry.kind, entry) for entry in timeline),
         *([(given.at_ms, "acknowledged", given)] if given else ()),
@@ -94,8 +95,9 @@ def _incident(request: Request, incident: str, form: Form[NewNote]) -> Reply:
         request,
         "incidents/show.html",
         status=form.status,
-        live=None if form.problems else changed_version(request, record, events),
+        live=None if form.problems else changed_version(request, record, caused, events),
         record=record,
+        caused=caused,
         events=sorted(events, key=lambda event: event[0]),
         form=form,
         **read,

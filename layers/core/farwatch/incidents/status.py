@@ -1,0 +1,146 @@
+"""A monitor's status, and the reason for it. Whatever shows a status takes it from `standing_of`.
+
+A monitor is in the watch set from when it is saved until a check passes, and again whenever a result is
+not a pass. So for one that is not in it, the latest result from each location is a pass, and what remains
+to be known is whether results are still coming.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from farwatch.locations.names import display_name
+from farwatch.model.times import MINUTE_MS
+from farwatch.monitors.beats import HEARTBEAT
+from farwatch.monitors.listing import Listed
+from farwatch.monitors.watch import Watched
+
+Standing = Literal["down", "degraded", "unknown", "pending", "up", "paused"]
+"""`pending` is a monitor that waits for a first pass or ping, or for a verdict on its failures."""
+
+CONFIRMING_MS = 2 * MINUTE_MS
+"""How long a monitor stays `up` while every location fails and no vote has confirmed it."""
+
+_UNOBSERVED_AFTER_INTERVALS = 3
+_UNOBSERVED_AFTER_MS = 5 * MINUTE_MS
+_PAUSED = {
+    "user": "It is paused.",
+    "plan": "It is paused because the workspace's plan does not allow it.",
+    "file": "It is paused because it is no longer in its monitors file.",
+}
+
+
+class Evidence(NamedTuple):
+    """Whether a monitor's results are still coming."""
+
+    recorded_ms: Mapping[str, int | None]
+    """For each of its locations that is at work: when checks of its shard and interval were last recorded."""
+    absent: Sequence[str] = ()
+    """Its other locations, which are silent or stale."""
+    pinged: bool = False
+    """For a heartbeat."""
+
+
+class Verdict(NamedTuple):
+    status: Standing
+    reason: str
+    changes_ms: int | None = None
+    """When to ask again, because it may then change with no change to the watch set."""
+
+
+def patience_ms(interval_s: int) -> int:
+    """How long a monitor goes without a result before it is unobserved."""
+    return _UNOBSERVED_AFTER_INTERVALS * interval_s * 1000 + _UNOBSERVED_AFTER_MS
+
+
+def standing_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms: int) -> Verdict:
+    if line.paused_by:
+        return Verdict("paused", _PAUSED[line.paused_by])
+    if watched and _is_down(watched, evidence):
+        return Verdict("down", _why_down(watched))  # An open incident stands even while no one can look.
+    if line.type == HEARTBEAT:
+        return _heartbeat(watched, evidence)
+    if not evidence.recorded_ms:
+        reason = f"No location is at work: nothing has come from {_names(evidence.absent)}."
+        return Verdict(
+            "unknown", reason if evidence.absent else "No location can check it.", now_ms + MINUTE_MS
+        )
+    able = {
+        name: at_ms
+        for name, at_ms in evidence.recorded_ms.items()
+        if not (watched and name in watched.unknown)
+    }
+    if watched and not able:
+        return Verdict("unknown", _sentence("Farwatch cannot check it", watched.unknown_detail))
+    latest_ms = max(filter(None, able.values()), default=None)
+    pending_ms = watched.pending_since_ms if watched else None
+    ends_ms = (pending_ms or latest_ms or line.since_ms) + patience_ms(line.interval_s)
+    if now_ms >= ends_ms:
+        return Verdict("unknown", "Its checks are due, but no passing result has come.", now_ms + MINUTE_MS)
+    if watched and (verdict := _unsettled(watched, list(able), now_ms, ends_ms)):
+        return verdict
+    if latest_ms is None:
+        return Verdict("pending", "It has not been checked yet.", now_ms + MINUTE_MS)
+    return Verdict("up", "Its latest checks passed.", ends_ms)
+
+
+def _is_down(watched: Watched, evidence: Evidence) -> bool:
+    """No vote is held during maintenance, so what its locations saw is counted instead."""
+    if watched.status == "down" or not (watched.silenced and watched.failing) or watched.withheld:
+        return watched.status == "down"
+    observers = {*evidence.recorded_ms, *watched.failing} - set(watched.unknown)
+    return 2 * len(observers.intersection(watched.failing)) > len(observers)
+
+
+def _why_down(watched: Watched) -> str:
+    if watched.calming:
+        return "It is flapping. It passes now, and stays down until it has been well for ten minutes."
+    lead = (
+        "It has failed"
+        if watched.failing in ([], [HEARTBEAT])
+        else f"It fails from {_names(watched.failing)}"
+    )
+    return _sentence(lead, watched.detail) + _why_silenced(watched)
+
+
+def _why_silenced(watched: Watched) -> str:
+    if watched.window:
+        return f" No one is alerted during the maintenance window {watched.window}."
+    if watched.blamed:
+        return f" No one is alerted, because it depends on {watched.blamed}, which is down."
+    if watched.withheld:
+        return " Its alert waits for checks of it and of the monitors that it depends on."
+    return " No one is alerted." if watched.silenced else ""
+
+
+def _heartbeat(watched: Watched | None, evidence: Evidence) -> Verdict:
+    if watched and watched.unknown:
+        return Verdict(
+            "unknown", _sentence("Farwatch cannot tell whether it was pinged", watched.unknown_detail)
+        )
+    if evidence.pinged:
+        return Verdict("up", "Its last ping came on time.")
+    return Verdict("pending", "It has not been pinged yet.")
+
+
+def _unsettled(watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int) -> Verdict | None:
+    if watched.status == "degraded" or watched.failing:
+        where = f"It fails from {_names(watched.failing)}, which is not a majority of its locations"
+        lead = where if watched.failing else "It answers, but not as well as it should"
+        return Verdict("degraded", _sentence(lead, watched.detail) + _why_silenced(watched), ends_ms)
+    failures_ms = [watched.unconfirmed[name] for name in able if name in watched.unconfirmed]
+    if not failures_ms:
+        return Verdict("pending", "No check has passed yet.", ends_ms) if watched.pending_since_ms else None
+    reason = _sentence("A failed check is being confirmed", watched.detail)
+    if len(failures_ms) == len(able):
+        ends_ms = max(failures_ms) + CONFIRMING_MS
+    if watched.pending_since_ms or now_ms >= ends_ms:
+        return Verdict("pending", reason, now_ms + MINUTE_MS)
+    return Verdict("up", reason, ends_ms)
+
+
+def _names(locations: Sequence[str]) -> str:
+    return ", ".join(map(display_name, locations))
+
+
+def _sentence(lead: str, detail: str | None) -> str:
+    return f"{lead}: {detail.removesuffix('.')}." if detail else f"{lead}."
