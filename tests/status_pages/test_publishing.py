@@ -213,8 +213,6 @@ def test_maintenance_shows_before_it_opens_and_opens_and_closes_on_time(acme, sh
     shop.recover()
     deployment.run(60)
     assert acme.json["maintenance"] == []
-    assert acme.states == {"Store": "unknown"}
-    deployment.run(65)
     assert acme.states == {"Store": "up"}
 
 
