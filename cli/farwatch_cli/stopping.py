@@ -3,13 +3,20 @@
 import signal
 import threading
 
+_signalled: list[threading.Event] = []
+
 
 def stop_on_signals(stop: threading.Event) -> None:
+    """`wait_until` sets `stop` after a signal.
+
+    The handler must take no lock, as `Event.set` does. It interrupts the main thread, which may hold that
+    lock, in a wait or in the handler of another signal, and would then wait for itself for ever.
+    """
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda *_: _signalled.append(stop))
 
 
 def wait_until(stop: threading.Event) -> None:
-    """Polls, since a signal that another thread catches does not wake the main one, which must act on it."""
-    while not stop.wait(0.2):
-        pass
+    while not stop.wait(0.1):
+        if stop in _signalled:
+            stop.set()

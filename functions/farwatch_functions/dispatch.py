@@ -1,4 +1,4 @@
-"""Each minute: send the following minute's work to the regions."""
+"""Each minute: send the coming work to the regions."""
 
 from datetime import datetime
 

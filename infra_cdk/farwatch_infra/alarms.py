@@ -39,6 +39,13 @@ def add_home_alarms(stack: Stack, server_errors: cloudwatch.Metric) -> list[clou
         periods=5,
     )
     alarms.add(
+        "checks-missed",
+        "Checks that are due are not being recorded. `farwatch doctor` says which.",
+        own_metric(stack, "MissedChecks"),
+        above=0,
+        periods=5,
+    )
+    alarms.add(
         "stale-location",
         "A location gets work and completes none. The others decide without it.",
         own_metric(stack, "StaleLocations"),

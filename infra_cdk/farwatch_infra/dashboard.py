@@ -43,7 +43,7 @@ def add_dashboard(stack: Stack, alarms: list[cloudwatch.Alarm]) -> None:
         ]
         return cloudwatch.GraphWidget(title=title, left=metrics, width=8)
 
-    own = [own_metric(stack, name, minutes=5) for name in ("StaleLocations", "SetAside")]
+    own = [own_metric(stack, name, minutes=5) for name in ("StaleLocations", "MissedChecks", "SetAside")]
     cloudwatch.Dashboard(
         stack,
         "dashboard",

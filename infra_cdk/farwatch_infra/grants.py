@@ -10,6 +10,7 @@ from farwatch.incidents.baseline import BASELINES
 from farwatch.incidents.store import DIAGNOSES
 from farwatch.intake.accept import PAYLOADS
 from farwatch.intake.parked import PARKED
+from farwatch.monitors.coverage import EXPECTED
 from farwatch.monitors.manifests import MANIFESTS
 from farwatch.status_pages.files import PREFIX as STATUS_PAGES
 from farwatch.upkeep.canary import PIPELINE
@@ -95,7 +96,9 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.topics(),
         ],
         "canary": [
-            may.table("GetItem Query"),
+            may.table("GetItem BatchGetItem Query"),
+            may.table("PutItem", partition=PIPELINE),
+            may.table("PutItem", partition=EXPECTED),
             may.blobs("list", PARKED),
             may.depth(*QUEUES),
             may.send(WORK, ALERTS),

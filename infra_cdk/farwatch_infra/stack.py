@@ -142,12 +142,15 @@ class Stack(cdk.Stack):
         return self._layers[name]
 
     def _schedule(self, name: str, function: lambda_.Function, every_minutes: int) -> None:
-        """The next run takes over from one that failed or is late, so runs never pile up."""
+        """The next run takes over from one that failed or is late, so runs never pile up.
+
+        A `rate()` rule would keep the second at which it was created. The handlers rely on neither.
+        """
         period = cdk.Duration.minutes(every_minutes)
         function.configure_async_invoke(max_event_age=period, retry_attempts=0)
         events.Rule(
             self,
             f"{name}-schedule",
-            schedule=events.Schedule.rate(period),
+            schedule=events.Schedule.cron(minute="*" if every_minutes == 1 else f"0/{every_minutes}"),
             targets=[targets.LambdaFunction(function, max_event_age=period)],
         )

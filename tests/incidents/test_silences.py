@@ -128,7 +128,7 @@ def test_a_flapping_monitor_stays_in_one_incident_until_it_has_calmed_down(deplo
         deployment.run(60)
         shop.recover()
         deployment.run(60)
-    well_since_ms = deployment.clock.now_ms() - 30_000
+    well_since_ms = deployment.clock.now_ms() - 50_000
     assert shop.heard == ["monitor.down", "monitor.recovered"] * 2 + ["monitor.down"]
     deployment.run(660)
     assert shop.heard == ["monitor.down", "monitor.recovered"] * 3

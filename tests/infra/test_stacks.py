@@ -79,7 +79,7 @@ def test_every_schedule_hands_its_function_the_unchanged_event(templates):
     }
     every = {name: function.every_minutes for name, function in FUNCTIONS.items()} | {"watchdog": 1}
     assert scheduled == {
-        name: (f"rate({minutes} minute{'s' * (minutes > 1)})", {"Arn", "Id", "RetryPolicy"})
+        name: (f"cron({'*' if minutes == 1 else f'0/{minutes}'} * * * ? *)", {"Arn", "Id", "RetryPolicy"})
         for name, minutes in every.items()
         if minutes
     }
@@ -140,7 +140,13 @@ def test_silence_raises_the_alarms_that_watch_for_it_and_each_alarm_can_reach_th
         alarm["AlarmName"].removeprefix(f"{NAMES.prefix}-"): alarm
         for alarm in everything(templates, "CloudWatch::Alarm")
     }
-    assert set(alarms) >= {"stale-location", "dead-letters", "results-backlog", "alerts-backlog"}
+    assert set(alarms) >= {
+        "checks-missed",
+        "stale-location",
+        "dead-letters",
+        "results-backlog",
+        "alerts-backlog",
+    }
     silent = {name for name, alarm in alarms.items() if alarm["TreatMissingData"] == "breaching"}
     assert silent == {"dispatcher-silent", "compaction-lag", "home-quiet"}
     assert templates["watchdog"].region != templates["home"].region

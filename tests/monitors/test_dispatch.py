@@ -53,7 +53,7 @@ def test_missed_slots_are_skipped_but_a_rare_one_is_made_up(deployment, site):
     deployment.run(1)
     site.requests.clear()
     deployment.clock.advance(30 * 3600 + 10)
-    deployment.run(100)
+    deployment.run(45)
     assert Counter(request.path for request in site.requests) == {"/60s": 1, "/24h": 1}
 
 
@@ -76,7 +76,7 @@ def test_a_shard_fills_before_the_next_opens(deployment, site, monkeypatch):
 def test_superseded_manifests_are_removed(deployment, site):
     for timeout in (1, 2, 3):
         deployment.apply([{"name": "x", "url": site.url(), "timeout": timeout, "locations": ONE}])
-        deployment.run(60)
+        deployment.run(65)
     assert len(list(deployment.backend.blobs.list("manifests/"))) == 3
     deployment.clock.advance(3700)
     deployment.run(1)

@@ -142,7 +142,7 @@ def test_nothing_is_written_per_healthy_check_or_repeated_failure(deployment, sh
     site.routes["/down"] = b"HTTP/1.1 500 No\r\n\r\n"
     monitors = [{"name": f"m{n}", "url": site.url("/down" if n < 5 else "/up")} for n in range(20)]
     deployment.apply(monitors)
-    deployment.run(70)
+    deployment.run(130)
     table, partitions = deployment.backend.table, []
     write = table.write
     monkeypatch.setattr(
@@ -150,5 +150,5 @@ def test_nothing_is_written_per_healthy_check_or_repeated_failure(deployment, sh
     )
     deployment.run(60)
     assert len(deployment.incidents()) == 5
-    assert partitions.count("nodes") == len(REGIONS)
-    assert set(partitions) == {"nodes", "pipeline", "dispatched", "shards", "recorded"}
+    assert partitions.count("nodes") == partitions.count("recorded") == len(REGIONS)
+    assert set(partitions) == {"nodes", "recorded", "pipeline", "dispatched", "shards"}

@@ -55,7 +55,7 @@ def test_a_blip_shorter_than_the_threshold_tells_no_one(deployment, shop):
     deployment.run(4)
     shop.recover()
     deployment.run(120)
-    assert sum(result.outcome.status == "down" for _, result in read_tail(deployment.backend, 0)) == 3
+    assert sum(result.outcome.status == "down" for _, result in read_tail(deployment.backend, 0)) == 1
     assert shop.heard == []
 
 
@@ -70,7 +70,7 @@ def test_a_slow_site_is_degraded(deployment, shop, site):
 def test_the_last_location_confirms_alone_when_the_other_is_stale(deployment, shop):
     shop.watch(locations=[FRANKFURT, VIRGINIA])
     deployment.dead_regions.add(VIRGINIA)
-    deployment.run(200)
+    deployment.run(320)
     status = pipeline_status(deployment.backend)
     assert [place["name"] for place in status["locations"] if place["stale"]] == [VIRGINIA]
     shop.fail()

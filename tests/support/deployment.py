@@ -32,6 +32,8 @@ class Deployment:
         """Turns received messages into the batches that the handler gets."""
         self.errors = []
         """Exceptions that escaped handlers. A test that expects some clears the list."""
+        self.tick_at_s, self.tick_delay_s = 45, 17.6
+        """The second of the minute at which a tick is scheduled, and how much later it runs."""
         self._due, self._order = [], itertools.count()
         self._next_tick_ms = self.clock.now_ms()
         self._watch_queues()
@@ -54,7 +56,7 @@ class Deployment:
         while (at_ms := min(self._due[0][0] if self._due else end_ms + 1, self._next_tick_ms)) <= end_ms:
             self.clock.ms = max(self.clock.ms, at_ms)
             if at_ms == self._next_tick_ms:
-                self._next_tick_ms = (self.clock.ms // MINUTE_MS + 1) * MINUTE_MS
+                self._next_tick_ms = self._tick_after(self.clock.ms)
                 self.tick()
             else:
                 self._pump(*heapq.heappop(self._due)[2:])
@@ -64,10 +66,24 @@ class Deployment:
         """As if everything had been switched off until then."""
         self.clock.ms = self._next_tick_ms = at_ms
 
+    def step_clock(self, seconds):
+        """The clock is set, and no time passes. As under `serve`, a tick follows at once."""
+        self.restart_at(self.clock.ms + round(seconds * 1000))
+        self._due += [
+            (at_ms + round(seconds * 1000), next(self._order), *rest) for at_ms, _, *rest in self._due
+        ]
+        heapq.heapify(self._due)
+
+    def _tick_after(self, now_ms):
+        """At least half a minute on, because the first tick comes at once."""
+        phase_ms, from_ms = round((self.tick_at_s + self.tick_delay_s) * 1000), now_ms + MINUTE_MS // 2
+        return from_ms + (phase_ms - from_ms) % MINUTE_MS
+
     def tick(self):
+        scheduled_ms = self.clock.now_ms() - round(self.tick_delay_s * 1000)
         for function in ("dispatch", "sweep"):
             try:
-                invoke(function, scheduled_event(self.clock.now_ms()))
+                invoke(function, scheduled_event(scheduled_ms))
             except Exception as error:
                 self.errors.append(error)
 

@@ -31,8 +31,8 @@ from farwatch_cli.file_option import add_file_option
 from farwatch_cli.local import gateway, probes
 from farwatch_cli.local.console import follow_pipeline, log_to_console, say
 from farwatch_cli.local.data_folder import DEFAULT_FOLDER, add_data_option, open_folder, sole_server
-from farwatch_cli.local.demo import DemoLink, start_demo
-from farwatch_cli.local.loops import in_background, poll, schedule
+from farwatch_cli.local.demo import LATE_TICKS, DemoLink, start_demo
+from farwatch_cli.local.loops import ON_TIME, Lateness, in_background, poll, schedule
 from farwatch_cli.network_options import add_network_options, network_settings, raise_descriptor_limit
 from farwatch_cli.stopping import stop_on_signals, wait_until
 from farwatch_functions import runtime
@@ -99,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
         host = f"[{server.effective_host}]" if ":" in server.effective_host else server.effective_host
         address = f"http://{host}:{server.effective_port}"
         os.environ.setdefault("FARWATCH_PUBLIC_URL", address)
-        _start(backend, server, stop)
+        _start(backend, server, stop, LATE_TICKS if arguments.demo else ON_TIME)
         _welcome(backend, os.environ["FARWATCH_PUBLIC_URL"].rstrip("/"), link)
         say(f"listening on {address}, with data in {folder}")
         wait_until(stop)
@@ -150,7 +150,7 @@ def _follow(backend: Backend, config: Config) -> None:
         say(f"the file names AWS regions ({', '.join(regions)}); checks run here, as {LOCAL!r}")
 
 
-def _start(backend: Backend, server: Any, stop: threading.Event) -> None:
+def _start(backend: Backend, server: Any, stop: threading.Event, lateness: Lateness) -> None:
     follow_pipeline({stored.value.id: stored.value.name for stored in list_monitors(backend, WORKSPACE)})
     for queue in QUEUES:
         if not queue.regional:
@@ -158,5 +158,5 @@ def _start(backend: Backend, server: Any, stop: threading.Event) -> None:
     for name, function in FUNCTIONS.items():
         if function.every_minutes:
             every_s = _SWEEP_EVERY_S if name == "sweep" else function.every_minutes * 60
-            in_background(schedule, backend, name, every_s, stop)
+            in_background(schedule, backend, name, every_s, stop, lateness if name == "dispatch" else ON_TIME)
     in_background(server.run)

@@ -61,7 +61,9 @@ def _schedules(work: Workload, settings: Settings) -> Usage:
     usage.add("dispatch", _MINUTES * work.shards, calls=2, reads=2, writes=4, cpu_s=0.001)
     usage.add("sweep", _MINUTES, invocations=1, calls=43, reads=39, writes=3, puts=1, cpu_s=0.007)
     usage.add("sweep", _MINUTES * work.shards, calls=2, reads=2, cpu_s=3e-4)
-    usage.add("canary", _MINUTES, invocations=1, calls=4, reads=3, sqs=1, cpu_s=8e-4)
+    usage.add("canary", _MINUTES, invocations=1, calls=10, reads=8, writes=1, sqs=1, cpu_s=0.0015)
+    usage.add("canary", _MINUTES * bool(work.shards), calls=2, reads=1)
+    usage.add("canary", _MINUTES * work.shards, reads=len(work.regions), cpu_s=2e-4)
     usage.add("notify", _MINUTES, invocations=1, sqs=2, calls=1, writes=1, cpu_s=3e-4)
     if settings.watchdog:
         usage.add("watchdog", _MINUTES, invocations=1, calls=1, reads=1, **far(settings.watchdog, home))
@@ -142,7 +144,7 @@ def idle_queues(work: Workload) -> Usage:
 
 
 def watching(settings: Settings) -> Usage:
-    """A metric is billed only while it is published, and `SetAside` is published only in trouble."""
+    """A metric is billed only while it is published, and two are published only in trouble."""
     watchdog = bool(settings.watchdog)
-    alarms = 5 + len(queues_of(regional=False)) + watchdog
+    alarms = 6 + len(queues_of(regional=False)) + watchdog
     return Usage().add("watching", alarms=alarms, metrics=2 + watchdog, dashboards=settings.dashboard)

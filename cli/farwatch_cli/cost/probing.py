@@ -87,7 +87,7 @@ def hand_in(work: Workload, location: str, home: str, load: Load) -> Usage:
     if load.recorded:
         size = _TAIL_BYTES + load.recorded * _TAIL_RESULT_BYTES
         units = ceil(size / WRITE_UNIT_BYTES)
-        usage.add("drain", calls=2.1, gets=0.1, reads=1, writes=units)
+        usage.add("drain", calls=4.1, gets=0.1, reads=2, writes=units + 1)
         usage.add("compact", calls=1 / 25, reads=size / READ_UNIT_BYTES, writes=units)
     return usage
 

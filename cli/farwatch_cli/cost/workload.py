@@ -16,7 +16,7 @@ from farwatch.model.times import DAY_MS
 from farwatch.model.work import Cadence, Task
 from farwatch.monitors.record import split_fields
 from farwatch.monitors.shards import CAPACITY, weight
-from farwatch.monitors.slots import locations_at, phase_of, slots_between
+from farwatch.monitors.slots import checks_between, phase_of
 from farwatch.probe.observe import spec_for
 from farwatch_cli.cost.egress import sent_bytes
 from farwatch_infra.settings import Settings
@@ -139,13 +139,13 @@ def _batches(cadences: dict[Cadence, Load]) -> Iterator[tuple[str, Load, float]]
     loads = []
     due: dict[tuple[str, int], list[int]] = defaultdict(list)
     for position, (cadence, load) in enumerate(cadences.items()):
-        slots = slots_between(cadence, 0, DAY_MS)
+        checks = list(checks_between(cadence, cadence.locations, cadence.locations, 0, DAY_MS))
+        per_interval = 1 if cadence.rotate else len(cadence.locations)
         # An interval such as seven hours fits no whole number of times into the day.
         loads.append(scaled := Load())
-        scaled.add(load, DAY_S / cadence.interval_s / len(slots))
-        for slot_ms in slots:
-            for location in locations_at(cadence, slot_ms, cadence.locations):
-                due[location, slot_ms].append(position)
+        scaled.add(load, DAY_S / cadence.interval_s * per_interval / len(checks))
+        for slot_ms, location in checks:
+            due[location, slot_ms].append(position)
     alike = Counter((location, tuple(positions)) for (location, _), positions in due.items())
     for (location, shared), count in alike.items():
         total = Load()

@@ -19,11 +19,15 @@ from farwatch.workspaces.record import DEFAULT
 from farwatch.workspaces.sessions import start_session
 from farwatch_cli.local import demo_targets
 from farwatch_cli.local.gateway import http_event
+from farwatch_cli.local.loops import Lateness
 from farwatch_functions.api.authentication import session_cookie
 from farwatch_functions.api.request import Request
 
 _EMAIL = "demo@farwatch.invalid"
 _PREFIX = "/demo/"
+
+LATE_TICKS = Lateness(phase_ms=45_000, delay_ms=17_600)
+"""As AWS can deliver them, so that the demo shows that this costs no check."""
 
 
 def start_demo() -> tuple[Config, str]:

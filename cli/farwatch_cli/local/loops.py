@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from farwatch.backends import LOCAL, Backend
 from farwatch.backends.errors import BackendError
@@ -15,6 +16,16 @@ log = logging.getLogger(__name__)
 
 _POLL_S = 0.04
 _AFTER_FAILURE_S = 2.0
+
+
+class Lateness(NamedTuple):
+    """How far into its period a tick is scheduled, and how much later than that it runs."""
+
+    phase_ms: int
+    delay_ms: int
+
+
+ON_TIME = Lateness(0, 0)
 
 
 @contextmanager
@@ -70,13 +81,15 @@ def poll(backend: Backend, queue: Queue, concurrency: int, stop: threading.Event
             stop.wait(wait_s)
 
 
-def schedule(backend: Backend, function: str, every_s: int, stop: threading.Event) -> None:
+def schedule(
+    backend: Backend, function: str, every_s: int, stop: threading.Event, lateness: Lateness = ON_TIME
+) -> None:
     """Runs at once, then whenever the clock enters a new period, also after a sleep or a jump."""
     last_period = None
     while not stop.is_set():
-        now_ms = backend.clock.now_ms()
-        if (period := now_ms // (every_s * 1000)) != last_period:
+        scheduled_ms = backend.clock.now_ms() - lateness.delay_ms
+        if (period := (scheduled_ms - lateness.phase_ms) // (every_s * 1000)) != last_period:
             with _surviving(function):
-                invoke(function, scheduled_event(now_ms))
+                invoke(function, scheduled_event(scheduled_ms))
                 last_period = period
         stop.wait(1 if period == last_period else _AFTER_FAILURE_S)

@@ -1,16 +1,17 @@
-"""The tick: send each shard's slots for the following minute, then mark them sent."""
+"""The tick: send each shard's slots for the next two minutes, then mark them sent."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from farwatch.backends import Backend, records
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import WORK
 from farwatch.backends.records import Stored
-from farwatch.backends.table import Key, Require
+from farwatch.backends.table import ABSENT, Key, Require
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.hand_out import hand_out, inline_work
 from farwatch.locations.health import note_dispatch
@@ -21,14 +22,17 @@ from farwatch.monitors import manifests
 from farwatch.monitors.beats import reschedule
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.shards import Mark, Shard, load_marks, load_shards, mark_key
-from farwatch.monitors.slots import locations_at, phase_of, slots_between
+from farwatch.monitors.slots import cadence_at, checks_between, locations_at, slots_between
 from farwatch.monitors.watch import watch_set
 
 log = logging.getLogger(__name__)
 
 _LAST_TICK = Key("pipeline", "tick")
-_MAKE_UP_OVER_S = 180
-"""A missed slot is made up only when the next one is this far off."""
+_AHEAD_MS = 2 * MINUTE_MS
+"""How far a tick sends past its own time. So the next tick can be a minute late, and no check is."""
+_CLOCK_TOLERANCE_MS = 5000
+_RUN_LATE_MS = 3 * MINUTE_MS
+"""A slot that was missed by more than this is not run under its own time."""
 
 
 @dataclass(frozen=True)
@@ -40,15 +44,18 @@ class Dispatched:
 def dispatch(backend: Backend, scheduled_ms: int) -> Dispatched:
     """Safe to repeat or overlap: the worst case is a check that runs twice, and is counted once."""
     directory = load_directory(backend)
-    end_ms = scheduled_ms - scheduled_ms % MINUTE_MS + 2 * MINUTE_MS
+    now_ms = directory.now_ms
+    # The tick's own time lets a repeated tick find its work done. Beyond that, only the clock is believed.
+    end_ms = min(max(scheduled_ms, now_ms - MINUTE_MS), now_ms) + _AHEAD_MS
     shards = load_shards(backend)
-    marks = load_marks(backend, shards)
-    due = [number for number in shards if number not in marks or marks[number].value.through_ms < end_ms]
+    stored = load_marks(backend, shards)
+    marks = {number: _sent_through(backend, stored.get(number), now_ms) for number in shards}
+    due = [number for number in shards if marks[number] < end_ms]
     works: list[Work] = []
-    if due and end_ms > directory.now_ms:
+    if due:
         works = _send(backend, directory, [shards[number].value for number in due], marks, end_ms)
         marked = in_parallel(lambda number: _mark(backend, shards[number], end_ms, if_unchanged=True), due)
-        # A monitor saved meanwhile saw no mark, so it left these slots to us.
+        # A monitor saved meanwhile saw the earlier mark, so it left these slots to us.
         if changed := [number for number, held in zip(due, marked, strict=True) if not held]:
             in_parallel(lambda number: _mark(backend, shards[number], end_ms, if_unchanged=False), changed)
             shards = load_shards(backend)
@@ -69,16 +76,20 @@ def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
     reschedule(backend, [monitor for monitor in monitors if monitor.schedule])
     directory = load_directory(backend)
     now_ms = directory.now_ms
-    marks = load_marks(backend, {monitor.shard for monitor in monitors})
+    shards = load_shards(backend)
     by_shard: dict[int, list[Monitor]] = defaultdict(list)
     for monitor in monitors:
         by_shard[monitor.shard].append(monitor)
     works: list[Work] = []
     for shard, members in by_shard.items():
-        through_ms = marks[shard].value.through_ms if shard in marks else now_ms
-        for group in manifests.merge_groups(group for monitor in members for group in monitor.groups()):
-            slots = [now_ms, *slots_between(group.cadence, now_ms + 1, through_ms)]
-            for slot_ms, location in _placed(directory, group.cadence, slots):
+        through_ms = records.retry_conflicts(partial(_ensure_mark, backend, shard, now_ms))
+        groups = (group for monitor in members for group in monitor.groups())
+        for group in manifests.arrange(backend, groups, shards[shard].value.load):
+            checks = [
+                *_at_once(directory, group.cadence),
+                *_due(directory, group.cadence, now_ms + 1, through_ms),
+            ]
+            for slot_ms, location in checks:
                 works += inline_work(
                     location, slot_ms, slot_ms + group.cadence.interval_s * 1000, group.tasks
                 )
@@ -102,23 +113,62 @@ def check_now(backend: Backend, monitor: Monitor, aspect: str | None = None) -> 
     directory = load_directory(backend)
     works = [
         work
-        for slot_ms, location in _placed(directory, groups[0].cadence, [directory.now_ms])
+        for slot_ms, location in _at_once(directory, groups[0].cadence)
         for work in inline_work(location, slot_ms, slot_ms + MINUTE_MS, groups[0].tasks)
     ]
     _hand_out(backend, works)
 
 
-def _placed(directory: Directory, cadence: Cadence, slots: Iterable[int]) -> Iterator[tuple[int, str]]:
+def _sent_through(backend: Backend, mark: Stored[Mark] | None, now_ms: int) -> int:
+    """A mark that is further ahead than any tick sends was written before the clock was set back."""
+    latest_ms = backend.clock.now_ms() + _AHEAD_MS + _CLOCK_TOLERANCE_MS
+    return mark.value.through_ms if mark and mark.value.through_ms <= latest_ms else now_ms
+
+
+def _ensure_mark(backend: Backend, shard: int, now_ms: int) -> int:
+    """No tick has seen a new shard, so whoever saves its first monitors sends what a tick would have."""
+    if mark := records.load(backend.table, mark_key(shard), Mark):
+        return _sent_through(backend, mark, now_ms)
+    backend.table.write(records.put(mark_key(shard), Mark(now_ms + _AHEAD_MS), ABSENT))
+    return now_ms + _AHEAD_MS
+
+
+def _at_once(directory: Directory, cadence: Cadence) -> list[tuple[int, str]]:
     live = directory.live(directory.assign(cadence.locations, cadence.needs))
-    return ((slot_ms, location) for slot_ms in slots for location in locations_at(cadence, slot_ms, live))
+    return [(directory.now_ms, location) for location in locations_at(cadence, directory.now_ms, live)]
+
+
+def _due(directory: Directory, cadence: Cadence, start_ms: int, end_ms: int) -> Iterator[tuple[int, str]]:
+    own = directory.assign(cadence.locations, cadence.needs)
+    return checks_between(cadence, own, directory.live(own), start_ms, end_ms)
+
+
+def _missed(
+    directory: Directory, shard: Shard, cadence: Cadence, through_ms: int, end_ms: int
+) -> Iterator[tuple[int, str]]:
+    """After a gap in ticks, each location runs the latest slot that it missed.
+
+    If that is long past, or older than the shard's latest change, an extra check stands in for it, unless
+    the next one is near. So a daily check is not lost to a restart.
+    """
+    now_ms, own = directory.now_ms, directory.assign(cadence.locations, cadence.needs)
+    live = directory.live(own)
+    for location in live:
+        there = cadence_at(cadence, location, own)
+        for slot_ms in slots_between(there, through_ms, now_ms)[-1:]:
+            if location not in locations_at(there, slot_ms, live):
+                continue
+            if slot_ms >= max(now_ms - _RUN_LATE_MS, shard.changed_ms):
+                yield slot_ms, location
+            elif not slots_between(there, now_ms, end_ms):
+                yield now_ms, location
 
 
 def _send(
-    backend: Backend, directory: Directory, shards: list[Shard], marks: dict[int, Stored[Mark]], end_ms: int
+    backend: Backend, directory: Directory, shards: list[Shard], marks: dict[int, int], end_ms: int
 ) -> list[Work]:
     def plan(shard: Shard) -> list[Work]:
-        mark = marks.get(shard.number)
-        return _plan(backend, directory, shard, mark.value.through_ms if mark else directory.now_ms, end_ms)
+        return _plan(backend, directory, shard, marks[shard.number], end_ms)
 
     works = [work for planned in in_parallel(plan, shards) for work in planned]
     _hand_out(backend, works)
@@ -127,17 +177,10 @@ def _send(
 
 def _plan(backend: Backend, directory: Directory, shard: Shard, through_ms: int, end_ms: int) -> list[Work]:
     start_ms = max(through_ms, directory.now_ms)
-    make_up_ms = end_ms - MINUTE_MS + phase_of(shard.number, 60) * 1000
     groups: dict[tuple[int, str], list[int]] = defaultdict(list)
     for position, cadence in enumerate(manifests.cadences(backend, shard.number, shard.stamp)):
-        slots: Sequence[int] = slots_between(cadence, start_ms, end_ms)
-        if (
-            not slots
-            and cadence.interval_s > _MAKE_UP_OVER_S
-            and slots_between(cadence, through_ms, start_ms)
-        ):
-            slots = [make_up_ms]
-        for place in _placed(directory, cadence, slots):
+        missed = _missed(directory, shard, cadence, through_ms, end_ms) if through_ms < start_ms else ()
+        for place in (*missed, *_due(directory, cadence, start_ms, end_ms)):
             groups[place].append(position)
     failing: dict[str, list[str]] = defaultdict(list)
     for watched in watch_set(backend, shard.number) if groups else ():
@@ -167,7 +210,13 @@ def _track_locations(backend: Backend, directory: Directory, works: list[Work]) 
         if health.owed_since_ms and name not in first_slots_ms
     ]
     _hand_out(backend, [Work(1, name, directory.now_ms) for name in idle])
-    note_dispatch(backend, directory.health, first_slots_ms)
+    # A debt that lies further ahead than any work is from before the clock was set back.
+    latest_ms = directory.now_ms + _AHEAD_MS
+    health = {name: each for name, each in directory.health.items() if (each.owed_since_ms or 0) <= latest_ms}
+    # A location owes nothing for the time before it was sent the work.
+    note_dispatch(
+        backend, health, {name: max(at_ms, directory.now_ms) for name, at_ms in first_slots_ms.items()}
+    )
 
 
 def _hand_out(backend: Backend, works: list[Work]) -> None:

@@ -9,11 +9,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import LOCAL, Backend, records
 from farwatch.backends.errors import BackendError
+from farwatch.locations.names import is_aws_region
 from farwatch.model.times import MINUTE_MS
 from farwatch.model.work import Cadence, Group, Manifest, Task
-from farwatch.monitors.shards import entry_key, load_shards
+from farwatch.monitors.shards import Shard, entry_key, load_shards, shard_key
+from farwatch.monitors.slots import spread
 
 MANIFESTS = "manifests/"
 _KEEP_SUPERSEDED_MS = 15 * MINUTE_MS
@@ -31,11 +33,20 @@ def manifest_key(shard: int, stamp: str) -> str:
     return f"{MANIFESTS}{shard}/{stamp}"
 
 
-def merge_groups(groups: Iterable[Group]) -> list[Group]:
+def arrange(backend: Backend, groups: Iterable[Group], shard_load: int) -> list[Group]:
+    """One group for each cadence, which is one batch. Where no batch is billed, a few smaller ones."""
     tasks: dict[Cadence, list[Task]] = defaultdict(list)
     for group in groups:
         tasks[group.cadence] += group.tasks
-    return [Group(cadence, members) for cadence, members in tasks.items()]
+    arranged: list[Group] = []
+    for cadence, members in tasks.items():
+        group = Group(cadence, members)
+        arranged += [group] if _is_billed(backend, cadence) else spread(group, shard_load)
+    return arranged
+
+
+def _is_billed(backend: Backend, cadence: Cadence) -> bool:
+    return LOCAL not in backend.regions and any(map(is_aws_region, cadence.locations or backend.regions))
 
 
 @lru_cache(maxsize=1024)
@@ -45,8 +56,10 @@ def cadences(backend: Backend, shard: int, stamp: str) -> list[Cadence]:
     while not (encoded := backend.blobs.get(key)):
         # Entries may be newer than the stamp, so two builders can differ. The first to finish wins.
         entries = records.values(backend.table.query(entry_key(shard, "").partition), list[Group])
+        stored = records.load(backend.table, shard_key(shard), Shard)
+        groups = (group for entry in entries for group in entry)
         encoded = msgspec.msgpack.encode(
-            Manifest(1, merge_groups(group for entry in entries for group in entry))
+            Manifest(1, arrange(backend, groups, stored.value.load if stored else 0))
         )
         if backend.blobs.put(key, encoded, overwrite=False):
             break

@@ -14,17 +14,20 @@ from farwatch.locations.tickets import ticket_for
 from farwatch.model.work import Cadence, Task
 from farwatch.monitors import manifests
 from farwatch.monitors.shards import Shard, shard_key
+from farwatch.monitors.slots import cadence_at
 from farwatch.secrets import Unreadable, vault
 
 log = logging.getLogger(__name__)
 
 _CACHED_SHARES = 256
+_PHASES = 2
+"""Raise it when the rule for a node's phases changes, and every node fetches its manifest again."""
 
 
 def stamp_of(node: Node, *sources: object) -> str:
     """Covers all else that shapes a manifest. Keyed by the node, so it never repeats after a reset."""
     itself = node.vitals and (node.vitals.version, node.vitals.abilities)
-    shaped_by = msgspec.msgpack.encode((SCHEMA, itself, node.active, sources))
+    shaped_by = msgspec.msgpack.encode((SCHEMA, _PHASES, itself, node.active, sources))
     return blake2b(shaped_by, key=node.ticket_key, person=b"stamp", digest_size=12).hexdigest()
 
 
@@ -40,13 +43,16 @@ def runs_at(node: Node, cadence: Cadence) -> bool:
 
 
 def build_part(backend: Backend, node: Node, number: int) -> Part:
+    """Each cadence has the node's own phase, so an agent of any version is staggered."""
     shard = records.load(backend.table, shard_key(number), Shard)
     if not shard or not (stamp := part_stamp(node, shard.value)):
         return Part("", [])
     return Part(
         stamp,
         [
-            AssignedGroup(group.cadence, assign(backend, node, group.tasks, None))
+            AssignedGroup(
+                cadence_at(group.cadence, node.location, ()), assign(backend, node, group.tasks, None)
+            )
             for group in manifests.groups_of(backend, number, shard.value.stamp)
             if runs_at(node, group.cadence)
         ],

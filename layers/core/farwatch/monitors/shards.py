@@ -34,6 +34,8 @@ class Shard(Struct, omit_defaults=True):
     stamp: str = ""
     """Random, so that it never repeats. Moves in the same transaction as a change that reaches probes."""
     shares: dict[str, Share] = {}
+    changed_ms: int = 0
+    """When the stamp last moved."""
 
 
 class Mark(Struct):
@@ -45,7 +47,7 @@ class Mark(Struct):
 def restamp(shard: Shard, before: Monitor | None, after: Monitor, now_ms: int) -> None:
     """Account for a change that reaches probes."""
     shard.load += weight(after.sealed) - (weight(before.sealed) if before else 0)
-    shard.stamp = token_hex(8)
+    shard.stamp, shard.changed_ms = token_hex(8), now_ms
     for monitor, step in ((before, -1), (after, 1)):
         for group in monitor.groups() if monitor else ():
             for location in filter(is_self_hosted, group.cadence.locations):

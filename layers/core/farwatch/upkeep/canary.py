@@ -13,6 +13,7 @@ from farwatch.locations.hand_out import hand_out
 from farwatch.locations.health import load_health
 from farwatch.model.times import MINUTE_MS
 from farwatch.model.work import Work
+from farwatch.monitors.coverage import Coverage
 from farwatch.monitors.dispatch import last_tick_ms
 
 log = logging.getLogger(__name__)
@@ -32,21 +33,31 @@ class Canary(Struct, tag="canary/1"):
     as_of_ms: int
 
 
-def release_canary(backend: Backend) -> None:
-    """Real results vouch for the probes and the drain. When there are none, empty work does."""
+def is_within(at_ms: int | None, span_ms: int, now_ms: int) -> bool:
+    """A time far in the future was stored before the clock was set back, and is no sign of life."""
+    return at_ms is not None and abs(now_ms - at_ms) <= span_ms
+
+
+def release_canary(backend: Backend, coverage: Coverage) -> None:
+    """Real results vouch for the probes and the drain. When there are none, empty work does.
+
+    Neither proves that the checks which are due run. `coverage` does.
+    """
     now_ms, health = backend.clock.now_ms(), load_health(backend, backend.regions).values()
-    if all(now_ms - (known.completed_ms or 0) > _IDLE_AFTER_MS for known in health):
+    if not any(is_within(known.completed_ms, _IDLE_AFTER_MS, now_ms) for known in health):
         region = backend.regions[now_ms // MINUTE_MS % len(backend.regions)]
         hand_out(backend, WORK, [Work(1, region, now_ms)])
-    drained_ms = max((known.completed_ms or 0 for known in health if not known.blind), default=0)
-    as_of_ms = min(drained_ms, last_tick_ms(backend) or 0)
-    if now_ms - as_of_ms <= _FRESH_MS:
+    drained = [known.completed_ms or 0 for known in health if not known.blind]
+    drained_ms = max((at_ms for at_ms in drained if is_within(at_ms, _FRESH_MS, now_ms)), default=0)
+    tick_ms = last_tick_ms(backend) or 0
+    if drained_ms and is_within(tick_ms, _FRESH_MS, now_ms) and not coverage.stopped:
+        as_of_ms = min(drained_ms, tick_ms)
         backend.queues.send(ALERTS, [Message(msgspec.json.encode(Canary(as_of_ms)).decode())])
 
 
 def land_canary(backend: Backend, canary: Canary) -> bool:
     """Returns whether it passed. One that sat in a backlog proves nothing about now."""
-    if backend.clock.now_ms() - canary.as_of_ms > _FRESH_MS:
+    if not is_within(canary.as_of_ms, _FRESH_MS, backend.clock.now_ms()):
         return False
     backend.table.write(records.put(_PASSED, canary.as_of_ms))
     return True
@@ -60,7 +71,7 @@ def last_canary_ms(backend: Backend) -> int | None:
 def is_home_alive(backend: Backend) -> bool:
     """For the watchdog, to which an unreachable table is an answer."""
     try:
-        return backend.clock.now_ms() - (last_canary_ms(backend) or 0) <= QUIET_AFTER_MS
+        return is_within(last_canary_ms(backend), QUIET_AFTER_MS, backend.clock.now_ms())
     except BackendError as error:
         log.error("the home region cannot be read: %s", error)
         return False

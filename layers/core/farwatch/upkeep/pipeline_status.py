@@ -7,6 +7,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from farwatch.backends import LOCAL, Backend
 from farwatch.backends.blobs import BlobInfo
 from farwatch.backends.queues import Depth
@@ -14,8 +16,9 @@ from farwatch.history.leases import LAG_LIMIT_MS, compaction_lag_ms
 from farwatch.intake.accept import PAYLOADS, node_of
 from farwatch.locations.health import Health, load_health
 from farwatch.model.times import MINUTE_MS, format_time
+from farwatch.monitors.coverage import ANYWHERE, Coverage, last_coverage
 from farwatch.monitors.dispatch import last_tick_ms
-from farwatch.upkeep.canary import QUIET_AFTER_MS, last_canary_ms
+from farwatch.upkeep.canary import QUIET_AFTER_MS, is_within, last_canary_ms
 from farwatch.upkeep.depths import MOST_COUNTED, count_parked, queue_depths
 from farwatch.upkeep.disk import disk_error
 
@@ -41,11 +44,15 @@ class Survey:
     depths: dict[str, Depth | None]
     compaction_lag_ms: int | None
     disk_error: str | None
+    coverage: Coverage | None
+    """None unless it was measured lately."""
 
 
 def survey(backend: Backend) -> Survey:
+    coverage = last_coverage(backend)
+    now_ms = backend.clock.now_ms()
     return Survey(
-        backend.clock.now_ms(),
+        now_ms,
         last_tick_ms(backend),
         last_canary_ms(backend),
         load_health(backend, backend.regions),
@@ -54,12 +61,13 @@ def survey(backend: Backend) -> Survey:
         queue_depths(backend),
         compaction_lag_ms(backend),
         disk_error(backend) if LOCAL in backend.regions else None,
+        coverage if coverage and coverage.is_current(now_ms) else None,
     )
 
 
 def findings(seen: Survey) -> list[Finding]:
-    found = [*_stalls(seen), *_locations(seen), *_set_aside(seen)]
-    if not found and seen.canary_ms and seen.now_ms - seen.canary_ms > QUIET_AFTER_MS:
+    found = [*_stalls(seen), *_missed_checks(seen), *_locations(seen), *_set_aside(seen)]
+    if not found and seen.canary_ms and not is_within(seen.canary_ms, QUIET_AFTER_MS, seen.now_ms):
         advice = "Alerts may not be going out. Read the logs of the notify, canary and drain functions."
         found.append(Finding(f"no canary has passed since {format_time(seen.canary_ms)}", advice))
     return found
@@ -72,7 +80,7 @@ def _stalls(seen: Survey) -> Iterator[Finding]:
             "No result is recorded and no alert is sent. Make room on the data folder's disk, "
             "and the server carries on by itself.",
         )
-    if not seen.tick_ms or seen.now_ms - seen.tick_ms > _SILENT_AFTER_MS:
+    if not is_within(seen.tick_ms, _SILENT_AFTER_MS, seen.now_ms):
         yield Finding(
             "the dispatcher is not running",
             "Nothing is being checked. On AWS, read the dispatch function's log and look for throttles. "
@@ -89,6 +97,19 @@ def _stalls(seen: Survey) -> Iterator[Finding]:
         yield Finding(
             f"compaction is {seen.compaction_lag_ms // MINUTE_MS} minutes behind",
             "Results are kept and counted, but reads get slower. Read the compact function's log.",
+        )
+
+
+def _missed_checks(seen: Survey) -> Iterator[Finding]:
+    if seen.coverage and seen.coverage.shortfalls:
+        worst, *others = seen.coverage.shortfalls
+        place = "its locations" if worst.location == ANYWHERE else worst.location
+        yield Finding(
+            f"checks are being missed: {worst.recorded} of {worst.due} were recorded from {place} "
+            f"for the {worst.interval_s} s monitors of shard {worst.shard}"
+            + (", and others are short too" if others else ""),
+            "An outage can go unseen. Read the logs of the dispatch, probe and drain functions, "
+            "and look for throttles. On one machine, look at its load and its clock.",
         )
 
 
@@ -130,6 +151,7 @@ def pipeline_status(backend: Backend) -> dict[str, Any]:
         "problems": problems,
         "last_dispatch_at": _time(seen.tick_ms),
         "last_canary_at": _time(seen.canary_ms),
+        "coverage": _coverage(seen.coverage) if seen.coverage else None,
         "locations": [
             {
                 "name": name,
@@ -144,6 +166,15 @@ def pipeline_status(backend: Backend) -> dict[str, Any]:
         "parked": seen.parked,
         "compaction_lag_s": seen.compaction_lag_ms and seen.compaction_lag_ms // 1000,
         "queues": {name: depth._asdict() if depth else None for name, depth in seen.depths.items()},
+    }
+
+
+def _coverage(coverage: Coverage) -> dict[str, Any]:
+    return {
+        "measured_at": _time(coverage.at_ms),
+        "due": coverage.due,
+        "recorded": coverage.recorded,
+        "shortfalls": [asdict(each) | {"location": each.location or None} for each in coverage.shortfalls],
     }
 
 

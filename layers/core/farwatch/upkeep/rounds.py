@@ -30,7 +30,7 @@ def take_turn(
     key, now_ms = Key("pipeline", name), backend.clock.now_ms()
     stored = records.load(backend.table, key, _Round)
     last = stored.value if stored else _Round(now_ms - every_ms)
-    if not last.after and now_ms - last.began_ms < every_ms:
+    if not last.after and 0 <= now_ms - last.began_ms < every_ms:
         return
     turn, ends = _Round(last.began_ms if last.after else now_ms), time.monotonic() + TURN_S
     for position, work in jobs_after(last.after):

@@ -17,7 +17,7 @@ _LAST_TIDY = Key("pipeline", "tidy")
 def tidy_if_due(backend: Backend) -> None:
     now_ms = backend.clock.now_ms()
     last = records.load(backend.table, _LAST_TIDY, int)
-    if last and now_ms - last.value < HOUR_MS:
+    if last and 0 <= now_ms - last.value < HOUR_MS:
         return
     steps: list[Callable[[Backend], None]] = [remove_superseded, _remove_old_diagnoses, _remove_expired]
     in_parallel(lambda step: step(backend), steps)

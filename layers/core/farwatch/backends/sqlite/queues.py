@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from farwatch.backends import limits
 from farwatch.backends.clock import Clock
-from farwatch.backends.queues import Depth, Message, Queue, Received
+from farwatch.backends.queues import WORK, Depth, Message, Queue, Received
 from farwatch.backends.sqlite.database import Database
 
 # Bodies are apart, so that receiving a message does not rewrite a megabyte.
@@ -56,6 +56,14 @@ MAX_BURIAL_ROUNDS = 100
 
 _SELECT = "SELECT id, fifo_group, receive_count, sent_ms, visible_ms FROM messages"
 _DUE = f"{_SELECT} WHERE queue = ? AND due_ms <= ? ORDER BY due_ms, id LIMIT ?"
+_LAST_SENT = "SELECT sent_ms FROM messages ORDER BY id DESC LIMIT 1"
+_NEEDS_ATTENTION = f"""
+WITH asked (name, now_ms, jitter_ms) AS (VALUES (?, ?, ?))
+SELECT 1 FROM asked
+WHERE EXISTS (SELECT 1 FROM messages WHERE queue = name AND due_ms <= now_ms)
+   OR ({_LAST_SENT}) > now_ms + jitter_ms
+"""
+_CLOCK_JITTER_MS = 1000
 
 
 class _Row(NamedTuple):
@@ -79,16 +87,18 @@ class SqliteQueues:
             return
         with self._database.writing() as connection:
             now_ms = self._clock.now_ms()
+            _follow_clock(connection, now_ms)
             if queue.fifo:
                 messages = _drop_repeats(connection, name, messages, now_ms)
             _append(connection, name, messages, now_ms)
 
     def receive(self, queue: Queue, region: str | None = None) -> list[Received]:
         name = self._name(queue, region)
-        if not self._database.read(_DUE, (name, self._clock.now_ms(), 1)):
+        if not self._database.read(_NEEDS_ATTENTION, (name, self._clock.now_ms(), _CLOCK_JITTER_MS)):
             return []
         with self._database.writing(durable=False) as connection:
             now_ms = self._clock.now_ms()
+            _follow_clock(connection, now_ms)
             for _ in range(MAX_BURIAL_ROUNDS):
                 rows = _next_batch(connection, name, queue.batch_size, now_ms)
                 spent = [row for row in rows if row.receive_count >= queue.max_receives]
@@ -161,6 +171,22 @@ class SqliteQueues:
     def _name(self, queue: Queue, region: str | None) -> str:
         limits.check_region(queue, region, self._regions)
         return f"{queue.name}@{region}" if region else queue.name
+
+
+def _follow_clock(connection: sqlite3.Connection, now_ms: int) -> None:
+    """A message that was sent in the future shows that the clock was set back. Delays then move with it.
+
+    Scheduled work is the exception: it waits for its slot, which is a time on the clock.
+    """
+    [(last_sent_ms,)] = connection.execute(_LAST_SENT).fetchall() or [(now_ms,)]
+    if (step_ms := last_sent_ms - now_ms) > _CLOCK_JITTER_MS:
+        connection.execute("UPDATE messages SET sent_ms = sent_ms - ?", (step_ms,))
+        connection.execute(
+            "UPDATE messages SET visible_ms = visible_ms - :step, due_ms = due_ms - :step "
+            "WHERE queue NOT LIKE :work",
+            {"step": step_ms, "work": f"{WORK.name}@%"},
+        )
+        connection.execute("UPDATE dedupe_ids SET until_ms = until_ms - ?", (step_ms,))
 
 
 def _drop_repeats(
