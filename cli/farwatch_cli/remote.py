@@ -107,7 +107,9 @@ class Remote:
         if content:
             sent["Content-Type"] = "application/json"
             if len(content) >= _GZIP_FROM_BYTES:
-                content, sent["Content-Encoding"] = gzip.compress(content, 3), "gzip"
+                # Labelled as JSON, it would be read as text by API Gateway, and damaged.
+                sent |= {"Content-Type": "application/octet-stream", "Content-Encoding": "gzip"}
+                content = gzip.compress(content, 3)
         params = {name: value for name, value in (query or {}).items() if value is not None}
         response = self._send(
             self.client.build_request(

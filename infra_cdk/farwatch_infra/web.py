@@ -12,7 +12,7 @@ from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 
 from farwatch.status_pages.files import CACHE_S, HEADERS, POLICY
 from farwatch.status_pages.files import PREFIX as STATUS_PAGES
-from farwatch_functions.edge import SECRET_HEADER, VIEWER_HEADER
+from farwatch_functions.edge import SECRET_HEADER, VIEWER_FUNCTION
 from farwatch_infra.stack import Stack, acknowledge
 
 _CLOUDFRONT_ZONE = "Z2FDTNDATAQYW2"
@@ -20,10 +20,6 @@ _CLOUDFRONT_ZONE = "Z2FDTNDATAQYW2"
 _CACHED_BY_DEFAULT = (404, 414, 500, 501, 502, 503, 504)
 """For ten seconds, and by path alone: one workspace's 404 must not be another's answer."""
 
-_NAME_THE_VIEWER = f"""function handler(event) {{
-  event.request.headers['{VIEWER_HEADER}'] = {{value: event.viewer.ip}};
-  return event.request;
-}}"""
 _FIND_THE_INDEX = """function handler(event) {
   var request = event.request;
   if (request.uri.split('/').pop().indexOf('.') < 0) {
@@ -74,7 +70,7 @@ class Web:
                 cache_policy=cloudfront.CachePolicy.CACHING_DISABLED,
                 origin_request_policy=cloudfront.OriginRequestPolicy.ALL_VIEWER_EXCEPT_HOST_HEADER,
                 viewer_protocol_policy=cloudfront.ViewerProtocolPolicy.REDIRECT_TO_HTTPS,
-                function_associations=self._on_request("viewer", _NAME_THE_VIEWER),
+                function_associations=self._on_request("viewer", VIEWER_FUNCTION),
             ),
             additional_behaviors={f"/{STATUS_PAGES}*": self._status_pages()},
             error_responses=[

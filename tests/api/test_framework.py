@@ -3,6 +3,7 @@
 import gzip
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import pytest
@@ -26,7 +27,7 @@ def own_routes(deployment, monkeypatch):
     routing.all_routes()
     monkeypatch.setattr(routing, "_ROUTES", {})
     monkeypatch.setattr(app, "all_routes", lambda: list(routing._ROUTES.values()))
-    monkeypatch.setattr(app, "_mine", app._PerThread())
+    monkeypatch.setattr(app, "_patterns", cache(app._patterns.__wrapped__))
 
 
 @pytest.fixture

@@ -76,11 +76,10 @@ def test_a_changed_password_keeps_this_session(me):
 def test_deleting_a_workspace_takes_a_password_and_never_hits_one_switched_to_in_another_tab(me):
     first = me.open("/settings").submit("Rename", {"name": "First"}).follow("Delete…")
     me.open("/settings/account").submit("Create workspace", {"name": "Second"})
-    assert first.submit("Delete workspace", {"password": PASSWORD}).status == 409
+    assert "First is deleted." in first.submit("Delete workspace", {"password": PASSWORD}).text
     second = me.open("/settings/delete")
     assert second.submit("Delete workspace", {"password": "wrong"}).errors == {"password": "Is wrong."}
-    assert "Second is deleted." in second.submit("Delete workspace", {"password": PASSWORD}).text
-    assert me.open("/settings").select("[name=name]")[0]["value"] == "First"
+    assert me.open("/settings").select("[name=name]")[0]["value"] == "Second"
 
 
 @on_sqlite

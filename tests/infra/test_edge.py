@@ -14,4 +14,7 @@ def test_the_viewers_address_is_believed_only_beside_the_secret(monkeypatch, sec
     monkeypatch.setenv("FARWATCH_EDGE_SECRET", secret)
     headers = {SECRET_HEADER: shown, VIEWER_HEADER: VIEWER, "accept": "*/*"}
     event = from_viewer(http_event("GET", "/", headers, b"", PROXY))
-    assert (event["requestContext"]["http"]["sourceIp"], event["headers"]) == (address, {"accept": "*/*"})
+    assert (event["requestContext"]["http"]["sourceIp"], event["headers"]) == (
+        address,
+        {"accept": "*/*", "content-length": "0"},
+    )

@@ -9,6 +9,8 @@ Each `client` is a new person. It has `.actor`, `.person` and `.secret`. For a c
 `Remote(URL, api.secret, transport=Gateway())` reaches the same handler.
 """
 
+import os
+import secrets
 from functools import cache
 
 import httpx
@@ -21,20 +23,28 @@ from farwatch.workspaces.record import DEFAULT, Workspace, load_workspace, works
 from farwatch_cli.local.gateway import http_event, reply_body
 from farwatch_cli.local.invoke import invoke
 from farwatch_functions.api.authentication import CSRF_HEADER, SESSION_COOKIE
+from farwatch_functions.edge import SECRET_HEADER, edge_headers
 
 URL = "https://farwatch.test"
 PASSWORD = "correct horse battery"
+EDGE_ADDRESS = "203.0.113.200"
 
 
 class Gateway(httpx.BaseTransport):
-    def __init__(self, address="192.0.2.1"):
-        self.address = address
+    """CloudFront and then API Gateway, or with `direct` API Gateway alone."""
+
+    def __init__(self, address="192.0.2.1", *, direct=False):
+        self.address, self.direct = address, direct
 
     def handle_request(self, request):
-        headers = {**request.headers, "x-forwarded-proto": request.url.scheme}
-        event = http_event(
-            request.method, request.url.raw_path.decode(), headers, request.read(), self.address
-        )
+        headers = {name: ",".join(request.headers.get_list(name)) for name in request.headers}
+        headers |= {"x-forwarded-proto": request.url.scheme, "x-forwarded-for": self.address}
+        target, peer = request.url.raw_path.decode(), self.address
+        if not self.direct:
+            secret = os.environ.setdefault("FARWATCH_EDGE_SECRET", secrets.token_hex())
+            headers, peer = edge_headers(headers, target.partition("?")[0], peer), EDGE_ADDRESS
+            headers |= {SECRET_HEADER: secret, "x-forwarded-for": f"{self.address}, {peer}"}
+        event = http_event(request.method, target, headers, request.read(), peer)
         reply = invoke("api", event)
         cookies = [("Set-Cookie", cookie) for cookie in reply["cookies"]]
         stream = httpx.ByteStream(b"" if request.method == "HEAD" else reply_body(reply))

@@ -6,7 +6,6 @@ import time
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 
@@ -15,7 +14,7 @@ from farwatch.model.errors import BadInput
 from farwatch.model.fields import printable
 from farwatch.model.times import format_time
 from farwatch_cli.figures import moment, monitor_id
-from farwatch_cli.remote import Remote, connect
+from farwatch_cli.remote import Remote, connect, segment
 from farwatch_cli.terminal import aligned
 
 
@@ -30,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with connect() as remote:
-        one = arguments.id and remote.get(f"/api/v1/incidents/{quote(arguments.id, safe='')}")
+        one = arguments.id is not None and remote.get(f"/api/v1/incidents/{segment(arguments.id)}")
         incidents = [one] if one else _find(remote, arguments)
     if arguments.json:
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(incidents))

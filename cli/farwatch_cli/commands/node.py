@@ -4,10 +4,9 @@ import argparse
 import json
 import sys
 from typing import Any
-from urllib.parse import quote
 
 from farwatch.model.durations import describe_duration
-from farwatch_cli.remote import Remote, connect
+from farwatch_cli.remote import Remote, connect, segment
 from farwatch_cli.terminal import aligned
 
 _ACTIONS = {
@@ -45,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.action == "list":
             _list(list(remote.items(nodes)), as_json=arguments.json)
             return 0
-        node = f"{nodes}/{quote(arguments.name, safe='')}"
+        node = f"{nodes}/{segment(arguments.name)}"
         match arguments.action:
             case "add":
                 _show_token(

@@ -1,26 +1,40 @@
-"""A WSGI application that stands in for API Gateway's HTTP API (payload format 2.0)."""
+"""A WSGI application that stands in for CloudFront and API Gateway's HTTP API (payload format 2.0)."""
 
 import base64
+import re
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from http import HTTPStatus
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import Any
-from urllib.parse import parse_qs
-from wsgiref.types import StartResponse, WSGIEnvironment
+from urllib.parse import parse_qs, unquote
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from farwatch_cli.local.invoke import invoke
+from farwatch_functions.edge import edge_headers
 
 MAX_REQUEST_BYTES = 4_500_000
 """What fits Lambda's 6 MB once it is in base64."""
+
+_TEXT_TYPE = re.compile(r"text/|application/(json|xml|javascript)\s*(;|$)", re.IGNORECASE)
+_WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
+
+Networks = Sequence[IPv4Network | IPv6Network]
 
 
 def http_event(
     method: str, target: str, headers: dict[str, str], body: bytes, source_ip: str
 ) -> dict[str, Any]:
-    """`headers` have lower-case names, and `target` is the path and query as they were sent."""
-    path, _, query = target.partition("?")
-    headers = dict(headers)
+    """The event that API Gateway makes of a request. It loses what the real one loses.
+
+    `target` is the path and query as they were sent. `headers` have lower-case names, and the values of a
+    repeated one are joined with commas.
+    """
+    sent_path, _, query = target.partition("?")
+    path = unquote(sent_path).partition("?")[0]
+    is_text = bool(_TEXT_TYPE.match(headers.get("content-type", "")))
+    headers = headers | {"content-length": str(len(body))}
     cookies = headers.pop("cookie", "")
     event = {
         "version": "2.0",
@@ -39,8 +53,8 @@ def http_event(
         "queryStringParameters": {
             name: ",".join(values) for name, values in parse_qs(query, keep_blank_values=True).items()
         },
-        "body": base64.b64encode(body).decode(),
-        "isBase64Encoded": bool(body),
+        "body": body.decode(errors="replace") if is_text else base64.b64encode(body).decode(),
+        "isBase64Encoded": bool(body) and not is_text,
     }
     optional = ("cookies", "queryStringParameters", "body")
     return {name: value for name, value in event.items() if value or name not in optional}
@@ -58,8 +72,47 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
         if name.startswith("HTTP_") or name in ("CONTENT_TYPE", "CONTENT_LENGTH")
     }
     method, body = environ["REQUEST_METHOD"], environ["wsgi.input"].read()
-    reply = invoke("api", http_event(method, environ["REQUEST_URI"], headers, body, environ["REMOTE_ADDR"]))
+    target, client = environ["REQUEST_URI"], environ["REMOTE_ADDR"]
+    headers = edge_headers(headers, target.partition("?")[0], client)
+    reply = invoke("api", http_event(method, target, headers, body, client))
     status = HTTPStatus(reply["statusCode"])
     cookies = [("Set-Cookie", cookie) for cookie in reply.get("cookies", ())]
     start_response(f"{status.value} {status.phrase}", [*reply.get("headers", {}).items(), *cookies])
     return [b"" if method == "HEAD" else reply_body(reply)]
+
+
+def behind(inner: WSGIApplication, proxies: Networks) -> WSGIApplication:
+    """Believes X-Forwarded-For and X-Forwarded-Proto from these proxies, and drops them from anyone else."""
+
+    def outer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        peer, forwarded = environ["REMOTE_ADDR"], environ.pop("HTTP_X_FORWARDED_FOR", "")
+        if not _is_among(peer, proxies):
+            environ.pop("HTTP_X_FORWARDED_PROTO", None)
+        environ["REMOTE_ADDR"] = client_address(peer, forwarded, proxies)
+        return inner(environ, start_response)
+
+    return outer
+
+
+def client_address(peer: str, forwarded_for: str, proxies: Networks) -> str:
+    """Each proxy appends the address that it saw. Those before the last stranger may be made up."""
+    client = peer
+    for hop in reversed(forwarded_for.split(",")):
+        if not _is_among(client, proxies) or not (address := _address(hop)):
+            break
+        client = str(address)
+    return client
+
+
+def _is_among(text: str, networks: Networks) -> bool:
+    address = _address(text)
+    return address is not None and any(address in network for network in networks)
+
+
+def _address(text: str) -> IPv4Address | IPv6Address | None:
+    with_port = _WITH_PORT.fullmatch(text := text.strip())
+    try:
+        address = ip_address(with_port[1] or with_port[2] if with_port else text)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address

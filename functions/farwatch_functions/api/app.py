@@ -1,111 +1,129 @@
 """From an API Gateway event to a route, and back."""
 
 import re
-import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import count
-from typing import Any, get_origin
+from functools import cache, partial
+from typing import Any, NamedTuple, get_origin
 from urllib.parse import unquote
 
-from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
-from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.model.fields import Model
 from farwatch.model.problems import validate
 from farwatch.workspaces.errors import NotFound
-from farwatch_functions.api import idempotency
-from farwatch_functions.api.authentication import CSRF_FIELD, admit
+from farwatch_functions.api import idempotency, submissions
+from farwatch_functions.api.authentication import admit
 from farwatch_functions.api.pages.replies import refusal
 from farwatch_functions.api.problems import as_reply, explain, problem
-from farwatch_functions.api.reply import NotModified, Reply, to_response
+from farwatch_functions.api.reply import NotModified, Reply, redirect, to_response
 from farwatch_functions.api.request import Request, from_pairs
 from farwatch_functions.api.routing import Custom, Route, all_routes
 from farwatch_functions.edge import from_viewer
 from farwatch_functions.observability import logger
 
-_METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 _MAX_PARAMETER_BYTES = 800
+_MAX_GUESSED_PATH = 300
+"""Longer paths would make the search for parameters with slashes slow."""
 _NOTHING_HERE = "there is nothing at this path"
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
 
 
-class _PerThread(threading.local):
-    """`serve` answers from several threads, and a resolver holds one request at a time."""
-
-    resolver: APIGatewayHttpResolver | None = None
-
-
-_mine = _PerThread()
+class Match(NamedTuple):
+    routes: dict[str, Route]
+    """By method."""
+    values: list[str]
+    """Of the path's parameters."""
 
 
 @logger.inject_lambda_context(log_event=False)
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-    resolver = _mine.resolver = _mine.resolver or _new_resolver()
-    # `resolve` puts the event on the class, where every thread would share it. This hides that one.
-    resolver.current_event = APIGatewayProxyEventV2(from_viewer(event))
-    return resolver.resolve(event, context)
+    request = Request(from_viewer(event), {}, 0)
+    if not (match := _find(request)):
+        return _plainly(_nothing_here(request))
+    method = "GET" if request.method == "HEAD" else request.method
+    form = match.routes.get("POST")
+    if form and form.form and (shown := submissions.take_shown(request)) and method == "GET":
+        return _answer(form, request, partial(_show_again, request, shown))
+    if not (found := match.routes.get(method)):
+        allowed = ", ".join(match.routes)
+        refused = problem(405, "method_not_allowed", f"this path takes {allowed}")
+        return _plainly(as_reply(refused, Allow=allowed))
+    request.parameters = dict(zip(found.parameters, match.values, strict=True))
+    request.max_body_bytes = found.max_body_bytes
+    return _answer(found, request, partial(_carry_out, found, request))
 
 
-def _new_resolver() -> APIGatewayHttpResolver:
-    resolver = APIGatewayHttpResolver()
+@cache
+def _patterns(parameter: str) -> list[tuple[re.Pattern[str], dict[str, Route]]]:
+    """The paths that spell out most come first."""
     shapes: dict[str, dict[str, Route]] = defaultdict(dict)
     for found in all_routes():
         shapes[found.shape][found.method] = found
-    # The resolver takes the first match, so the paths that spell out most come first.
-    for shape in sorted(shapes, key=lambda shape: ("{+}" in shape, shape.count("{"), -len(shape))):
-        resolver.route(_rule(shape), _METHODS)(_endpoint(resolver, shapes[shape]))
-    resolver.not_found(lambda _: _plainly(_nothing_here(resolver.current_event.raw_event)))
-    return resolver
+    return [
+        (re.compile(shape.replace(".", "[.]").replace("{}", parameter).replace("{+}", "(.*)")), shapes[shape])
+        for shape in sorted(shapes, key=lambda shape: ("{+}" in shape, shape.count("{"), -len(shape)))
+    ]
 
 
-def _nothing_here(event: dict[str, Any]) -> Reply:
-    request, missing = Request(event, {}, 0), problem(404, "not_found", _NOTHING_HERE)
-    for_a_person = "text/html" in request.headers.get("accept", "") and not request.path.startswith("/api/")
+def _find(request: Request) -> Match | None:
+    match = next(_matches(request.path, "([^/]+)"), None)
+    if (
+        match
+        or request.path_is_exact
+        or len(request.path) > _MAX_GUESSED_PATH
+        or not request.path.startswith("/api/")
+    ):
+        return match
+    # API Gateway has turned each %2F into a slash, so a parameter such as `ops/db` may span several parts.
+    return min(_matches(request.path, "(.+)"), key=lambda each: len("".join(each.values)), default=None)
+
+
+def _matches(path: str, parameter: str) -> Iterator[Match]:
+    for pattern, routes in _patterns(parameter):
+        if found := pattern.fullmatch(path):
+            yield Match(routes, list(map(unquote, found.groups())))
+
+
+def _nothing_here(request: Request) -> Reply:
+    missing = problem(404, "not_found", _NOTHING_HERE)
+    for_a_person = request.wants_html and not request.path.startswith("/api/")
     return refusal(request, missing) if for_a_person else as_reply(missing)
 
 
-def _rule(shape: str) -> str:
-    """The resolver reads it as a regular expression, and tries those with no group first."""
-    numbers = count()
-    return re.sub(r"\{\}", lambda _: f"<p{next(numbers)}>", shape.replace(".", "[.]")).replace("{+}", "(.*)")
+def _show_again(request: Request, shown: str) -> Reply:
+    """The page that a form answered with. Once that has expired, the nearest page above this path."""
+    if kept := submissions.kept_page(request, shown):
+        return kept
+    path = request.path
+    while path and not any("GET" in match.routes for match in _matches(path, "([^/]+)")):
+        path = path.rpartition("/")[0]
+    return redirect(request.target if path == request.path else path or "/")
 
 
-def _endpoint(resolver: APIGatewayHttpResolver, routes: dict[str, Route]) -> Callable[..., Response[bytes]]:
-    def endpoint(**matched: str) -> Response[bytes]:
-        event = resolver.current_event
-        if found := routes.get("GET" if event.http_method == "HEAD" else event.http_method):
-            rest = event.path.split("/", found.path.count("/"))[-1:] if found.path.endswith("+}") else []
-            parameters = dict(zip(found.parameters, map(unquote, [*matched.values(), *rest]), strict=True))
-            return _answer(found, Request(event.raw_event, parameters, found.max_body_bytes))
-        allowed = ", ".join(routes)
-        return _plainly(
-            as_reply(problem(405, "method_not_allowed", f"this path takes {allowed}"), Allow=allowed)
-        )
-
-    return endpoint
-
-
-def _answer(found: Route, request: Request) -> Response[bytes]:
+def _answer(found: Route, request: Request, make: Callable[[], Reply]) -> dict[str, Any]:
     try:
-        if any(len(value.encode()) > _MAX_PARAMETER_BYTES for value in request.parameters.values()):
-            raise NotFound(_NOTHING_HERE)
-        admit(request, found.access)
-        run = partial(_run, found, request)
-        reply = idempotency.once(request, run) if found.idempotent else run()
+        reply = make()
         if reply.etag:
             request.stop_if_unchanged(reply.etag)
-        accepted = re.search(
-            r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", request.headers.get("accept-encoding", "")
-        )
+        accepted = _ACCEPTS_GZIP.search(request.headers.get("accept-encoding", ""))
         return to_response(reply, gzip_accepted=bool(accepted))
     except NotModified as unchanged:
         return _plainly(Reply(status=304, etag=unchanged.etag))
     except Exception as error:
         explained = explain(error, str(found))
         return _plainly(found.on_error(request, explained) if found.on_error else as_reply(explained))
+
+
+def _carry_out(found: Route, request: Request) -> Reply:
+    if any(len(value.encode()) > _MAX_PARAMETER_BYTES for value in request.parameters.values()):
+        raise NotFound(_NOTHING_HERE)
+    run = partial(_run, found, request)
+    if found.form and request.method == "POST":
+        return submissions.submit(request, found.access, run)
+    admit(request, found.access)
+    return idempotency.by_header(request, run) if found.idempotent else run()
 
 
 def _run(found: Route, request: Request) -> Reply:
@@ -126,11 +144,12 @@ def _run(found: Route, request: Request) -> Reply:
 def _body(request: Request, model: Any, found: Route) -> object:
     if found.form:
         return from_pairs(
-            model, {name: values for name, values in request.form.items() if name != CSRF_FIELD}
+            model,
+            {name: values for name, values in request.form.items() if name not in submissions.OWN_FIELDS},
         )
     fields = {name: value for name, value in request.json().items() if name not in found.read_only}
     return fields if get_origin(model) is dict else validate(model, fields)
 
 
-def _plainly(reply: Reply) -> Response[bytes]:
+def _plainly(reply: Reply) -> dict[str, Any]:
     return to_response(reply, gzip_accepted=False)

@@ -12,7 +12,7 @@ from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM
 from farwatch.workspaces.errors import Forbidden, Unauthenticated
 from farwatch.workspaces.sessions import SignedIn
-from farwatch.workspaces.throttle import Rate, throttle_cheaply
+from farwatch.workspaces.throttle import Rate, address_scope, throttle_cheaply
 from farwatch.workspaces.tokens import authenticate_token
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import OPERATOR, SIGNED_IN, Access, Custom
@@ -25,20 +25,21 @@ REQUESTS = Rate("requests", 12_000, MINUTE_MS)
 _READS = ("GET", "HEAD")
 
 
-def admit(request: Request, access: Access) -> None:
+def admit(request: Request, access: Access, workspace: str = "") -> None:
+    """A session acts in `workspace` if one is given, and otherwise in its current one."""
     if isinstance(access, Custom):
         request.identity = access.authenticate(request)
         return
     if isinstance(access, Permission):
-        request.actor = _actor(request)
+        request.actor = _actor(request, workspace)
         scope = request.actor.workspace
     elif access is OPERATOR:
         request.actor, scope = operator(request), PLATFORM
     elif access is SIGNED_IN:
         scope = f"person:{session(request).person.id}"
     else:
-        _refuse_other_sites(request)
-        scope = f"address:{request.address}"
+        refuse_other_sites(request)
+        scope = address_scope(request.address)
     throttle_cheaply(request.backend, scope, REQUESTS)
     if isinstance(access, Permission):
         request.actor.require(access)
@@ -49,8 +50,8 @@ def session(request: Request) -> SignedIn:
         raise Unauthenticated("this needs a session: sign in")
     signed_in = sessions.authenticate_session(request.backend, secret)
     if request.method not in _READS:
-        _refuse_other_sites(request)
-        given = request.headers.get(CSRF_HEADER.lower()) or request.form.get(CSRF_FIELD, [""])[-1]
+        refuse_other_sites(request)
+        given = request.headers.get(CSRF_HEADER.lower()) or request.field(CSRF_FIELD)
         if not hmac.compare_digest(given.encode(), signed_in.csrf_token.encode()):
             raise Forbidden(f"a change made with a session needs that session's {CSRF_HEADER}")
     request.signed_in = signed_in
@@ -87,10 +88,10 @@ def session_cookie(request: Request, secret: str | None) -> Cookie:
     )
 
 
-def _actor(request: Request) -> Actor:
+def _actor(request: Request, workspace: str) -> Actor:
     if secret := _token(request):
         return authenticate_token(request.backend, secret, request.address)[0]
-    return sessions.actor_of(request.backend, session(request), request.address)
+    return sessions.actor_of(request.backend, session(request), request.address, workspace)
 
 
 def _token(request: Request) -> str | None:
@@ -99,7 +100,7 @@ def _token(request: Request) -> str | None:
     return request.bearer
 
 
-def _refuse_other_sites(request: Request) -> None:
+def refuse_other_sites(request: Request) -> None:
     """This also covers signing in, which has no session yet to take a CSRF token from."""
     if request.method not in _READS and request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise Forbidden("another site cannot send this request")

@@ -1,4 +1,4 @@
-"""Idempotency keys: a create that is sent again gets its first answer, and creates nothing more."""
+"""Carrying out a request once: one that is sent again gets the first reply, and changes nothing more."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from msgspec import Struct
 
-from farwatch.backends import records
+from farwatch.backends import Backend, records
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.table import ABSENT, Delete, Key
 from farwatch.model.problems import FieldProblem, InvalidFields
@@ -26,7 +26,29 @@ _CLAIM_MS = MINUTE_MS
 """Longer than any request runs."""
 _MAX_KEPT_BYTES = 250_000
 _NONCE_BYTES = 12
-_Kept = tuple[bytes, int | None, str, str | None, dict[str, str]]
+
+
+class StillRunning(Clash):
+    pass
+
+
+class Seal:
+    """Encrypts under secrets that the caller holds and we do not store, so the table alone opens nothing."""
+
+    def __init__(self, *secrets: str) -> None:
+        derived = hashlib.sha512("\n".join(secrets).encode()).digest()
+        self._cipher, self._hash_key = AESGCM(derived[:32]), derived[32:48]
+        self.id = derived[48:].hex()
+
+    def close(self, plain: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._cipher.encrypt(nonce, plain, None)
+
+    def open(self, sealed: bytes) -> bytes:
+        return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+
+    def fingerprint(self, content: bytes) -> bytes:
+        return hashlib.blake2b(content, key=self._hash_key, digest_size=16).digest()
 
 
 class Attempt(Struct, omit_defaults=True):
@@ -35,52 +57,81 @@ class Attempt(Struct, omit_defaults=True):
     sealed_reply: bytes = b""
 
 
-def once(request: Request, run: Callable[[], Reply]) -> Reply:
-    """A key belongs to one credential and lasts a day. A request that fails leaves its key unused."""
+class _Kept(Struct, array_like=True):
+    content: bytes
+    status: int | None
+    content_type: str
+    etag: str | None
+    headers: dict[str, str]
+    cookies: list[str] = []
+
+
+class Once:
+    """The record of one request. A reply may hold a token and a request a password, so both are sealed."""
+
+    def __init__(self, backend: Backend, key: Key, seal: Seal, asked: bytes = b"") -> None:
+        self._backend, self._key, self._seal = backend, key, seal
+        self._fingerprint = seal.fingerprint(asked)
+
+    def run(self, run: Callable[[], Reply]) -> Reply:
+        """Raises `StillRunning`. A request that fails leaves no record, so it can be sent again."""
+        table, now_ms = self._backend.table, self._backend.clock.now_ms()
+        claim = records.put(self._key, Attempt(self._fingerprint), ABSENT, now_ms + _CLAIM_MS)
+        try:
+            table.write(claim)
+        except Conflict:
+            if first := self.first_reply():
+                return first
+            raise StillRunning("the same request has just been sent, and failed: try again") from None
+        succeeded = False
+        try:
+            reply = run()
+            succeeded = (reply.status or 200) < 400
+            return reply
+        finally:
+            # An error here would only invite a repeat. The claim then expires by itself.
+            with suppress(BackendError, Conflict):
+                if succeeded:
+                    self.keep(reply, DAY_MS)
+                else:
+                    table.write(Delete(self._key, claim.version))
+
+    def keep(self, reply: Reply, for_ms: int) -> bool:
+        """False if the reply is too large, and only the fact of its success was kept."""
+        cookies = list(map(str, reply.cookies))
+        kept = _Kept(
+            reply.content(), reply.status, reply.content_type, reply.etag, {**reply.headers}, cookies
+        )
+        packed = zlib.compress(msgspec.msgpack.encode(kept), 3)
+        sealed = self._seal.close(packed) if len(packed) <= _MAX_KEPT_BYTES else b""
+        expires_ms = self._backend.clock.now_ms() + for_ms
+        self._backend.table.write(
+            records.put(self._key, Attempt(self._fingerprint, True, sealed), expires_ms=expires_ms)
+        )
+        return bool(sealed)
+
+    def first_reply(self) -> Reply | None:
+        """Raises `StillRunning`."""
+        if not (first := records.load(self._backend.table, self._key, Attempt)):
+            return None
+        if first.value.fingerprint != self._fingerprint:
+            raise InvalidFields([FieldProblem((HEADER,), "was already used for a different request")])
+        if not first.value.done:
+            raise StillRunning("the same request was sent before, and is still running: try again")
+        if not first.value.sealed_reply:
+            raise Clash("the same request succeeded before, and its reply was too large to keep")
+        kept = msgspec.msgpack.decode(zlib.decompress(self._seal.open(first.value.sealed_reply)), type=_Kept)
+        headers = kept.headers | {"Idempotent-Replayed": "true"}
+        return Reply(kept.content or None, kept.status, kept.content_type, kept.etag, headers, kept.cookies)
+
+
+def by_header(request: Request, run: Callable[[], Reply]) -> Reply:
+    """An idempotency key belongs to one credential, and lasts a day."""
     name = request.headers.get(HEADER.lower())
     if not name:
         return run()
     if len(name) > MAX_KEY_CHARACTERS:
         raise InvalidFields([FieldProblem((HEADER,), f"must have at most {MAX_KEY_CHARACTERS} characters")])
-    table, now_ms = request.backend.table, request.backend.clock.now_ms()
-    # A reply may hold a new token, and a body a password. Both are kept under the caller's own
-    # credential, which is stored nowhere.
-    derived = hashlib.sha512(f"{request.bearer or request.signed_in.secret}\n{name}".encode()).digest()
-    cipher, key = AESGCM(derived[:32]), Key(f"idempotency#{request.actor.workspace}", derived[48:].hex())
+    seal = Seal(request.bearer or request.signed_in.secret, name)
     asked = f"{request.method} {request.path}?{request.query_string}\n".encode() + request.content
-    fingerprint = hashlib.blake2b(asked, key=derived[32:48], digest_size=16).digest()
-    claim = records.put(key, Attempt(fingerprint), ABSENT, now_ms + _CLAIM_MS)
-    try:
-        table.write(claim)
-    except Conflict:
-        first = records.load(table, key, Attempt)
-        return _replay(first.value if first else Attempt(fingerprint), fingerprint, cipher)
-    try:
-        reply = run()
-    except Exception:
-        with suppress(BackendError, Conflict):  # The claim then expires by itself.
-            table.write(Delete(key, claim.version))
-        raise
-    with suppress(BackendError):  # It was created, and an error now would only invite a second one.
-        table.write(
-            records.put(key, Attempt(fingerprint, True, _seal(reply, cipher)), expires_ms=now_ms + DAY_MS)
-        )
-    return reply
-
-
-def _seal(reply: Reply, cipher: AESGCM) -> bytes:
-    kept = (reply.content(), reply.status, reply.content_type, reply.etag, dict(reply.headers))
-    packed, nonce = zlib.compress(msgspec.msgpack.encode(kept), 3), os.urandom(_NONCE_BYTES)
-    return nonce + cipher.encrypt(nonce, packed, None) if len(packed) <= _MAX_KEPT_BYTES else b""
-
-
-def _replay(first: Attempt, fingerprint: bytes, cipher: AESGCM) -> Reply:
-    if first.fingerprint != fingerprint:
-        raise InvalidFields([FieldProblem((HEADER,), "was already used for a different request")])
-    if not first.done:
-        raise Clash(f"the first request with this {HEADER} is still running: try again")
-    if not first.sealed_reply:
-        raise Clash(f"the first request with this {HEADER} succeeded, and its reply was too large to keep")
-    packed = cipher.decrypt(first.sealed_reply[:_NONCE_BYTES], first.sealed_reply[_NONCE_BYTES:], None)
-    content, status, content_type, etag, headers = msgspec.msgpack.decode(zlib.decompress(packed), type=_Kept)
-    return Reply(content or None, status, content_type, etag, headers | {"Idempotent-Replayed": "true"})
+    return Once(request.backend, Key(f"idempotency#{request.actor.workspace}", seal.id), seal, asked).run(run)

@@ -1,5 +1,6 @@
 """What a route answers, and how that is put on the wire."""
 
+import base64
 import gzip
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.shared.cookies import Cookie
 from pydantic import BaseModel, ConfigDict
 
@@ -45,7 +45,7 @@ class Reply:
     """A version, without quotes. A GET whose If-None-Match names it gets a 304."""
     headers: Mapping[str, str] = field(default_factory=dict)
     """These replace the defaults of the same name, such as Content-Security-Policy or Cache-Control."""
-    cookies: Sequence[Cookie] = ()
+    cookies: Sequence[Cookie | str] = ()
 
     def content(self) -> bytes:
         if self.body is None or isinstance(self.body, bytes):
@@ -58,7 +58,7 @@ class NotModified(Exception):
         self.etag = etag
 
 
-def redirect(location: str, cookies: Sequence[Cookie] = ()) -> Reply:
+def redirect(location: str, cookies: Sequence[Cookie | str] = ()) -> Reply:
     return Reply(status=303, headers={"Location": location}, cookies=cookies)
 
 
@@ -67,7 +67,8 @@ def etag_of(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=12).hexdigest()
 
 
-def to_response(reply: Reply, *, gzip_accepted: bool) -> Response[bytes]:
+def to_response(reply: Reply, *, gzip_accepted: bool) -> dict[str, Any]:
+    """In API Gateway's payload format 2.0."""
     content, headers = reply.content(), dict(_HEADERS)
     if reply.status == 304:  # A browser would put this policy in the place of the page's own.
         del headers["Content-Security-Policy"]
@@ -76,14 +77,18 @@ def to_response(reply: Reply, *, gzip_accepted: bool) -> Response[bytes]:
     if len(content) >= _GZIP_FROM_BYTES and any(kind in reply.content_type for kind in _COMPRESSIBLE):
         headers["Vary"] = "Accept-Encoding"
         if gzip_accepted and "Content-Encoding" not in reply.headers:
-            # The resolver's own compression is level 9, at several times the cost for a few percent.
             content, headers["Content-Encoding"] = gzip.compress(content, 3, mtime=0), "gzip"
     if len(content) > MAX_REPLY_BYTES:
         raise TooLarge(f"the reply would be over {MAX_REPLY_BYTES} bytes: ask for less, or accept gzip")
-    content_type = None if reply.body is None else reply.content_type
-    return Response(
-        reply.status or 200, content_type, content, headers | dict(reply.headers), list(reply.cookies)
-    )
+    if reply.body is not None:
+        headers["Content-Type"] = reply.content_type
+    return {
+        "statusCode": reply.status or 200,
+        "headers": headers | dict(reply.headers),
+        "cookies": list(map(str, reply.cookies)),
+        "body": base64.b64encode(content).decode(),
+        "isBase64Encoded": True,
+    }
 
 
 def _model_as_json(value: object) -> msgspec.Raw:

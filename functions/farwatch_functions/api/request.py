@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from io import BytesIO
 from typing import Any, TypeVar, get_args, get_origin
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, quote, unquote
 
 import msgspec
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from pydantic import BaseModel
 
 from farwatch.model.errors import BadInput
@@ -18,6 +19,7 @@ from farwatch.workspaces.errors import TooLarge, require_version
 from farwatch.workspaces.sessions import SignedIn
 from farwatch_functions import runtime
 from farwatch_functions.api.reply import NotModified
+from farwatch_functions.edge import BINARY, PATH_HEADER
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -25,6 +27,7 @@ FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 MAX_NESTING = 32
 _MAX_FIELDS = 2000
+_PATH_MARKS = "/:@!$&'()*+,;="
 
 
 class Request:
@@ -35,20 +38,32 @@ class Request:
     identity: Any
     """What a `Custom` authenticator returned."""
 
-    def __init__(self, event: Mapping[str, Any], parameters: dict[str, str], max_body_bytes: int) -> None:
+    def __init__(self, event: dict[str, Any], parameters: dict[str, str], max_body_bytes: int) -> None:
+        self._event = APIGatewayProxyEventV2(event)
         self.runtime = runtime.current()
         self.backend = self.runtime.backend
         self.parameters = parameters
         """From the path."""
-        self.headers: Mapping[str, str] = event.get("headers") or {}
-        """By lower-case name."""
-        self.method: str = event["requestContext"]["http"]["method"]
-        self.path: str = event["rawPath"]
-        self.query_string: str = event.get("rawQueryString", "")
-        self.address: str = event["requestContext"]["http"]["sourceIp"]
-        """The client's, also behind CloudFront. Behind a proxy of the operator's own, it is the proxy's."""
-        self._event = event
-        self._max_body_bytes = max_body_bytes
+        self.max_body_bytes = max_body_bytes
+        self.headers: Mapping[str, str] = self._event.headers
+        self.method = self._event.http_method
+        sent, decoded = self.headers.get(PATH_HEADER, ""), self._event.raw_path
+        self.path_is_exact = bool(sent) and decoded in (unquote(sent), unquote(sent).partition("?")[0])
+        """False when API Gateway was called directly, so that `a%2Fb` cannot be told from `a/b`."""
+        self.path = quote(sent, _PATH_MARKS + "%") if self.path_is_exact else quote(decoded, _PATH_MARKS)
+        """Percent-encoded."""
+        self.query_string = self._event.raw_query_string
+        self.address = self._event.request_context.http.source_ip
+        """The client's, also behind CloudFront or a trusted proxy."""
+
+    @property
+    def target(self) -> str:
+        """The path and the query."""
+        return f"{self.path}?{self.query_string}" if self.query_string else self.path
+
+    @property
+    def wants_html(self) -> bool:
+        return "text/html" in self.headers.get("accept", "")
 
     @property
     def bearer(self) -> str | None:
@@ -56,7 +71,7 @@ class Request:
         return secret.strip() if scheme.lower() == "bearer" else None
 
     def cookie(self, name: str) -> str | None:
-        pairs = (cookie.partition("=") for cookie in self._event.get("cookies", ()))
+        pairs = (cookie.partition("=") for cookie in self._event.cookies)
         return next((value for key, _, value in pairs if key == name), None)
 
     @property
@@ -81,8 +96,11 @@ class Request:
     @cached_property
     def content(self) -> bytes:
         """The body, decompressed."""
-        text, most = self._event.get("body") or "", self._max_body_bytes
-        content = base64.b64decode(text) if self._event.get("isBase64Encoded") else text.encode()
+        text, most = self._event.body or "", self.max_body_bytes
+        content = base64.b64decode(text) if self._event.is_base64_encoded else text.encode()
+        # API Gateway reads a body of a text type as UTF-8, and replaces the bytes that are not.
+        if "\ufffd" in text and int(self.headers.get("content-length", len(content))) != len(content):
+            raise BadInput(f"the body is not valid UTF-8: if it is compressed, label it {BINARY}")
         encoding = self.headers.get("content-encoding", "identity").strip().lower()
         if encoding == "gzip":
             content = _inflate(content, most + 1)
@@ -113,6 +131,10 @@ class Request:
         if self.headers.get("content-type", "").lower().startswith(FORM):
             return _pairs(self.content.decode(errors="replace"))
         return self._multipart[0]
+
+    def field(self, name: str) -> str:
+        """A form's last value of that name, or an empty text."""
+        return self.form.get(name, [""])[-1]
 
     @property
     def files(self) -> dict[str, bytes]:

@@ -73,9 +73,12 @@ _posted(
 
 @example("POST /settings/delete")
 def a_wrong_password(world):
-    call = people.a_wrong_password(world)
-    call.json["workspace"] = world.workspace
-    return as_form(call)
+    return as_form(people.a_wrong_password(world))
+
+
+@example("GET /subscribe/{slug}")
+def any_slug(world):
+    return Call({"slug": "any"})
 
 
 @example("POST /settings/account")

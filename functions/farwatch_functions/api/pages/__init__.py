@@ -9,13 +9,16 @@
         things.rename(request.backend, request.actor, thing, body.name)
         return done("/things", "Renamed.")
 
+Every form that posts holds `{{ csrf() }}`. With that it acts in the workspace that rendered it, is carried
+out once, and ends in a redirect: see `api/submissions.py`.
+
 A refusal that is raised becomes an error page. To show it beside a form's fields, see `forms`. A browser
 with no session is sent to `/sign-in?next=PATH`: pass that path through `local_path`. Give each page an
 example in `tests/api/examples/`; `tests/support/pages.py` posts a page's forms as a browser would.
 
 A template extends `layout.html`, or `plain.html` for someone who is not signed in, and sets `title` and
 `section` (the path of its tab) at its top. It has `ui` and `forms` (the macros in `ui.html` and
-`forms.html`), `words`, `can("monitors")`, `actor`, `person`, `csrf_token`, `path`, `now_ms`, `static(name)`
+`forms.html`), `words`, `can("monitors")`, `actor`, `person`, `path`, `now_ms`, `static(name)`
 and `link(**changes)`, which is this page's address with another query. The content security policy allows
 no inline script and no `style` attribute. `static/base.css` and `static/parts.css` list the classes, and
 `static/app.js` the `data-` attributes that add behaviour.

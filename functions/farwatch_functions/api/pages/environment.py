@@ -8,7 +8,6 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from farwatch.templates import templates_of
-from farwatch_functions.api.authentication import CSRF_FIELD
 from farwatch_functions.api.pages import wording
 from farwatch_functions.api.pages.assets import static
 from farwatch_functions.api.pages.charts import PHASES
@@ -26,5 +25,6 @@ def environment() -> Environment:
 
 @pass_context
 def _csrf(context: Context) -> Markup:
-    """`{{ csrf() }}` goes in every form that posts."""
-    return Markup('<input type="hidden" name="{}" value="{}">').format(CSRF_FIELD, context["csrf_token"])
+    """`{{ csrf() }}` goes in every form that posts. It also holds what `submissions` needs."""
+    hidden = Markup('<input type="hidden" name="{}" value="{}">')
+    return Markup().join(hidden.format(name, value) for name, value in context["own_fields"].items() if value)

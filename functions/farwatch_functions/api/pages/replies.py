@@ -8,12 +8,14 @@ from urllib.parse import quote, unquote, urlencode
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
 from farwatch.model.fields import printable
-from farwatch.workspaces import sessions
+from farwatch.workspaces import bearer, sessions
 from farwatch.workspaces.access import Permission
+from farwatch_functions.api.authentication import CSRF_FIELD
 from farwatch_functions.api.problems import Problem, as_reply
 from farwatch_functions.api.reply import Reply, redirect
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import MAX_BODY_BYTES, Access, F, Method, route
+from farwatch_functions.api.submissions import KEY_FIELD, WORKSPACE_FIELD
 
 HTML = "text/html; charset=utf-8"
 SIGN_IN = "/sign-in"
@@ -80,8 +82,8 @@ def local_path(wanted: str | None, otherwise: str = "/") -> str:
 
 
 def refusal(request: Request, problem: Problem) -> Reply:
-    if problem.status == 401 and "text/html" in request.headers.get("accept", ""):
-        here = _address(request) if request.method == "GET" else "/"
+    if problem.status == 401 and request.wants_html:
+        here = request.target if request.method == "GET" else "/"
         return redirect(SIGN_IN if here == "/" else f"{SIGN_IN}?{urlencode({'next': here})}")
     reply = render(request, "error.html", status=problem.status, problem=problem)
     reply.headers = {**as_reply(problem).headers, **reply.headers}
@@ -108,19 +110,19 @@ def _frame(request: Request, *, alone: bool) -> dict[str, Any]:
     return {
         "actor": actor,
         "person": signed_in and signed_in.person,
-        "csrf_token": signed_in.csrf_token if signed_in else "",
+        "own_fields": {
+            CSRF_FIELD: signed_in and signed_in.csrf_token,
+            KEY_FIELD: bearer.new_secret(),
+            WORKSPACE_FIELD: signed_in and signed_in.session.value.workspace,
+        },
         "current_workspace": signed_in and signed_in.session.value.workspace,
         "my_workspaces": lambda: [] if alone else workspaces_for(request),
         "can": lambda permission: bool(actor and actor.can(Permission(permission))),
         "path": request.path,
-        "address": _address(request),
+        "address": request.target,
         "link": link,
         "now_ms": request.backend.clock.now_ms(),
     }
-
-
-def _address(request: Request) -> str:
-    return f"{request.path}?{request.query_string}" if request.query_string else request.path
 
 
 def _flash_cookie(text: str, max_age_s: int) -> Cookie:

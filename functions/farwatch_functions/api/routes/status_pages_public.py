@@ -4,15 +4,18 @@ Mail scanners open every link, so a GET here only shows a button.
 """
 
 import hashlib
+from urllib.parse import quote
 
 from farwatch.status_pages import files, subscribers
 from farwatch.status_pages.store import Page, public_page
 from farwatch.status_pages.subscribers import Subscribe
+from farwatch.workspaces.bearer import new_secret
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.problems import Problem, as_reply
-from farwatch_functions.api.reply import Reply
+from farwatch_functions.api.reply import Reply, redirect
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import PUBLIC, Custom, route
+from farwatch_functions.api.submissions import KEY_FIELD
 
 _LINK = "/subscriptions/{page}/{subscriber}/{secret}"
 _HTML = "text/html"
@@ -30,7 +33,7 @@ def _message(page: Page | None, heading: str, text: str, button: str | None = No
     from farwatch.status_pages.render import message_policy, render_message
 
     return Reply(
-        render_message(page, heading, text, button),
+        render_message(page, heading, text, button, {KEY_FIELD: new_secret()}),
         content_type=files.content_type("message.html"),
         headers={"Content-Security-Policy": message_policy()},
     )
@@ -87,6 +90,12 @@ def subscribe(request: Request, slug: str, body: Subscribe) -> Reply:
     return _message(page, "Check your inbox", text)
 
 
+@route("GET", "/subscribe/{slug}", PUBLIC, reply=_HTML, on_error=_refusal)
+def leave_subscribing(request: Request, slug: str) -> Reply:
+    """Go back to the status page, once the answer to its form is no longer kept."""
+    return redirect(f"/status/{quote(slug, safe='')}/")
+
+
 @route("GET", _LINK + "/confirm", MAILED_LINK, reply=_HTML, on_error=_refusal)
 def offer_confirmation(request: Request) -> Reply:
     """Show the button that confirms a subscription."""
@@ -94,7 +103,7 @@ def offer_confirmation(request: Request) -> Reply:
     return _message(page, "Confirm your subscription", f"Get {what}?", "Confirm")
 
 
-@route("POST", _LINK + "/confirm", MAILED_LINK, reply=_HTML, on_error=_refusal)
+@route("POST", _LINK + "/confirm", MAILED_LINK, form=True, reply=_HTML, on_error=_refusal)
 def confirm_subscription(request: Request) -> Reply:
     """Confirm a subscription."""
     subscribers.confirm(request.backend, request.identity)
@@ -109,7 +118,7 @@ def offer_unsubscribing(request: Request) -> Reply:
     return _message(page, "Unsubscribe", f"Stop getting {what}?", "Unsubscribe")
 
 
-@route("POST", _LINK + "/unsubscribe", MAILED_LINK, reply=_HTML, on_error=_refusal)
+@route("POST", _LINK + "/unsubscribe", MAILED_LINK, form=True, reply=_HTML, on_error=_refusal)
 def unsubscribe(request: Request) -> Reply:
     """End a subscription. Mail programs call this themselves (RFC 8058)."""
     subscribers.unsubscribe(request.backend, request.identity)

@@ -135,10 +135,14 @@ def render(present: Present, past: Past, now_ms: int) -> dict[str, bytes]:
     return rendered | {"status.json": msgspec.json.encode(_as_json(present, lines, stories, now_ms))}
 
 
-def render_message(page: Page | None, heading: str, text: str, button: str | None = None) -> str:
-    """A step of subscribing. Its button posts to the page's own URL."""
+def render_message(
+    page: Page | None, heading: str, text: str, button: str | None, hidden: dict[str, str]
+) -> str:
+    """A step of subscribing. Its button posts `hidden` to the page's own URL."""
     style = Markup(_asset("style.css"))
-    return _filled("message.html", page=page, heading=heading, text=text, button=button, style=style)
+    return _filled(
+        "message.html", page=page, heading=heading, text=text, button=button, hidden=hidden, style=style
+    )
 
 
 @cache

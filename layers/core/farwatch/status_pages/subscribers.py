@@ -5,7 +5,6 @@ import hmac
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import ip_network
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,7 +24,7 @@ from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.bearer import new_secret
 from farwatch.workspaces.errors import NotFound, OverLimit, Throttled
 from farwatch.workspaces.forms import Email
-from farwatch.workspaces.throttle import Rate, throttle
+from farwatch.workspaces.throttle import Rate, address_scope, throttle
 
 MAX_SUBSCRIBERS = 1000
 CONFIRM_WITHIN_MS = DAY_MS
@@ -85,9 +84,7 @@ def subscribe(backend: Backend, slug: str, form: Subscribe, address: str) -> Pag
     page = page_at(backend, slug) if re.fullmatch(SLUG, slug) else None
     if not page or not page.sends_mail:
         raise NotFound("this status page takes no subscribers")
-    # One IPv6 subscriber line has a whole /64.
-    visitor = ip_network((address, 64), strict=False) if ":" in address else address
-    throttle(backend, f"address:{visitor}", PER_VISITOR)
+    throttle(backend, address_scope(address), PER_VISITOR)
     throttle(backend, page.workspace, PER_WORKSPACE)
     key, now_ms = subscriber_key(page.id, _fingerprint(page.id + form.email)), backend.clock.now_ms()
     if backend.table.get(key):

@@ -21,7 +21,7 @@ from farwatch.workspaces.passwords import forgiveness, hash_password, is_passwor
 from farwatch.workspaces.people import Person, find_person, load_person, person_key
 from farwatch.workspaces.record import DEFAULT, is_deleted
 from farwatch.workspaces.sessions import SignedIn, start_session
-from farwatch.workspaces.throttle import Rate, throttle
+from farwatch.workspaces.throttle import Rate, address_scope, throttle
 
 SETUP_LIFETIME_MS = 7 * DAY_MS
 MAILED_RESET_LIFETIME_MS = HOUR_MS
@@ -137,7 +137,7 @@ def reset_link(backend: Backend, operator: Actor, email: str) -> Link:
 
 def mail_reset_link(backend: Backend, email: str, address: str | None) -> None:
     """Does the same work for an address that has no account, so that no one learns which do."""
-    throttle(backend, f"address:{address}", RESETS_FROM_ADDRESS)
+    throttle(backend, address_scope(address), RESETS_FROM_ADDRESS)
     throttle(backend, f"account:{bearer.digest(email)[:32]}", RESETS_FOR_ACCOUNT)
     stored = find_person(backend, email)
     person, stamp = (stored.value.id, stored.value.password_stamp) if stored else (people.new_id(), "")

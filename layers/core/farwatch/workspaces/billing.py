@@ -1,5 +1,8 @@
 """Following Stripe subscriptions. Stripe repeats its events and sends them in any order."""
 
+import hmac
+import re
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -100,13 +103,15 @@ def verify(backend: Backend, payload: bytes, signature: str | None) -> None:
     refusal = Unauthenticated("the Stripe-Signature is wrong or old, or the webhook is not turned on")
     if not signature or not (sealed := records.load(backend.table, SIGNING_SECRET, bytes)):
         raise refusal
-    import stripe
-
-    secret = vault(backend, "channels").open(sealed.value, PLATFORM).decode()
-    try:
-        stripe.WebhookSignature.verify_header(payload, signature, secret, _TOLERANCE_S)
-    except (stripe.SignatureVerificationError, UnicodeError):
-        raise refusal from None
+    parts = [part.partition("=") for part in signature.split(",")]
+    at_s = next((value for name, _, value in parts if name == "t"), "")
+    # Stripe signs with the real time. While a secret is being replaced, it sends one v1 for each.
+    if not re.fullmatch("[0-9]{1,12}", at_s) or int(at_s) < time.time() - _TOLERANCE_S:
+        raise refusal
+    secret = vault(backend, "channels").open(sealed.value, PLATFORM)
+    expected = hmac.new(secret, f"{at_s}.".encode() + payload, "sha256").hexdigest().encode()
+    if not any(name == "v1" and hmac.compare_digest(value.encode(), expected) for name, _, value in parts):
+        raise refusal
 
 
 def apply_event(backend: Backend, payload: bytes) -> str:

@@ -10,13 +10,15 @@ from farwatch.backends import Backend
 from farwatch.backends.table import Delete
 from farwatch.model.times import HOUR_MS, MINUTE_MS
 from farwatch.workspaces import bearer
+from farwatch.workspaces.errors import Throttled
 from farwatch.workspaces.people import Person
-from farwatch.workspaces.throttle import Rate, forgive, throttle
+from farwatch.workspaces.throttle import Rate, address_scope, forgive, throttle
 
-# One guesser is stopped long before the account's own limit, and so cannot lock its owner out.
 FROM_ADDRESS = Rate("sign-in attempts", 100, 15 * MINUTE_MS)
 FROM_ADDRESS_FOR_ACCOUNT = Rate("wrong passwords", 10, 15 * MINUTE_MS)
 FOR_ACCOUNT = Rate("wrong passwords", 100, HOUR_MS)
+WHILE_ATTACKED = Rate("wrong passwords", 3, HOUR_MS)
+"""What each address still gets once `FOR_ACCOUNT` is used up, so that guessers cannot lock the owner out."""
 
 _HASHER = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 
@@ -30,9 +32,12 @@ def is_password(
 ) -> bool:
     """Raises `Throttled`. It takes as long, and counts the same, for an email that has no account."""
     # Counted first, or guesses sent side by side would all be tried.
-    throttle(backend, f"address:{address}", FROM_ADDRESS)
-    throttle(backend, _scope(email, address), FROM_ADDRESS_FOR_ACCOUNT)
-    throttle(backend, _scope(email), FOR_ACCOUNT)
+    throttle(backend, address_scope(address), FROM_ADDRESS)
+    throttle(backend, _scope(email, address_scope(address)), FROM_ADDRESS_FOR_ACCOUNT)
+    try:
+        throttle(backend, _scope(email), FOR_ACCOUNT)
+    except Throttled:
+        throttle(backend, _site_scope(email, address), WHILE_ATTACKED)
     if not person:
         hash_password(password)
         return False
@@ -45,7 +50,15 @@ def is_password(
 
 
 def forgiveness(email: str, address: str | None) -> list[Delete]:
-    return [forgive(_scope(email, address), FROM_ADDRESS_FOR_ACCOUNT), forgive(_scope(email), FOR_ACCOUNT)]
+    return [
+        forgive(_scope(email, address_scope(address)), FROM_ADDRESS_FOR_ACCOUNT),
+        forgive(_site_scope(email, address), WHILE_ATTACKED),
+        forgive(_scope(email), FOR_ACCOUNT),
+    ]
+
+
+def _site_scope(email: str, address: str | None) -> str:
+    return _scope(email, "site", address_scope(address, whole_site=True))
 
 
 def _scope(*parts: str | None) -> str:

@@ -66,11 +66,13 @@ def authenticate_session(backend: Backend, secret: str) -> SignedIn:
     raise Unauthenticated("your session has ended: sign in again")
 
 
-def actor_of(backend: Backend, signed_in: SignedIn, address: str | None = None) -> Actor:
-    """In the session's current workspace. One round trip."""
-    person, current = signed_in.person, signed_in.session.value.workspace
-    for workspace, role in _places(backend, person.id, [current] if current else []):
-        return Actor(workspace.id, person.email, ROLES[role], person.id, address=address)
+def actor_of(backend: Backend, signed_in: SignedIn, address: str | None = None, workspace: str = "") -> Actor:
+    """In `workspace`, or else in the session's current one. One round trip."""
+    person, current = signed_in.person, workspace or signed_in.session.value.workspace
+    for place, role in _places(backend, person.id, [current] if current else []):
+        return Actor(place.id, person.email, ROLES[role], person.id, address=address)
+    if workspace:
+        raise Forbidden("you no longer belong to the workspace of that page, so nothing was changed")
     raise Forbidden("this session is in no workspace that you belong to: switch to one")
 
 

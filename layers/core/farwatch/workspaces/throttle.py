@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from ipaddress import IPv6Address, IPv6Network
 from secrets import token_hex
 
 from farwatch.backends import Backend, records
@@ -28,6 +29,16 @@ class Rate:
     """In the plural, as in "too many sign-in attempts"."""
     limit: int
     window_ms: int
+
+
+def address_scope(address: str | None, *, whole_site: bool = False) -> str:
+    """The scope of a client. One IPv6 line has a whole /64, and one site has up to a /48."""
+    if address and ":" in address:
+        parsed = IPv6Address(address)
+        address = str(
+            parsed.ipv4_mapped or IPv6Network((int(parsed), 48 if whole_site else 64), strict=False)
+        )
+    return f"address:{address}"
 
 
 def throttle(backend: Backend, scope: str, rate: Rate, cost: int = 1) -> None:

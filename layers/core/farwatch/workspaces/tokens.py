@@ -31,6 +31,8 @@ class Token(Struct, omit_defaults=True):
     """None if it goes back to the operator, who made it with direct access to the deployment's data."""
     member_stamp: str | None = None
     operator: bool = False
+    made_with: tuple[str, ...] = ()
+    """The token that made it, the one that made that, and so on. It works only while all of them exist."""
 
 
 def token_key(workspace: str, token: str) -> Key:
@@ -48,7 +50,7 @@ def create_token(
 ) -> tuple[Token, str]:
     """The record and the secret. By default it can do all that the actor can now, and it can always read.
 
-    A token made with a token expires no later than that one.
+    A token made with a token expires no later than that one, and stops when that one is revoked.
     """
     actor.require(Permission.TOKENS)
     wanted = actor.permissions if scopes is None else {Permission.READ, *scopes}
@@ -82,6 +84,7 @@ def create_token(
             person=actor.person,
             member_stamp=member.stamp if member else None,
             operator=operator,
+            made_with=(actor.token, *siblings[actor.token].made_with) if actor.token else (),
         )
         backend.table.write(
             records.put(token_key(actor.workspace, token_id), token, ABSENT, token.expires_ms),
@@ -94,7 +97,7 @@ def create_token(
 
 
 def authenticate_token(backend: Backend, secret: str, address: str | None = None) -> tuple[Actor, Token]:
-    """Two round trips, and no write."""
+    """Two round trips, one more for a token that another made, and no write."""
     refusal = Unauthenticated("the token is wrong, expired or revoked")
     if not (parts := _FORMAT.fullmatch(secret)):
         raise refusal
@@ -107,6 +110,9 @@ def authenticate_token(backend: Backend, secret: str, address: str | None = None
     expired = token.expires_ms is not None and token.expires_ms <= backend.clock.now_ms()
     if expired or not bearer.matches(secret, token.digest):
         raise refusal
+    makers = [token_key(workspace_id, maker) for maker in token.made_with]
+    if makers and len(backend.table.get_many(makers)) < len(makers):
+        raise refusal
     permissions = frozenset(token.scopes)
     if token.person:
         member = _member(backend, workspace_id, token.person)
@@ -117,6 +123,12 @@ def authenticate_token(backend: Backend, secret: str, address: str | None = None
 
 
 def all_tokens(backend: Backend, workspace: str) -> list[Token]:
+    stored = _stored_tokens(backend, workspace)
+    ids = {token.id for token in stored}
+    return [token for token in stored if ids.issuperset(token.made_with)]
+
+
+def _stored_tokens(backend: Backend, workspace: str) -> list[Token]:
     return records.values(backend.table.query(f"tokens#{workspace}"), Token)
 
 
@@ -133,6 +145,9 @@ def revoke_token(backend: Backend, actor: Actor, token_id: str) -> Token:
     backend.table.write(
         Delete(stored.key), audit.entry(backend, actor, "token.revoked", token_id, stored.value.name)
     )
+    # Those that it made have already stopped, so this only clears them away.
+    made = [token for token in _stored_tokens(backend, actor.workspace) if token_id in token.made_with]
+    backend.table.write_many([Delete(token_key(actor.workspace, token.id)) for token in made])
     return stored.value
 
 

@@ -11,6 +11,8 @@ let polling = false;
 
 function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
+  // The two halves of a double click must carry the same key, even if an update comes between them.
+  if (old.name === "form_key" && fresh.name === "form_key") return;
   if (old.nodeType !== Node.ELEMENT_NODE) {
     old.nodeValue = fresh.nodeValue;
     return;

@@ -1,7 +1,4 @@
-"""Who may come in: members, invitations and tokens.
-
-A new link or token is shown in the answer to the POST that made it: a redirect would have to carry it.
-"""
+"""Who may come in: members, invitations and tokens."""
 
 from pydantic import Field
 

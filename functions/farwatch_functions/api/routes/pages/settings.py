@@ -7,7 +7,7 @@ from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import Search, search
 from farwatch.workspaces import accounts, audit, forms, lifecycle, members, sessions
 from farwatch.workspaces.access import Permission
-from farwatch.workspaces.errors import Clash, Forbidden
+from farwatch.workspaces.errors import Forbidden
 from farwatch.workspaces.people import list_members
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import live_workspace, trial_end_ms
@@ -41,8 +41,6 @@ def delete_workspace_page(request: Request) -> Reply:
     workspace = live_workspace(request.backend, request.actor.workspace).value
     form = Form(Confirmation, looks={"password": Look("Your password", autocomplete="current-password")})
     if request.method == "POST":
-        if request.form.get("workspace") != [workspace.id]:
-            raise Clash("you switched workspace after opening that page, so nothing was deleted")
         with form.posted(request):
             lifecycle.delete_workspace(request.backend, request.actor, form.parsed().password)
             _move_on(request)
