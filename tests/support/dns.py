@@ -56,6 +56,7 @@ class StubDns(Served, socketserver.UDPServer):
                 self._tcp.server_close()
         self._tcp.stub = self
         self.zone, self.default, self.questions = zone or {}, None, []
+        self.ttl_s = 0
 
     def __enter__(self):
         self._tcp.__enter__()
@@ -84,9 +85,9 @@ class StubDns(Served, socketserver.UDPServer):
         if entry in (None, SERVFAIL):
             reply.set_rcode(dns.rcode.SERVFAIL if entry else dns.rcode.NXDOMAIN)
         elif values := entry.get(kind):
-            reply.answer.append(dns.rrset.from_text_list(question.name, 0, "IN", kind, values))
+            reply.answer.append(dns.rrset.from_text_list(question.name, self.ttl_s, "IN", kind, values))
         elif alias := entry.get("CNAME"):
-            reply.answer.append(dns.rrset.from_text_list(question.name, 0, "IN", "CNAME", alias))
+            reply.answer.append(dns.rrset.from_text_list(question.name, self.ttl_s, "IN", "CNAME", alias))
             if values := self.zone.get(alias[0].removesuffix(".").lower(), {}).get(kind):
-                reply.answer.append(dns.rrset.from_text_list(alias[0], 0, "IN", kind, values))
+                reply.answer.append(dns.rrset.from_text_list(alias[0], self.ttl_s, "IN", kind, values))
         return reply
