@@ -45,7 +45,15 @@ Trouble = Literal["dead", "blind", "unreachable", "skewed", "outage", "backlog",
 """What lasts for a while. An agent that is dead has been killed, and one that is unreachable spools."""
 
 Feature = Literal[
-    "faults", "clock step", "heartbeats", "agent", "dependencies", "sub-checks", "unknowable", "status page"
+    "faults",
+    "clock step",
+    "heartbeats",
+    "agent",
+    "dependencies",
+    "sub-checks",
+    "unknowable",
+    "status page",
+    "reminders",
 ]
 _SHARES: dict[Feature, float] = {
     "faults": 0.7,
@@ -55,7 +63,8 @@ _SHARES: dict[Feature, float] = {
     "dependencies": 0.2,
     "sub-checks": 0.12,
     "unknowable": 0.1,
-    "status page": 0.2,
+    "status page": 0.15,
+    "reminders": 0.1,
 }
 """Of the seeds that have each. A seed with them all would be slow."""
 
@@ -203,7 +212,8 @@ class Scenario:
 
     def _channel(self, number: int) -> dict[str, Any]:
         name, wait_s = f"hook{number}", self._random.choice((0, 0, 0, 5, 5, 60))
-        return {"name": name, "type": "webhook", "url": f"https://hooks.test/{name}", "group_wait": wait_s}
+        fields = {"name": name, "type": "webhook", "url": f"https://hooks.test/{name}", "group_wait": wait_s}
+        return fields | {"remind_every": "1m"} if "reminders" in self.features else fields
 
     def _target(self, *, shaky: bool) -> str:
         random, target = self._random, Target(hang_rate=self._random.choice((0, 0.3, 0.3, 1)))

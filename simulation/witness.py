@@ -30,6 +30,7 @@ class Witness:
         self._account = account
         self._payloads: dict[str, Batch] = {}
         self._allowance: Counter[Process] = Counter()
+        self._states_written: Counter[str] = Counter()
 
     def accept(self, backend: Backend, batch: Batch) -> None:
         """Intake, with a record of what was offered to it and what it acknowledged."""
@@ -85,7 +86,10 @@ class Witness:
             return
         if story := next((story for story in account.stories.values() if story.id in key), None):
             story.written_ms = account.scheduler.now_ms
-            if story.name in account.scenario.steady:
+            self._states_written[story.id] += key.startswith("states#")
+            # Its first pass ends its wait. It is also noted when a location cannot see it, and can again.
+            healthy = story.name in account.scenario.steady and all(look.passed for look in story.looks)
+            if healthy and self._states_written[story.id] > 1:
                 account.violate(6, f"{key} was written for {story.name}, which has always been healthy")
         elif process.function in ("probe", "drain"):
             self._allowance[process] -= 1
@@ -118,6 +122,8 @@ class Witness:
             if put.key.partition.startswith("timeline#") and put.key.sort.startswith(incident.id)
             for entry in [msgspec.json.decode(put.body, type=TimelineEntry)]
         }
+        if not entries.keys() & {"opened", "closed"}:
+            return  # It has been given a cause, or has been announced.
         steps = [(incident, entries.get("closed" if incident.closed_ms else "opened", []))]
         if incident.closed_ms and "opened" in entries:
             opened = msgspec.structs.replace(incident, closed_ms=None, close_reason=None)

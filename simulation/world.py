@@ -12,6 +12,7 @@ from farwatch.model.facts import CertificateFacts, Facts
 from farwatch.model.monitor import MonitorBase
 from farwatch.model.outcome import Outcome, Status, Timings
 from simulation.account import Account, Look
+from simulation.promises.alerts import needless
 from simulation.scenario import AGENT
 
 _ERRORS = {"up": None, "degraded": "slow", "down": "refused", "unknown": "timeout"}
@@ -96,6 +97,7 @@ def receive_webhook(account: Account, url: str, body: bytes, *_: object) -> None
     payload: dict[str, Any] = msgspec.json.decode(body)
     for event in payload["data"]["events"] if payload["type"] == "digest" else [payload]:
         account.heard[channel].append(event)
+        account.report(needless(account, channel, event))
         account.counts["alerts"] += 1
         account.note(f"{channel} hears {event['type']} {event['id']}")
     if account.strikes("refusal"):

@@ -1,9 +1,11 @@
 """Promise 5, and the notice of promise 2: what the receivers heard."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from farwatch.model.times import MINUTE_MS
-from simulation.account import Account, Story, Violation
+from simulation.account import Account, Story, Violation, clock_of
+from simulation.promises import truth
 from simulation.promises.incidents import is_explained, observers_at_last
 
 _CHANGES = ("monitor.down", "monitor.recovered", "incident.closed")
@@ -61,6 +63,37 @@ def unannounced(account: Account, story: Story) -> Violation | None:
                 5, f"{channel['name']} has not been left with {story.changes[-1].type} for {story.name}"
             )
     return None
+
+
+def needless(account: Account, channel: str, event: dict[str, Any]) -> Iterator[Violation]:
+    """As it is heard: a reminder of a monitor that is well, or a page for what a parent's outage explains."""
+    if event["type"] not in ("incident.reminder", "monitor.down") or not _is_prompt(account, channel):
+        return
+    story, now_ms = account.stories[event["data"]["monitor"]["id"]], account.scheduler.now_ms
+    if event["type"] == "incident.reminder":
+        for (start_ms, end_ms), known_ms in truth.known(account, story, lambda found: found == {"up"}):
+            if known_ms + MINUTE_MS < now_ms < end_ms:
+                yield Violation(1, f"{channel} is reminded of {story.name}, well since {clock_of(start_ms)}")
+        return
+    opened_ms = story.changes[
+        _positions(story)[event["data"]["incident"]["id"], "monitor.down"]
+    ].incident.opened_ms
+    for parent in map(account.named, story.settings[-1].depends_on):
+        for (start_ms, end_ms), _ in truth.known(account, parent, truth.failing):
+            if (
+                start_ms + truth.CLOCKS_DIFFER_MS < opened_ms
+                and now_ms < end_ms
+                and not account.scenario.step.by_ms
+            ):
+                yield Violation(1, f"{channel} is paged for {story.name}, and {parent.name} failed first")
+
+
+def _is_prompt(account: Account, channel: str) -> bool:
+    """Nothing holds up what it is sent."""
+    scenario = account.scenario
+    waits_s = next(fields["group_wait"] for fields in scenario.channels if fields["name"] == channel)
+    refuses = "refusal" in scenario.rates or any(each.subject == channel for each in scenario.episodes)
+    return waits_s < 60 and not refuses
 
 
 def unwarned(account: Account, story: Story) -> Violation | None:

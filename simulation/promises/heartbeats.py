@@ -1,9 +1,9 @@
 """Promises 1 and 2, for heartbeats: a page needs a job that failed, or was late while we were listening."""
 
 from simulation.account import Account, Change, Story, Violation
+from simulation.promises.truth import CLOCKS_DIFFER_MS
 from simulation.scenario import JOB
 
-_CLOCKS_DIFFER_MS = 5000
 _IN_FLIGHT_MS = 150_000
 """A sweep may decide, and then stall for as long as it is allowed to run."""
 _NOTICED_HALT_MS = 4 * 60_000
@@ -19,7 +19,7 @@ def judge_heartbeat(account: Account, story: Story, change: Change) -> None:
         if not any(ping.signal == "success" for ping in story.pings):
             account.violate(1, f"{story.name} recovered, and its job has not succeeded")
     else:
-        lag_ms = _IN_FLIGHT_MS if account.scenario.rates else _CLOCKS_DIFFER_MS
+        lag_ms = _IN_FLIGHT_MS if account.scenario.rates else CLOCKS_DIFFER_MS
         if not any(
             _at_fault(account, story, at_ms) for at_ms in range(change.at_ms, change.at_ms - lag_ms, -1000)
         ):
@@ -43,7 +43,7 @@ def _at_fault(account: Account, story: Story, at_ms: int) -> bool:
             started = True
         elif ping.acknowledged or due_ms is None:
             due_ms, failed, started = ping.at_ms + job.period_ms + job.grace_ms, False, False
-    return failed or (due_ms is not None and at_ms + _CLOCKS_DIFFER_MS >= due_ms)
+    return failed or (due_ms is not None and at_ms + CLOCKS_DIFFER_MS >= due_ms)
 
 
 def unsettled(account: Account, story: Story) -> Violation | None:

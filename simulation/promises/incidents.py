@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from farwatch.incidents.state import Sighting
 from simulation.account import Account, Change, Look, Story, Violation, clock_of
-from simulation.promises.truth import SETTLES_MS, flapping_ms, round_ms
-
-_CLOCKS_DIFFER_MS = 5000
+from simulation.promises.truth import CLOCKS_DIFFER_MS, SETTLES_MS, flapping_ms, round_ms
 
 
 def judge_change(account: Account, story: Story, change: Change) -> None:
@@ -48,7 +46,7 @@ def _count(account: Account, story: Story, change: Change, *, opening: bool) -> 
             yield 4, f"the check from {seen.location} at {clock_of(look.at_ms)} is no answer to this question"
         else:
             agreeing[seen.location] = look
-    asked_ms = min((look.asked_ms for look in agreeing.values()), default=change.at_ms) - _CLOCKS_DIFFER_MS
+    asked_ms = min((look.asked_ms for look in agreeing.values()), default=change.at_ms) - CLOCKS_DIFFER_MS
     cited = {seen.location: seen.status for seen in change.cited}
 
     def can_observe(location: str) -> bool:

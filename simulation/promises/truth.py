@@ -12,6 +12,7 @@ CHECKS_RESUME_MS = 4 * MINUTE_MS
 """After a fault, a stale location is sent an empty message, answers it, and is given the next minute."""
 SETTLES_MS = 8 * MINUTE_MS
 """After a fault: a lost message's return, and then a vote with every round that it may take."""
+CLOCKS_DIFFER_MS = 5000
 _IN_TRANSIT_MS = 15_000
 _UNANSWERED_VOTE_MS = 4 * MINUTE_MS
 _AGENT_VOTE_MS = 30_000
