@@ -19,8 +19,8 @@ from simulation.promises.incidents import judge_change
 from simulation.scenario import JOB
 from simulation.scheduler import Process
 
-WRITES_PER_BATCH = 2
-"""Its tail item and its node's report."""
+WRITES_PER_BATCH = 3
+"""Its tail item, its count of recorded checks and its node's report."""
 _FOR_CHANGES = ("inspections#", "node-inbox#", "blind-spells")
 """A certificate that is new, a recheck for an agent, and the start or end of an agent's blindness."""
 
