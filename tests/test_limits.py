@@ -110,7 +110,7 @@ SOURCES = {
     "Entries in an incident's timeline": "incidents.ledger:MAX_TIMELINE_ENTRIES",
     "A webhook's event": "alerts.relay:MAX_EVENT_BYTES",
     "Monitors named in a grouped message": "alerts.grouping:MAX_LISTED",
-    "Mail recipients of a workspace's alerts": "alerts.settings:DEFAULT_MAIL_PER_DAY",
+    "Mail recipients of a workspace's alerts": "mail.settings:DEFAULT_MAIL_PER_DAY",
     "Channels of a workspace sending at once": "alerts.outlets:MAX_SENDING",
     "Retries of an alert": "alerts.threads:KEEP_TRYING_MS*1/86400000",
     "Monitors, and outages, listed in an SLA report": "history.sla:MAX_LISTED",

@@ -11,11 +11,11 @@ from typing import Annotated, Self
 import botocore.session
 from pydantic import AfterValidator, Field, model_validator
 
-from farwatch.alerts.settings import DEFAULT_MAIL_PER_DAY
 from farwatch.backends.names import Names
 from farwatch.config.document import Problem, read_document
 from farwatch.locations.directory import DEFAULT_COUNT
 from farwatch.locations.names import is_aws_region
+from farwatch.mail.settings import DEFAULT_MAIL_PER_DAY
 from farwatch.model.channel import SecretUrl
 from farwatch.model.endpoints import HostName
 from farwatch.model.errors import BadInput

@@ -6,7 +6,7 @@ import logging
 import msgspec
 import pytest
 
-from farwatch.alerts import aws
+from farwatch import aws
 from farwatch.model.channel import CHANNEL_TYPES
 from farwatch_functions import runtime
 from tests.support.alerts import NASTY, TOKEN, channel_fields, numbered

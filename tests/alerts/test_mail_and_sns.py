@@ -4,11 +4,12 @@ import boto3
 import pytest
 from moto.ses.models import ses_backends
 
-from farwatch.alerts import aws
-from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.mail import mail_configured, send_mail
+from farwatch import aws
+from farwatch.mail.send import send_mail
+from farwatch.mail.settings import mail_configured
 from tests.support.alerts import NASTY, TOKEN, TOPIC, MailServer, numbered
 from tests.support.api import client
+from tests.support.servers import Reply
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 on_moto = pytest.mark.parametrize("backend", ["aws"], indirect=True)
@@ -20,9 +21,9 @@ def _fresh_clients():
 
 
 def send(backend, network, account="default", **fields):
-    send_mail(
-        backend, network, account=account, **{"to": ["a@example.com"], "subject": "s", "text": "t", **fields}
-    )
+    """The first refusal, if there is one."""
+    mail = {"to": ["a@example.com"], "subject": "s", "text": "t", "message_id": "m", **fields}
+    return next(iter(send_mail(backend, network, account=account, **mail).values()), None)
 
 
 @on_sqlite
@@ -49,8 +50,7 @@ def test_mail_goes_in_the_clear_only_if_the_operator_says_so(backend, network, m
     assert not mail_configured()
     with MailServer() as plain:
         monkeypatch.setenv("FARWATCH_SMTP_URL", f"smtp://127.0.0.1:{plain.port}")
-        with pytest.raises(Undelivered, match="STARTTLS"):
-            send(backend, network)
+        assert "STARTTLS" in send(backend, network).cause
         monkeypatch.setenv("FARWATCH_SMTP_URL", f"smtp://127.0.0.1:{plain.port}?starttls=off")
         send(backend, network)
     assert len(plain.envelopes) == 1
@@ -59,9 +59,8 @@ def test_mail_goes_in_the_clear_only_if_the_operator_says_so(backend, network, m
 @on_sqlite
 def test_a_wrong_password_leaves_the_mail_waiting(backend, network, mail_server, monkeypatch):
     monkeypatch.setenv("FARWATCH_SMTP_URL", f"smtp://farwatch:not-{TOKEN}@127.0.0.1:{mail_server.port}")
-    with pytest.raises(Undelivered, match=r"answered 535$") as raised:
-        send(backend, network)
-    assert not raised.value.permanent
+    refusal = send(backend, network)
+    assert (refusal.cause, refusal.permanent) == ("the mail server answered 535 5.7.8", False)
 
 
 @on_sqlite
@@ -71,14 +70,13 @@ def test_each_workspace_has_a_daily_allowance_that_failures_do_not_use(
     monkeypatch.setenv("FARWATCH_MAIL_PER_DAY", "2")
     mail_server.answer = "451 later"
     for _ in range(3):
-        with pytest.raises(Undelivered, match="451"):
-            send(backend, network)
+        assert "451" in send(backend, network).cause
     mail_server.answer = "250 OK"
     send(backend, network, to=["a@example.com", "b@example.com"])
-    with pytest.raises(Undelivered, match="2 emails a day") as raised:
-        send(backend, network)
+    refusal = send(backend, network)
+    assert "2 emails a day" in refusal.cause
     send(backend, network, account="other")
-    backend.clock.advance(raised.value.retry_after_s)
+    backend.clock.advance(refusal.retry_after_s)
     send(backend, network)
     assert len(mail_server.envelopes) == 3
 
@@ -91,9 +89,32 @@ def test_on_aws_mail_goes_through_ses(alerting, monkeypatch):
     alerting.channel("ops", "email")
     alerting.down()
     alerting.run(5)
-    [sent] = ses_backends["123456789012"]["eu-central-1"].sent_messages
-    assert "Subject: [Farwatch] shop is down" in sent.raw_data
+    sent = ses_backends["123456789012"]["eu-central-1"].sent_messages
+    assert sorted(sorted(set(one.destinations)) for one in sent) == [["dev@example.com"], ["ops@example.com"]]
+    assert "Subject: [Farwatch] shop is down" in sent[0].raw_data
+    assert "X-Farwatch-Id: evt_shop_1-" in sent[0].raw_data
     assert [one.result for one in alerting.log("ops")] == ["delivered"]
+
+
+@on_sqlite
+def test_in_the_ses_sandbox_an_unverified_address_silences_no_other(alerting, site, monkeypatch):
+    accepted = []
+
+    def sandbox(request):
+        if "dev@example.com" in (to := request.json()["Destination"]["ToAddresses"]):
+            return Reply(400, '{"__type": "MessageRejected", "message": "Email address is not verified."}')
+        accepted.extend(to)
+        return Reply(200, '{"MessageId": "made-by-ses"}')
+
+    site.default = sandbox
+    monkeypatch.setenv("AWS_ENDPOINT_URL_SESV2", site.url())
+    monkeypatch.setenv("FARWATCH_MAIL_FROM", "farwatch@example.com")
+    monkeypatch.setenv("AWS_LAMBDA_FUNCTION_NAME", "notify")
+    alerting.channel("ops", "email")
+    alerting.down()
+    alerting.run(60)
+    assert accepted == ["ops@example.com"]
+    assert alerting.log("ops")[-1].error.startswith("dev@example.com: AWS answered MessageRejected")
 
 
 @on_moto

@@ -6,10 +6,11 @@ from farwatch.status_pages import send, subscribers
 from tests.support.status_pages import link_in
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+TROUBLE = ["[Acme] Investigating: Trouble", "[Acme] Resolved: Trouble"]
 
 
-def subjects(inbox):
-    return [message["Subject"] for message in inbox.messages]
+def subjects(inbox, to=None):
+    return [message["Subject"] for message in inbox.messages if to in (None, message["To"])]
 
 
 def confirmed(acme):
@@ -115,8 +116,22 @@ def test_news_waits_out_a_failing_server_and_reaches_everyone_once_in_order(
     deployment.run(90)
     inbox.answer = "250 OK"
     deployment.run(6 * 60)
-    assert subjects(inbox) == ["[Acme] Investigating: Trouble"] * 7 + ["[Acme] Resolved: Trouble"] * 7
-    assert sorted(to for envelope in inbox.envelopes for to in envelope.rcpt_tos) == sorted(emails * 2)
+    assert [subjects(inbox, email) for email in emails] == [TROUBLE] * 7
+
+
+def test_a_subscriber_who_is_refused_for_now_holds_up_no_other(inbox, acme, deployment):
+    for name in ("ada", "bob", "cyd"):
+        acme.subscribe(inbox, f"{name}@example.com")
+    first, *others = confirmed(acme)
+    inbox.refuses[first] = "452 4.2.2 mailbox full"
+    incident = acme.write("Trouble")
+    acme.settle()
+    inbox.refuses.clear()
+    acme.update(incident, "resolved", "Mended.")
+    acme.settle()
+    assert [subjects(inbox, email) for email in (first, *others)] == [[], TROUBLE, TROUBLE]
+    deployment.run(150)
+    assert [subjects(inbox, email) for email in (first, *others)] == [TROUBLE] * 3
 
 
 @on_sqlite

@@ -135,6 +135,8 @@ class MailServer:
 
     def __init__(self, tls=None):
         self.envelopes, self.answer = [], "250 OK"
+        self.refuses = {}
+        """The answer to RCPT, by address."""
         self._loop = asyncio.new_event_loop()
 
         def protocol():
@@ -147,6 +149,11 @@ class MailServer:
 
     def _admit(self, _server, _session, _envelope, _mechanism, given):
         return AuthResult(success=given.password == TOKEN.encode(), handled=False)
+
+    async def handle_RCPT(self, _server, _session, envelope, address, _options):  # noqa: N802
+        if address not in self.refuses:
+            envelope.rcpt_tos.append(address)
+        return self.refuses.get(address, "250 OK")
 
     async def handle_DATA(self, _server, _session, envelope):  # noqa: N802
         if self.answer.startswith("250"):

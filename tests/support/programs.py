@@ -15,6 +15,10 @@ def program(name):
     return shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin") or _unavailable(f"needs {name}")
 
 
+def program_as_root(name):
+    return _unavailable(f"needs root, for {name}") if os.geteuid() else program(name)
+
+
 def network_namespaces():
     """For a test that makes its own."""
     program("ip")

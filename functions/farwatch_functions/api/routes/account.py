@@ -75,7 +75,7 @@ def join(request: Request, body: forms.Join) -> Reply:
 @route("POST", "/api/v1/reset-requests", PUBLIC, status=202)
 def request_reset(request: Request, body: ByEmail) -> Reply:
     """Have a reset link mailed, if the address has an account."""
-    from farwatch.alerts.mail import mail_configured
+    from farwatch.mail.settings import mail_configured
 
     if not mail_configured():
         raise Clash("this deployment sends no mail: ask its operator for a reset link")

@@ -82,6 +82,7 @@ class DeliveryOut(Out):
     events: int
     title: str
     by: str | None
+    recipient: str | None = Field(description="The one address that it went to, if that was retried apart.")
 
     @classmethod
     def of(cls, attempt: Attempt, /, **more: Any) -> Self:
@@ -97,6 +98,7 @@ class DeliveryOut(Out):
             events=alert.events,
             title=alert.title,
             by=attempt.by,
+            recipient=attempt.recipient or None,
             **more,
         )
 

@@ -46,7 +46,7 @@ class SentInvitation(InvitationOut):
 
 
 def send_invitation(request: Request, actor: Actor, form: forms.Invite) -> SentInvitation:
-    from farwatch.alerts.mail import mail_configured
+    from farwatch.mail.settings import mail_configured
 
     mail = mail_configured()
     invitation, link = invitations.invite(request.backend, actor, form, mail=mail)

@@ -50,3 +50,7 @@ class Sender:
     backend: Backend
     network: NetworkSettings
     workspace: str
+    recipient: str = ""
+    """The one address of a mail channel that is being retried."""
+    behind: frozenset[str] = frozenset()
+    """The addresses to leave out, because earlier mail to them must go first."""

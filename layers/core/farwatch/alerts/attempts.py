@@ -35,6 +35,8 @@ class Attempt(Struct, omit_defaults=True):
     duration_ms: int = 0
     by: str | None = None
     """Who asked for it, if it was a test or a resend."""
+    recipient: str = ""
+    """The one address that it went to, if that was retried apart from the others."""
 
 
 def new_attempt(alert: Alert, result: Result, now_ms: int, error: str | None = None) -> Attempt:
@@ -43,6 +45,7 @@ def new_attempt(alert: Alert, result: Result, now_ms: int, error: str | None = N
 
 def try_sending(sender: Sender, channel: Channel, alert: Alert) -> tuple[Attempt, Undelivered | None]:
     attempt = new_attempt(alert, "suppressed", sender.backend.clock.now_ms())
+    attempt.recipient = sender.recipient
     if not alert_settings().delivering:
         return attempt, None
     began, failure = time.monotonic(), None

@@ -1,5 +1,6 @@
 """Test messages and resends. They go at once, past the inbox, so that whoever asked sees the result."""
 
+from contextlib import suppress
 from secrets import token_hex
 
 from msgspec.structs import replace
@@ -8,8 +9,17 @@ from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.attempts import Attempt, attempt_write, load_attempt, try_sending
 from farwatch.alerts.channels import STRUCTURED
 from farwatch.alerts.compose import compose
+from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.manage import find_channel
-from farwatch.alerts.outlets import CLAIM_MS, by_hand_key
+from farwatch.alerts.outlets import (
+    CLAIM_MS,
+    by_hand_key,
+    health_event,
+    outlet_key,
+    recipient_outlets,
+    save_outlet,
+)
+from farwatch.alerts.pacing import Outlet, working
 from farwatch.alerts.settings import alert_settings
 from farwatch.alerts.store import Channel
 from farwatch.alerts.threads import read_thread, thread_key
@@ -95,4 +105,25 @@ def _send(sender: Sender, actor: Actor, channel: Channel, alert: Alert, action: 
         attempt_write(channel, attempt),
         audit.entry(backend, actor, action, channel.id, channel.name, result=attempt.result),
     )
+    if attempt.result != "suppressed":
+        _update_health(backend, channel, failure)
     return attempt
+
+
+def _update_health(backend: Backend, channel: Channel, failure: Undelivered | None) -> None:
+    """A failure marks the channel. A success clears the mark, and whatever was waiting is tried at once."""
+    now_ms = backend.clock.now_ms()
+    for ref in [channel.ref, *([] if failure else recipient_outlets(backend, channel.ref))]:
+        stored = records.load(backend.table, outlet_key(ref), Outlet)
+        outlet = stored.value if stored else Outlet()
+        if outlet.claimed_ms or not (failure or outlet.failing_since_ms):
+            continue
+        if failure:
+            since_ms = outlet.failing_since_ms or now_ms
+            outlet, news = replace(outlet, failing_since_ms=since_ms, error=str(failure)), None
+        else:
+            outlet, news = health_event(
+                channel, replace(working(outlet), due_ms=0), lost=False, now_ms=now_ms
+            )
+        with suppress(Conflict):  # A turn has begun, and will find out for itself.
+            save_outlet(backend, ref, outlet, records.version_of(stored), news)

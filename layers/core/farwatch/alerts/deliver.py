@@ -3,6 +3,7 @@
 One worker at a time serves a channel, and a turn is short, so no channel can occupy the others' workers.
 """
 
+import dataclasses
 import logging
 import threading
 import time
@@ -21,15 +22,25 @@ from farwatch.alerts.channels import STRUCTURED
 from farwatch.alerts.compose import compose
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.inbox import Delivery, Wake
-from farwatch.alerts.outlets import CLAIM_MS, crowded, deletion_event, health_event, outlet_key
+from farwatch.alerts.outlets import (
+    CLAIM_MS,
+    crowded,
+    deletion_event,
+    health_event,
+    outlet_key,
+    outlet_ref,
+    recipient_outlets,
+    save_outlet,
+)
 from farwatch.alerts.pacing import Outlet
+from farwatch.alerts.recipients import recipients_behind, retry_apart
 from farwatch.alerts.settings import alert_settings
-from farwatch.alerts.store import Channel, ChannelRef, channel_key
+from farwatch.alerts.store import Channel, ChannelRef, channel_key, open_channel
 from farwatch.alerts.threads import KEEP_TRYING_MS
 from farwatch.backends import Backend, records
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.parallel import chunks_by_weight, in_parallel
-from farwatch.backends.table import Delete, Write
+from farwatch.backends.table import Delete
 from farwatch.model.network import NetworkSettings
 from farwatch.outbox import Event
 from farwatch.workspaces.record import is_deleted
@@ -60,10 +71,12 @@ def deliver(backend: Backend, network: NetworkSettings, wake: Wake) -> None:
     keys = channel_key(ref.workspace, ref.name), outlet_key(ref)
     channel_item, outlet_item = map(backend.table.get_many(keys).get, keys)
     channel = records.decode(channel_item, Channel) if channel_item else None
-    if not channel or channel.value.id != ref.id or is_deleted(backend, ref.workspace):
+    if not channel or not _is_wanted(backend, channel.value, ref):
         _discard(backend, ref)
         return
-    outlet = records.decode(outlet_item, Outlet).value if outlet_item else Outlet()
+    outlet = records.decode(outlet_item, Outlet).value if outlet_item else Outlet(recipient=ref.recipient)
+    if channel.value.type == "email" and outlet.channel_version != channel.version:
+        _wake_recipients(backend, ref)  # The edit may have removed or mended one.
     paused = now_ms < outlet.due_ms and (outlet.claimed_ms or outlet.channel_version == channel.version)
     if paused and not (wake.urgent and outlet.limited):
         if wake.due_ms == outlet.due_ms:
@@ -81,17 +94,28 @@ def deliver(backend: Backend, network: NetworkSettings, wake: Wake) -> None:
     with suppress(Conflict):  # Another worker has the channel.
         if ready_ms > now_ms:
             outlet = replace(outlet, due_ms=ready_ms, limited=over_limit and not urgent)
-            _pause(backend, ref, outlet, records.version_of(outlet_item))
+            save_outlet(backend, ref, outlet, records.version_of(outlet_item))
         else:
             _claim(
-                Sender(backend, network, ref.workspace),
+                Sender(backend, network, ref.workspace, ref.recipient),
                 channel.value,
                 outlet,
                 records.version_of(outlet_item),
             )
 
 
+def _is_wanted(backend: Backend, channel: Channel, ref: ChannelRef) -> bool:
+    if channel.id != ref.id or is_deleted(backend, ref.workspace):
+        return False
+    return not ref.recipient or ref.recipient in getattr(open_channel(backend, channel), "to", ())
+
+
+def _wake_recipients(backend: Backend, ref: ChannelRef) -> None:
+    inbox.wake(backend, [] if ref.recipient else recipient_outlets(backend, ref))
+
+
 def _discard(backend: Backend, ref: ChannelRef) -> None:
+    _wake_recipients(backend, ref)
     page = inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE)
     inbox.remove(backend, [page])
     if outlet := records.load(backend.table, outlet_key(ref), Outlet):
@@ -103,7 +127,7 @@ def _discard(backend: Backend, ref: ChannelRef) -> None:
 
 
 def _claim(sender: Sender, channel: Channel, outlet: Outlet, version: str) -> None:
-    backend, ref, now_ms = sender.backend, channel.ref, sender.backend.clock.now_ms()
+    backend, ref, now_ms = sender.backend, outlet_ref(channel, outlet), sender.backend.clock.now_ms()
     claimed = replace(outlet, claimed_ms=now_ms, due_ms=now_ms + CLAIM_MS)
     claim = records.put(outlet_key(ref), claimed, version)
     backend.table.write(claim)
@@ -113,20 +137,9 @@ def _claim(sender: Sender, channel: Channel, outlet: Outlet, version: str) -> No
         else:
             outlet, news = _settle(backend, channel, outlet, _send_due(sender, channel, outlet))
     except BackendError:
-        _pause(backend, ref, replace(outlet, due_ms=backend.clock.now_ms() + 1000), claim.version)
+        save_outlet(backend, ref, replace(outlet, due_ms=backend.clock.now_ms() + 1000), claim.version)
         raise
-    _pause(backend, ref, outlet, claim.version, news)
-
-
-def _pause(
-    backend: Backend, ref: ChannelRef, outlet: Outlet, version: str, news: Event | None = None
-) -> None:
-    writes: list[Write] = [records.put(outlet_key(ref), outlet, version)]
-    backend.table.write(*writes, *([outbox.record(news)] if news else []))
-    outbox.announce(backend, [news.subject] if news else [])
-    # Looked at after the claim is given up, because wake-ups that came while it was held were dropped.
-    if outlet.due_ms > backend.clock.now_ms() or inbox.waiting(backend, ref, 1):
-        inbox.wake(backend, [ref], outlet.due_ms)
+    save_outlet(backend, ref, outlet, claim.version, news)
 
 
 def _send_due(sender: Sender, channel: Channel, outlet: Outlet) -> list[_Sent]:
@@ -135,12 +148,12 @@ def _send_due(sender: Sender, channel: Channel, outlet: Outlet) -> list[_Sent]:
     together = bool(rules.group_wait_ms) or over_limit
     in_bulk = together and channel.type not in STRUCTURED
     most = _EVENTS_PER_MESSAGE if in_bulk else _MESSAGES_PER_TURN
-    page = inbox.waiting(backend, channel.ref, most)
+    page = inbox.waiting(backend, ref := outlet_ref(channel, outlet), most)
     if not (waves := inbox.in_waves(backend, page)):
         return []
     if not in_bulk and len(page) == most and all(first.attempts for first in waves[0]):
         # What the receiver refuses fills the page, so look behind it.
-        waves = inbox.in_waves(backend, inbox.waiting(backend, channel.ref, _EVENTS_PER_MESSAGE)) or waves
+        waves = inbox.in_waves(backend, inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE)) or waves
     if in_bulk:
         messages = [waves]
     elif together and not outlet.failures:
@@ -149,6 +162,8 @@ def _send_due(sender: Sender, channel: Channel, outlet: Outlet) -> list[_Sent]:
         # The least tried go first, so that one which the receiver chokes on blocks only its own subject.
         allowed = pacing.messages_allowed(outlet, rules, now_ms, _MESSAGES_PER_TURN)
         messages = [[[first]] for first in sorted(waves[0], key=lambda first: first.attempts)[:allowed]]
+    if channel.type == "email" and not ref.recipient:
+        sender = dataclasses.replace(sender, behind=recipients_behind(backend, ref))
     halted, last_start = threading.Event(), time.monotonic() + _SENDS_START_WITHIN_S
 
     def send(message: Waves) -> _Sent | None:
@@ -158,7 +173,7 @@ def _send_due(sender: Sender, channel: Channel, outlet: Outlet) -> list[_Sent]:
         if failure and failure.permanent and not in_bulk and attempt.alert.events > 1:
             # It may object to only one of them. A failing channel is tested with single events.
             attempt.result, failure = "retrying", Undelivered(str(failure))
-        if failure and not failure.permanent:
+        if failure and failure.pauses:
             halted.set()
         full = together and (len(page) == most or attempt.alert.events < sum(map(len, waves)))
         return _Sent(message, attempt, failure, full)
@@ -197,9 +212,12 @@ def _settle(
     """Log the attempts, empty the inbox of what is done with, and work out how the channel stands."""
     now_ms = backend.clock.now_ms()
     attempts = [one.attempt for one in sent]
-    finished = [one.waves for one in sent if one.attempt.result != "retrying"]
-    retried = [one.waves[0][0] for one in sent if one.attempt.result == "retrying"]
-    if retried and (stale := _stale(backend, channel, finished, now_ms)):
+    finished = [one.waves for one in sent if not (one.failure and one.failure.pauses)]
+    retried = [one.waves[0][0] for one in sent if one.failure and one.failure.pauses]
+    for one in sent:
+        if one.failure:
+            retry_apart(backend, channel, one.waves, one.failure)
+    if retried and (stale := _stale(backend, outlet_ref(channel, outlet), finished, now_ms)):
         attempts += [new_attempt(_alert(channel, [[one]]), "failed", now_ms, _GIVEN_UP) for one in stale]
         finished.append([stale])
         retried = [delivery for delivery in retried if delivery not in stale]
@@ -212,10 +230,14 @@ def _settle(
         backend,
         ([one for waves in finished for wave in waves[at : at + 1] for one in wave] for at in range(depth)),
     )
-    if arrived := [one.attempt.alert.events for one in sent if not one.failure]:
+    if arrived := [one.attempt.alert.events for one in sent if not one.failure or one.failure.reached]:
         outlet = pacing.after_success(outlet, channel.rules, len(arrived), sum(arrived), now_ms)
         outlet = replace(outlet, behind=any(one.full for one in sent))
-    if failures := [one.failure for one in sent if one.failure]:
+    # A recipient who is retried apart has a health of their own.
+    failures = [one.failure for one in sent if one.failure and (one.failure.pauses or one.failure.permanent)]
+    if any(not one.failure or (one.failure.retry_apart and not one.failure.permanent) for one in sent):
+        outlet = pacing.working(outlet)
+    if failures:
         worst = max(failures, key=lambda failure: (not failure.permanent, failure.retry_after_s))
         outlet = pacing.after_failure(outlet, worst, now_ms)
         outcome = "for good" if worst.permanent else f"and is retried in {(outlet.due_ms - now_ms) // 1000} s"
@@ -223,7 +245,7 @@ def _settle(
     return health_event(channel, outlet, lost=any(one.result == "failed" for one in attempts), now_ms=now_ms)
 
 
-def _stale(backend: Backend, channel: Channel, finished: Sequence[Waves], now_ms: int) -> list[Delivery]:
+def _stale(backend: Backend, ref: ChannelRef, finished: Sequence[Waves], now_ms: int) -> list[Delivery]:
     done = {one.key for waves in finished for wave in waves for one in wave}
-    page = inbox.waiting(backend, channel.ref, _MESSAGES_PER_TURN)
+    page = inbox.waiting(backend, ref, _MESSAGES_PER_TURN)
     return [one for one in page if now_ms - one.queued_ms > KEEP_TRYING_MS and one.key not in done]

@@ -41,7 +41,7 @@ class Delivery(Struct, omit_defaults=True):
 
     @property
     def key(self) -> Key:
-        sort = f"{self.channel.id}#{self.queued_ms:013}#{self.event.subject}#{self.event.number:016}"
+        sort = f"{self.channel.inbox}#{self.queued_ms:013}#{self.event.subject}#{self.event.number:016}"
         return Key(_partition(self.channel), sort)
 
 
@@ -50,7 +50,7 @@ def _partition(channel: ChannelRef) -> str:
 
 
 def waiting(backend: Backend, channel: ChannelRef, limit: int) -> list[Delivery]:
-    items = backend.table.query(_partition(channel), prefix=f"{channel.id}#", limit=limit)
+    items = backend.table.query(_partition(channel), prefix=f"{channel.inbox}#", limit=limit)
     return records.values(items, Delivery)
 
 
@@ -87,7 +87,7 @@ def oldest_of_each(backend: Backend) -> list[Delivery]:
         after = None
         while found := records.values(backend.table.query(f"inbox#{bucket}", after=after, limit=1), Delivery):
             yield found[0]
-            after = f"{found[0].channel.id}$"
+            after = f"{found[0].channel.inbox}$"
 
     return [
         head for heads in in_parallel(lambda bucket: list(skim(bucket)), range(BUCKETS)) for head in heads

@@ -40,6 +40,8 @@ class Outlet(Struct, omit_defaults=True):
     error: str | None = None
     reported: bool = False
     reported_ms: int = 0
+    recipient: str = ""
+    """Set if this is about one address of a mail channel."""
 
 
 def over_limit(outlet: Outlet, rules: Rules, now_ms: int) -> bool:
@@ -75,10 +77,11 @@ def after_success(outlet: Outlet, rules: Rules, messages: int, events: int, now_
         outlet,
         sent_ms=[*outlet.sent_ms, *[now_ms] * messages][-max(rules.hourly_limit, 1) :],
         storm=min((outlet.storm if lately else 0) + 1, 10) if events > messages else 0,
-        failures=0,
-        failing_since_ms=None,
-        error=None,
     )
+
+
+def working(outlet: Outlet) -> Outlet:
+    return replace(outlet, failures=0, failing_since_ms=None, error=None)
 
 
 def after_failure(outlet: Outlet, failure: Undelivered, now_ms: int) -> Outlet:

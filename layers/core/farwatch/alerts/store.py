@@ -1,5 +1,6 @@
 """Channels as they are stored: a name, a type, routing rules, and everything else sealed."""
 
+from hashlib import sha256
 from secrets import token_hex
 
 from msgspec import Struct
@@ -12,10 +13,17 @@ from farwatch.model.channel import CHANNEL_TYPES, ChannelBase
 from farwatch.secrets import vault
 
 
-class ChannelRef(Struct, frozen=True, order=True, array_like=True):
+class ChannelRef(Struct, frozen=True, order=True, array_like=True, omit_defaults=True):
     workspace: str
     id: str
     name: str
+    recipient: str = ""
+    """Set for one address of a mail channel that is retried apart from the others."""
+
+    @property
+    def inbox(self) -> str:
+        """The key of its inbox and its outlet."""
+        return f"{self.id}.{sha256(self.recipient.encode()).hexdigest()[:12]}" if self.recipient else self.id
 
 
 class Channel(Struct, omit_defaults=True):

@@ -21,6 +21,8 @@ class Mailing(Struct, omit_defaults=True, kw_only=True):
     created_ms: int
     confirms: str | None = None
     """The one subscriber who is asked to confirm. Otherwise it is for all who have confirmed."""
+    only: str | None = None
+    """The one subscriber who is still to get this news. It waits in their own lane."""
     after: str | None = None
     """The last subscriber that it is done with."""
     failures: int = 0
@@ -29,9 +31,9 @@ class Mailing(Struct, omit_defaults=True, kw_only=True):
     """A sender has it, or it waits to be tried again."""
 
 
-def lane_of(page: Page, confirms: str | None = None) -> str:
-    """A request to confirm has a lane of its own, so that it waits for no news."""
-    return f"{page.id}.{confirms}" if confirms else page.id
+def lane_of(page: Page, subscriber: str | None = None) -> str:
+    """Mail for one subscriber has its own lane, so it and the news for all never wait for each other."""
+    return f"{page.id}.{subscriber}" if subscriber else page.id
 
 
 def mailing_write(backend: Backend, page: Page, subject: str, text: str, confirms: str | None = None) -> Put:

@@ -5,15 +5,17 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.mail import send_mail
+from msgspec.structs import replace
+
 from farwatch.backends import Backend, records
 from farwatch.backends.errors import Conflict
 from farwatch.backends.records import Stored
-from farwatch.backends.table import Delete
+from farwatch.backends.table import Delete, Key
+from farwatch.mail.refusal import Refusal
+from farwatch.mail.send import send_mail
 from farwatch.model.network import NetworkSettings
 from farwatch.model.times import MINUTE_MS
-from farwatch.status_pages.mailings import LIFETIME_MS, MAILINGS, Mailing
+from farwatch.status_pages.mailings import LIFETIME_MS, MAILINGS, Mailing, lane_of
 from farwatch.status_pages.schedule import LEASE_MS, Send, enqueue
 from farwatch.status_pages.store import Page, public_page
 from farwatch.status_pages.subscribers import Subscriber, page_subscribers, subscriber_key
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 TURN_S = 3
 ATTEMPTS = 6
 """For one subscriber: a minute apart, then two, then four, about half an hour in all."""
+MAX_WAITING_APART = 200
+"""Mails in the lanes of one page's subscribers. With so many refused, the trouble is the server's."""
 
 
 def send_lane(backend: Backend, network: NetworkSettings, asked: Send) -> None:
@@ -43,11 +47,14 @@ class _Turn:
     def __init__(self, backend: Backend, network: NetworkSettings, stored: Stored[Mailing]) -> None:
         self.backend, self.network = backend, network
         self.key, self.mailing, self.version = stored
+        self.single = self.mailing.confirms or self.mailing.only
+        self.apart: list[str] = []
 
     def run(self, ends: float) -> bool:
         """Whether the mailing is done with."""
         page = public_page(self.backend, self.mailing.page)
         if page and page.sends_mail:
+            self.apart = self._waiting_apart(page)
             for subscriber in self._recipients():
                 self._hold(LEASE_MS)
                 if wait_ms := self._attempt(page, subscriber):
@@ -69,31 +76,51 @@ class _Turn:
 
     def _recipients(self) -> Iterator[Subscriber]:
         mailing = self.mailing
-        if not mailing.confirms:
+        if not self.single:
             everyone = page_subscribers(self.backend, mailing.page.id, mailing.after)
             yield from (
                 each for each in everyone if each.confirmed_ms and each.confirmed_ms <= mailing.created_ms
             )
         elif not mailing.after:
-            found = records.load(
-                self.backend.table, subscriber_key(mailing.page.id, mailing.confirms), Subscriber
-            )
+            found = records.load(self.backend.table, subscriber_key(mailing.page.id, self.single), Subscriber)
             yield from [found.value] if found else []
+
+    def _waiting_apart(self, page: Page) -> list[str]:
+        """The lane of each mail that waits for one subscriber."""
+        found = () if self.single else self.backend.table.query(MAILINGS, prefix=f"{page.id}.")
+        return [item.key.sort.partition("#")[0] for item in found if records.decode(item, Mailing).value.only]
 
     def _attempt(self, page: Page, subscriber: Subscriber) -> int:
         """How long to wait before trying this subscriber again, or 0 to go on."""
-        try:
-            self._mail(page, subscriber)
-        except Undelivered as failure:
-            log.warning("mail for the status page %s was not sent: %s", page.slug, failure)
-            if failure.retry_after_s:
-                return failure.retry_after_s * 1000
-            self.mailing.failures += 1
-            if not failure.permanent and self.mailing.failures < ATTEMPTS:
-                return MINUTE_MS << (self.mailing.failures - 1)
-        return 0
+        if lane_of(page, subscriber.id) in self.apart:  # Their earlier news must go first.
+            self._set_apart(page, subscriber, failures=0)
+            return 0
+        if not (refusal := self._mail(page, subscriber)):
+            return 0
+        log.warning(
+            "mail for the status page %s did not reach %s: %s", page.slug, subscriber.email, refusal.cause
+        )
+        if refusal.permanent:
+            return 0
+        if not (self.single or refusal.general) and len(self.apart) < MAX_WAITING_APART:
+            self._set_apart(page, subscriber, failures=1)
+            return 0
+        if refusal.retry_after_s:
+            return refusal.retry_after_s * 1000
+        self.mailing.failures += 1
+        return MINUTE_MS << (self.mailing.failures - 1) if self.mailing.failures < ATTEMPTS else 0
 
-    def _mail(self, page: Page, subscriber: Subscriber) -> None:
+    def _set_apart(self, page: Page, subscriber: Subscriber, failures: int) -> None:
+        """The sweeper finds the copy. Its key follows from ours, so a repeat makes no second one."""
+        lane, held_until_ms = lane_of(page, subscriber.id), self.backend.clock.now_ms() + failures * MINUTE_MS
+        copy = replace(
+            self.mailing, only=subscriber.id, after=None, failures=failures, held_until_ms=held_until_ms
+        )
+        key = Key(MAILINGS, f"{lane}#{self.key.sort.partition('#')[2]}")
+        self.backend.table.write(records.put(key, copy, expires_ms=copy.created_ms + LIFETIME_MS))
+        self.apart.append(lane)
+
+    def _mail(self, page: Page, subscriber: Subscriber) -> Refusal | None:
         mailing, headers = self.mailing, {}
         if mailing.confirms:
             ending = (
@@ -107,7 +134,7 @@ class _Turn:
                 "List-Unsubscribe": f"<{leave}>",
                 "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
             }
-        send_mail(
+        refusals = send_mail(
             self.backend,
             self.network,
             # Allowances of their own: strangers cannot use up the news, nor the news the workspace's alerts.
@@ -118,3 +145,4 @@ class _Turn:
             message_id=f"{self.key.sort.partition('#')[2]}.{subscriber.id}",
             headers=headers,
         )
+        return refusals.get(subscriber.email)

@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from farwatch import outbox
-from farwatch.alerts.mail import mail_configured
 from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend, records
 from farwatch.backends.records import Stored
 from farwatch.backends.table import Key, Write
+from farwatch.mail.settings import mail_configured
 from farwatch.workspaces.record import is_deleted, workspace_event
 
 EDITED = "status_page.edited"

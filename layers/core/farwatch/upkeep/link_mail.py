@@ -5,10 +5,9 @@ import logging
 from msgspec.structs import replace
 
 from farwatch import outbox
-from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.mail import send_mail
-from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
+from farwatch.mail.send import send_mail
+from farwatch.mail.settings import mail_settings
 from farwatch.model.durations import describe_duration
 from farwatch.model.network import NetworkSettings
 from farwatch.model.times import MINUTE_MS
@@ -35,24 +34,29 @@ def mail_link(backend: Backend, network: NetworkSettings, event: outbox.Event) -
         return
     subject, opening = (words.format_map(data) for words in _WORDS[data["link"]])
     text = (
-        f"{opening}\n\n{mailed_link(backend, event).url(alert_settings().public_url)}\n\n"
+        f"{opening}\n\n{mailed_link(backend, event).url(mail_settings().public_url)}\n\n"
         f"The link works once, for the next {describe_duration((data['expires_ms'] - now_ms) / 1000)}. "
         "If you did not expect this, ignore it.\n"
     )
     first, attempt = data.get("first", event.id), data.get("attempt", 1)
-    try:
-        send_mail(
-            backend,
-            network,
-            account=event.workspace,
-            to=[data["to"]],
-            subject=subject,
-            text=text,
-            message_id=first,
+    refusals = send_mail(
+        backend,
+        network,
+        account=event.workspace,
+        to=[data["to"]],
+        subject=subject,
+        text=text,
+        message_id=first,
+    )
+    if refusal := refusals.get(data["to"]):
+        log.warning(
+            "a %s link could not be mailed to %s (attempt %d): %s",
+            data["link"],
+            data["to"],
+            attempt,
+            refusal.cause,
         )
-    except Undelivered as failure:
-        log.warning("a %s link could not be mailed (attempt %d): %s", data["link"], attempt, failure)
-        if not failure.permanent and attempt < ATTEMPTS:
+        if not refusal.permanent and attempt < ATTEMPTS:
             # Dated ahead and not announced: the sweeper sends it on once that time has passed.
             again = workspace_event(
                 backend, event.workspace, event.type, **data | {"first": first, "attempt": attempt + 1}

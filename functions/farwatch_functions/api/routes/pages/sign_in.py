@@ -42,7 +42,7 @@ def sign_in_page(request: Request) -> Reply:
 @page("GET", "/forgot-password", PUBLIC)
 @page("POST", "/forgot-password", PUBLIC)
 def forgot_password_page(request: Request) -> Reply:
-    from farwatch.alerts.mail import mail_configured
+    from farwatch.mail.settings import mail_configured
 
     form = Form(account.ByEmail, looks={"email": _EMAIL})
     if request.method == "POST":

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from farwatch.alerts.mail import mail_configured
 from farwatch.backends.records import Stored
+from farwatch.mail.settings import mail_configured
 from farwatch.model.errors import BadInput
 from farwatch.model.problems import validate
 from farwatch.model.status_page import MAX_COMPONENTS, Component, StatusPage

@@ -3,19 +3,37 @@
 from hashlib import sha256
 
 from farwatch.alerts.alert import Alert, Sender
-from farwatch.alerts.mail import send_mail
+from farwatch.alerts.failure import Undelivered
+from farwatch.mail.refusal import Refusal, describe_refusals
+from farwatch.mail.send import send_mail
 from farwatch.model.channel_types import EmailChannel
+
+_BEHIND = Refusal("waits behind earlier mail")
 
 
 def send(channel: EmailChannel, alert: Alert, sender: Sender) -> None:
-    text = "\n".join([alert.title, "", *alert.lines, "", alert.link or ""]).strip()
-    send_mail(
-        sender.backend,
-        sender.network,
-        account=f"{sender.workspace}#alerts",  # Other mail cannot use up the allowance of alerts.
-        to=channel.to,
-        subject=f"[Farwatch] {alert.title}",
-        text=text,
-        # Mailboxes drop a repeated id: right for a retry, and wrong for an escalation or a resend.
-        message_id=f"{alert.id}.{sha256(text.encode()).hexdigest()[:8]}",
+    everyone = {sender.recipient} if sender.recipient else set(channel.to)
+    refusals = {address: _BEHIND for address in channel.to if address in sender.behind}
+    if to := [address for address in channel.to if address in everyone - sender.behind]:
+        text = "\n".join([alert.title, "", *alert.lines, "", alert.link or ""]).strip()
+        refusals |= send_mail(
+            sender.backend,
+            sender.network,
+            account=f"{sender.workspace}#alerts",  # Other mail cannot use up the allowance of alerts.
+            to=to,
+            subject=f"[Farwatch] {alert.title}",
+            text=text,
+            # Mailboxes drop a repeated id: right for a retry, and wrong for an escalation or a resend.
+            message_id=f"{alert.id}.{sha256(text.encode()).hexdigest()[:8]}",
+        )
+    if not refusals:
+        return
+    retried = tuple(address for address, refusal in refusals.items() if not refusal.permanent)
+    together = len(retried) == len(everyone) and _BEHIND not in refusals.values()
+    raise Undelivered(
+        describe_refusals(refusals),
+        permanent=len(retried) < len(refusals),
+        retry_after_s=max(refusal.retry_after_s for refusal in refusals.values()),
+        retry_apart=() if together else retried,
+        reached=len(refusals) < len(everyone),
     )

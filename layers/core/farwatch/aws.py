@@ -4,10 +4,17 @@ import threading
 from functools import cache
 from typing import Any
 
-from farwatch.alerts.failure import Undelivered
-
 _REFUSES_THE_MESSAGE = {"InvalidParameter", "InvalidParameterValue", "BadRequestException"}
 _building = threading.Lock()
+
+
+class AwsError(Exception):
+    """It has AWS's code alone, because AWS's text names the operator's account and role."""
+
+    def __init__(self, cause: str, code: str | None = None) -> None:
+        super().__init__(cause)
+        self.code = code
+        self.permanent = code in _REFUSES_THE_MESSAGE
 
 
 @cache
@@ -21,7 +28,7 @@ def _client(service: str, region: str | None) -> Any:
 
 
 def call_aws(service: str, region: str | None, operation: str, **parameters: Any) -> None:
-    """Raises `Undelivered`, with AWS's code alone: its text names the operator's account and role."""
+    """Raises `AwsError`."""
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:
@@ -30,6 +37,6 @@ def call_aws(service: str, region: str | None, operation: str, **parameters: Any
         getattr(client, operation)(**parameters)
     except ClientError as error:
         code = error.response.get("Error", {}).get("Code", "an error")
-        raise Undelivered(f"AWS answered {code}", permanent=code in _REFUSES_THE_MESSAGE) from None
+        raise AwsError(f"AWS answered {code}", code) from None
     except BotoCoreError as error:
-        raise Undelivered(f"AWS could not be asked: {type(error).__name__}") from None
+        raise AwsError(f"AWS could not be asked: {type(error).__name__}") from None

@@ -1,0 +1,49 @@
+"""A mail recipient who is refused for now gets an inbox of their own, and so holds up no other.
+
+That inbox is served like any channel's, with its own claim, pauses and health. While the recipient is behind,
+the channel passes their later alerts to it, so that they arrive in order.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from farwatch.alerts import inbox
+from farwatch.alerts.failure import Undelivered
+from farwatch.alerts.inbox import Delivery
+from farwatch.alerts.outlets import outlet_key, recipient_outlets
+from farwatch.alerts.pacing import Outlet
+from farwatch.alerts.store import Channel, ChannelRef
+from farwatch.backends import Backend, records
+from farwatch.backends.errors import Conflict
+from farwatch.backends.table import ABSENT
+
+
+def recipients_behind(backend: Backend, channel: ChannelRef) -> frozenset[str]:
+    """One who was last refused counts too, so that their next mail shows whether they are well again."""
+    return frozenset(
+        ref.recipient
+        for ref, outlet in recipient_outlets(backend, channel).items()
+        if outlet.failing_since_ms or inbox.waiting(backend, ref, 1)
+    )
+
+
+def retry_apart(
+    backend: Backend, channel: Channel, waves: Sequence[Sequence[Delivery]], failure: Undelivered
+) -> None:
+    """Copy a message's deliveries to those still to get it. Call it before they leave the channel's inbox."""
+    for address in failure.retry_apart:
+        ref = replace(channel.ref, recipient=address)
+        outlet = Outlet(recipient=address)
+        with suppress(Conflict):  # They have been behind before.
+            backend.table.write(records.put(outlet_key(ref), outlet, ABSENT))
+        for wave in waves:
+            copies = [_copy(delivery, ref) for delivery in wave]
+            backend.table.write_many([records.put(copy.key, copy) for copy in copies])
+        inbox.wake(backend, [ref], urgent=any(delivery.urgent for wave in waves for delivery in wave))
+
+
+def _copy(delivery: Delivery, ref: ChannelRef) -> Delivery:
+    follows = delivery.follows and ref.inbox + delivery.follows.removeprefix(delivery.channel.inbox)
+    return replace(delivery, channel=ref, follows=follows, attempts=0)

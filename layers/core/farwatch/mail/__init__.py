@@ -1,0 +1,1 @@
+"""Sending mail by SMTP or SES, with an outcome for each recipient."""

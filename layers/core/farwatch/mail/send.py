@@ -1,0 +1,83 @@
+"""One mail to some recipients, within the daily allowance."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import format_datetime
+
+from farwatch.backends import Backend, records
+from farwatch.backends.table import Key
+from farwatch.mail import ses, smtp
+from farwatch.mail.refusal import Refusal
+from farwatch.mail.settings import mail_configured, mail_settings
+from farwatch.model.fields import printable
+from farwatch.model.network import NetworkSettings
+from farwatch.model.times import DAY_MS
+
+_SEVEN_BIT = SMTP.clone(cte_type="7bit", refold_source="none")
+
+
+def send_mail(
+    backend: Backend,
+    network: NetworkSettings,
+    *,
+    account: str,
+    to: Sequence[str],
+    subject: str,
+    text: str,
+    message_id: str,
+    headers: Mapping[str, str] | None = None,
+) -> dict[str, Refusal]:
+    """Send plain text to addresses that the caller has validated. Returns those that did not get it.
+
+    Each recipient counts against the daily allowance of `account`: a workspace's id, or another name
+    for mail that belongs to none. `message_id` stays the same when the mail is retried.
+    """
+    to, settings, now_ms = list(dict.fromkeys(to)), mail_settings(), backend.clock.now_ms()
+    if not mail_configured():
+        return dict.fromkeys(to, Refusal("the operator has not set up mail", permanent=True, general=True))
+
+    def message_to(addresses: Sequence[str]) -> bytes:
+        message = EmailMessage(_SEVEN_BIT)
+        for name, value in {
+            "From": settings.mail_from,
+            "To": ", ".join(addresses),
+            "Subject": printable(subject, 200).replace("=?", "= ?"),  # Or it is read as an encoded word.
+            "Date": format_datetime(datetime.fromtimestamp(now_ms // 1000, UTC)),
+            "Message-ID": f"<{message_id}@{settings.sender.rpartition('@')[2]}>",
+            "Auto-Submitted": "auto-generated",
+        }.items():
+            message[name] = value
+        # SES replaces Message-ID, so the id also has a header of its own.
+        for name, value in {"X-Farwatch-Id": message_id, **(headers or {})}.items():
+            message.set_raw(name, printable(value, 900))  # Folding would turn a long URL into encoded words.
+        message.set_content(text)
+        return message.as_bytes()
+
+    if not _spend(backend, account, len(to), settings.per_day, now_ms):
+        cause = f"the operator allows {settings.per_day} emails a day, and they have been sent"
+        wait_s = (DAY_MS - now_ms % DAY_MS) // 1000 + 1
+        return dict.fromkeys(to, Refusal(cause, general=True, retry_after_s=wait_s))
+    if settings.smtp_url:
+        refusals = smtp.send(settings, network, to, message_to(to))
+    else:
+        refusals = ses.send(settings.sender, {address: message_to([address]) for address in to})
+    if retried := sum(not refusal.permanent for refusal in refusals.values()):
+        _spend(backend, account, -retried, settings.per_day, now_ms)  # Retries must not use up the day.
+    return refusals
+
+
+def _spend(backend: Backend, account: str, recipients: int, allowed: int, now_ms: int) -> bool:
+    day = now_ms // DAY_MS
+    key = Key(f"mail#{account}", str(day))
+
+    def attempt() -> bool:
+        spent = records.load(backend.table, key, int)
+        total = (spent.value if spent else 0) + recipients
+        if recipients > 0 and total > allowed:
+            return False
+        backend.table.write(records.put(key, total, records.version_of(spent), (day + 1) * DAY_MS))
+        return True
+
+    return records.retry_conflicts(attempt)
