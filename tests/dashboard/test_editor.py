@@ -85,7 +85,8 @@ def test_errors_stand_beside_their_fields_and_nothing_typed_is_lost(me):
     assert (refused.status, set(refused.errors)) == (422, {"url", "timeout", "expect.json.0.path"})
     assert refused.select("details.more[open]")
     assert {name: refused.soup.find("input", {"name": name})["value"] for name in typed} == typed
-    assert refused.select("[name=headers]")[0]["value"] == SECRET
+    assert refused.select("[name=headers]")[0]["value"] == "********"
+    assert SECRET not in refused.reply.text
     twice = refused.submit("Save", {"headers:name": ["A", "A"], "headers": ["1", "2"]})
     assert twice.errors == {"headers": "A name is given twice."}
 
@@ -121,3 +122,48 @@ def test_an_edit_does_not_overwrite_someone_elses(me, deployment):
 def test_more_counts_only_what_is_set_inside_it(me, deployment):
     [monitor] = make_monitors(deployment.backend, "shop", expect={"contains": "Welcome"}, method="POST")
     assert me.open(f"/monitors/{monitor.id}/edit").select(".more > summary .badge")[0].text == "1 set"
+
+
+@pytest.mark.parametrize(
+    ("typed", "headers"),
+    [
+        ("", None),
+        ("********", {"X-Key": SECRET}),
+        ("********NEWKEY", {"X-Key": "NEWKEY"}),
+        ("NEWKEY********", {"X-Key": "NEWKEY"}),
+        ("NEWKEY", {"X-Key": "NEWKEY"}),
+    ],
+)
+def test_a_secret_is_removed_when_emptied_and_replaced_by_what_is_typed_beside_its_mask(
+    me, deployment, typed, headers
+):
+    [monitor] = make_monitors(
+        deployment.backend, "shop", method="POST", headers={"X-Key": SECRET}, body=SECRET
+    )
+    me.open(f"/monitors/{monitor.id}/edit").submit("Save", {"headers": [typed, ""], "body": typed})
+    saved = stored(deployment, "shop")
+    assert (saved.get("headers"), saved.get("body")) == (headers, headers and headers["X-Key"])
+
+
+def test_a_value_with_no_name_is_refused_and_kept(me, site):
+    refused = me.open("/monitors/new").submit("Save", {"name": "shop", "url": site.url(), "headers": SECRET})
+    assert refused.errors == {"headers": "A value has no name: give it one, or empty it."}
+    assert SECRET not in refused.reply.text
+    assert refused.select("[name=headers]")[0]["value"] == "********"
+
+
+def test_typed_secrets_survive_trials_and_refusals_without_being_in_the_page(me, deployment, site):
+    site.routes["/"] = lambda _: Reply(200, "ok")
+    [monitor] = make_monitors(
+        deployment.backend, "shop", url=site.url(), method="POST", headers={"X-Key": "old"}
+    )
+    typed = {"headers": [SECRET, ""], "body": SECRET, "auth.bearer": SECRET}
+    tried = me.open(f"/monitors/{monitor.id}/edit").submit("Test now", typed)
+    refused = tried.submit("Save", {"interval": "soon"})
+    again = refused.submit("Test now", {"interval": "60s"})
+    assert SECRET not in tried.reply.text + refused.reply.text + again.reply.text
+    assert [request.headers["X-Key"] for request in site.requests] == [SECRET, SECRET]
+    assert again.submit("Save", {"typed_secrets": "AAAA"}).status == 400
+    again.submit("Save")
+    saved = stored(deployment, "shop")
+    assert (saved["headers"], saved["body"], saved["auth"]) == ({"X-Key": SECRET}, SECRET, {"bearer": SECRET})

@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, SecretStr, WithJsonSchema
 from pydantic.fields import FieldInfo
 
-from farwatch.model.fields import HIDDEN
 from farwatch_functions.api.pages.wording import label
 
 Kind = Literal[
@@ -55,6 +54,10 @@ class Control:
         """Whether an empty list means something other than leaving it out."""
         return self.kind in ("list", "checkboxes") and self.nullable and self.default is None
 
+    @property
+    def is_secret(self) -> bool:
+        return self.kind in ("secret", "long_secret", "secret_pairs")
+
     def text_of(self, value: Any) -> str:
         if self.kind == "json":
             plain = isinstance(value, str) and value and _json_or_text(value) == value
@@ -71,7 +74,7 @@ class Control:
         if self.kind == "list":
             return [item.strip() for item in _split(" ".join(text.splitlines())) if item.strip()]
         if self.kind == "long_secret":
-            return HIDDEN if text.strip() == HIDDEN else text
+            return text
         return text.replace("\r\n", "\n")
 
 

@@ -18,7 +18,8 @@ long one shows what is required. `skip` leaves fields out. Give `name` when a pa
 
 A control that is empty or at its default is left out of `fields`, so save by replacing, not merging. A
 `type` field has no control: add it yourself. A stored secret shows as `HIDDEN` and comes back so, for
-`with_stored_secrets`. One that was just typed stays in a form that is shown again, unless it is a password.
+`with_stored_secrets`. One that was just typed is kept, masked, in a form that is shown again, unless it
+is a password.
 """
 
 import re
@@ -32,6 +33,7 @@ from farwatch.model.problems import FieldProblem, InvalidFields, M, validate
 from farwatch.model.secrecy import Path
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.pages.controls import Control, Look, controls_of
+from farwatch_functions.api.pages.typed_secrets import TypedSecrets
 from farwatch_functions.api.problems import explain
 from farwatch_functions.api.request import Request
 
@@ -78,6 +80,7 @@ class Layout:
     more: list[Shown]
     errors: list[str]
     """Those that belong to no control."""
+    typed_secrets: str
 
 
 class Form(Generic[M]):
@@ -99,6 +102,7 @@ class Form(Generic[M]):
         self.values: dict[str, Any] = {}
         self.problems: list[FieldProblem] = []
         self.status = 200
+        self._typed: TypedSecrets | None = None
 
     def filled(self, values: Mapping[str, Any]) -> Self:
         """`values` are as JSON has them, with no stored secret."""
@@ -106,6 +110,7 @@ class Form(Generic[M]):
         return self
 
     def posted(self, request: Request) -> Self:
+        self._typed = TypedSecrets(request)
         self.values = self._read_all(self.controls, request.form, "", ())
         return self
 
@@ -147,7 +152,7 @@ class Form(Generic[M]):
             if not group.inner:
                 errors += group.errors
                 more.remove(group)
-        return Layout(first, more, errors)
+        return Layout(first, more, errors, self._typed.sealed() if self._typed else "")
 
     def _show_all(self, controls: list[Control], values: Mapping[str, Any], prefix: str) -> list[Shown]:
         return [self._show(each, values.get(each.key, _ABSENT), prefix + each.key) for each in controls]
@@ -165,15 +170,38 @@ class Form(Generic[M]):
                     self._show_all(control.inner, row, f"{name}.{at}.") for at, row in enumerate(rows)
                 ]
             case "pairs" | "secret_pairs":
-                shown.pairs = [*(present or {}).items(), ("", "")]
+                pairs = [*(present or {}).items(), ("", "")]
+                shown.pairs = [(key, self._masked(control, f"{name}:{key}", text)) for key, text in pairs]
             case "checkboxes":
                 shown.chosen = [str(each) for each in (value if given else control.default) or ()]
             case "checkbox" | "select":
                 chosen = value if given else control.default
                 shown.chosen = [] if chosen is None else [str(chosen)]
             case _ if given and control.kind != "password":
-                shown.text = control.text_of(value)
+                shown.text = self._masked(control, name, control.text_of(value))
         return shown
+
+    def _masked(self, control: Control, name: str, text: str) -> str:
+        return self._typed.mask(name, text) if self._typed and control.is_secret else text
+
+    def _unmasked(self, control: Control, name: str, text: str) -> str:
+        return self._typed.read(name, text) if self._typed and control.is_secret else text
+
+    def _read_pairs(
+        self, control: Control, posted: Mapping[str, list[str]], name: str, path: Path
+    ) -> dict[str, str]:
+        """A secret whose value was emptied is removed."""
+        keys = [key.strip() for key in posted.get(f"{name}:name", [])]
+        pairs = [
+            (key, self._unmasked(control, f"{name}:{key}", text))
+            for key, text in zip(keys, posted.get(name, []), strict=False)
+            if text or (key and not control.is_secret)
+        ]
+        if "" in dict(pairs):
+            self.problems.append(FieldProblem(path, "a value has no name: give it one, or empty it"))
+        elif len(dict(pairs)) < len(pairs):
+            self.problems.append(FieldProblem(path, "a name is given twice"))
+        return dict(pairs)
 
     def _read_all(
         self, controls: list[Control], posted: Mapping[str, list[str]], prefix: str, path: Path
@@ -194,10 +222,7 @@ class Form(Generic[M]):
                 rows = (self._read_all(control.inner, posted, f"{name}.{at}.", path) for at in numbers)
                 value = [row for row in rows if row]
             case "pairs" | "secret_pairs":
-                keys = map(str.strip, posted.get(f"{name}:name", []))
-                pairs = [pair for pair in zip(keys, texts, strict=False) if pair[0]]
-                if len(value := dict(pairs)) < len(pairs):
-                    self.problems.append(FieldProblem(path, "a name is given twice"))
+                value = self._read_pairs(control, posted, name, path)
             case "checkbox":
                 return _ABSENT if not texts or (text == "True") == control.default else text == "True"
             case "checkboxes" if control.default:
@@ -209,5 +234,6 @@ class Form(Generic[M]):
             case "list":
                 value = control.value_of(text)
             case _:
+                text = self._unmasked(control, name, text)
                 return control.value_of(text) if text else _ABSENT
         return value or ([] if control.empty_differs and f"{name}:none" in posted else _ABSENT)

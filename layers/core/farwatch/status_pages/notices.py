@@ -16,7 +16,7 @@ from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.pages import change, find_page
 from farwatch.status_pages.store import Edit, Page, logo_key
 from farwatch.workspaces.access import Actor, Permission
-from farwatch.workspaces.errors import NotFound, OverLimit
+from farwatch.workspaces.errors import NotFound, OverLimit, Stale
 
 MAX_OPEN = 20
 MAX_UPDATES = 40
@@ -101,10 +101,20 @@ def open_notice(backend: Backend, actor: Actor, page_id: str, spec: NewNotice) -
     return _save(backend, actor, "incident_opened", page, None, notice, notify=spec.notify)
 
 
-def add_update(backend: Backend, actor: Actor, page_id: str, notice_id: str, spec: NewUpdate) -> Notice:
+def add_update(
+    backend: Backend, actor: Actor, page_id: str, notice_id: str, spec: NewUpdate, seen: int | None = None
+) -> Notice:
+    """`seen` is how many updates the writer has read. Raises `Stale` if there are more."""
     page = find_page(backend, actor, page_id, Permission.STATUS_PAGES)
     before = _load(backend, page.value, notice_id)
     updates = before.value.updates
+    if seen is not None and seen < len(updates):
+        how, advice = (
+            ("resolved", "Posting at any other stage reopens it")
+            if before.value.resolved
+            else ("updated", "Read the new update, then post again")
+        )
+        raise Stale(f"this incident was {how} after you opened the page, so nothing was posted. {advice}")
     # The last place is kept for the update that resolves it.
     if len(updates) + (spec.stage != "resolved") >= MAX_UPDATES:
         raise OverLimit(f"an incident can have {MAX_UPDATES} updates, of which the last must resolve it")

@@ -87,6 +87,11 @@ document.addEventListener("change", ({ target }) => {
   if (target.dataset.all) for (const box of document.getElementsByName(target.dataset.all)) box.checked = target.checked;
 });
 
+// A mask is not the secret, so it cannot be edited: any change starts from an empty field.
+document.addEventListener("beforeinput", ({ target, inputType }) => {
+  if (target.value === "********" && !inputType.startsWith("history")) target.value = "";
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     event.target.closest(".menu[open]")?.querySelector("summary").focus();

@@ -1,5 +1,6 @@
 """The incidents that people write on a status page."""
 
+import re
 from typing import get_args
 
 from farwatch.model.status_page import Correction, NewNotice, NewUpdate, Stage
@@ -70,7 +71,8 @@ def written_incident_page(request: Request, page: str, incident: str) -> Reply:
     form.filled({"stage": notice.updates[-1].stage, "impact": notice.impact})
     if request.method == "POST":
         with form.posted(request):
-            notices.add_update(request.backend, request.actor, page, incident, form.parsed())
+            seen = int(text) if re.fullmatch("[0-9]{1,3}", text := request.field("seen")) else None
+            notices.add_update(request.backend, request.actor, page, incident, form.parsed(), seen)
             return done(f"{HOME}/{page}/incidents/{incident}", "The update is posted.")
     return render(
         request, "status_pages/incident.html", status=form.status, form=form, page=found, notice=notice

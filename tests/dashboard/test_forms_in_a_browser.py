@@ -1,0 +1,122 @@
+"""Double clicks, reloads and second tabs, in Chromium, on a link whose replies are slow."""
+
+import threading
+from io import BytesIO
+from socketserver import ThreadingMixIn
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+
+import pytest
+from playwright.sync_api import expect
+
+from farwatch.model.secrecy import fields_of
+from farwatch.monitors.store import spec_of
+from farwatch_cli.local.gateway import application
+from farwatch_functions.api.authentication import SESSION_COOKIE
+from tests.api.test_every_form import join
+from tests.support.api import PASSWORD, anonymous, client
+from tests.support.browser import chromium, visit
+from tests.support.history import make_monitors
+from tests.support.servers import wait_for
+
+pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+
+
+class Handler(WSGIRequestHandler):
+    def get_environ(self):
+        return super().get_environ() | {"REQUEST_URI": self.path}
+
+    def log_message(self, *_):
+        pass
+
+
+class SlowLink(ThreadingMixIn, WSGIServer):
+    """While `holding`, it keeps back the reply to a POST until a second one has come."""
+
+    daemon_threads = True
+    holding = False
+    posts = 0
+
+    def answer(self, environ, start_response):
+        environ["wsgi.input"] = BytesIO(environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0)))
+        reply = application(environ, start_response)
+        if environ["REQUEST_METHOD"] == "POST":
+            self.posts += 1
+            if self.holding:
+                wait_for(lambda: self.posts >= 2, 30)
+        return reply
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def link(deployment):
+    with make_server("127.0.0.1", 0, None, SlowLink, Handler) as server:
+        server.set_app(server.answer)
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def tab(browser, link, me):
+    with visit(browser) as page:
+        page.context.add_cookies([{"name": SESSION_COOKIE, "value": me.secret, "url": link.url}])
+        yield page
+
+
+def double_click(page, link, name):
+    link.holding = True
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).evaluate(
+            "button => { button.click(); setInterval(() => button.click(), 500); }"
+        )
+    assert link.posts >= 2
+
+
+def test_a_token_is_made_once_and_shown_after_a_double_click_and_a_reload(tab, link, me):
+    tab.goto(link.url + "/settings/tokens")
+    tab.get_by_label("Name", exact=True).fill("ci")
+    double_click(tab, link, "Create token")
+    token, posts = tab.locator(".copyable code").inner_text(), link.posts
+    tab.reload()
+    expect(tab.locator(".copyable code")).to_have_text(token)
+    assert link.posts == posts
+    assert len(anonymous(token).get("/api/v1/tokens").json()["items"]) == 1
+
+
+def test_a_double_click_on_join_signs_in(browser, link, backend):
+    invited = client(backend).post("/api/v1/invitations", json={"email": "new@example.com"}).json()["link"]
+    with visit(browser, f"{link.url}/join/{invited.rpartition('/')[2]}") as page:
+        page.get_by_label("New password").fill(PASSWORD)
+        double_click(page, link, "Join")
+        expect(page.locator("main")).to_contain_text("You have joined")
+
+
+def test_a_form_acts_on_its_own_workspace_after_a_second_tab_has_switched(tab, link, me, backend):
+    join(backend, me.person, "other")
+    tab.goto(link.url + "/settings")
+    second = tab.context.new_page()
+    second.goto(link.url + "/settings/account")
+    second.get_by_role("button", name="Open", exact=True).click()
+    second.wait_for_url(link.url + "/")
+    tab.get_by_label("Name", exact=True).fill("Renamed")
+    tab.get_by_role("button", name="Rename").click()
+    expect(tab.locator(".switcher summary")).to_contain_text("Renamed")
+    names = {place["id"]: place["name"] for place in me.get("/api/v1/session").json()["workspaces"]}
+    assert names == {"default": "Renamed", "other": "Other"}
+
+
+def test_editing_inside_a_mask_replaces_the_secret(tab, link, deployment):
+    [monitor] = make_monitors(deployment.backend, "shop", headers={"X-Key": "old"})
+    tab.goto(f"{link.url}/monitors/{monitor.id}/edit")
+    tab.locator("details.more > summary").click()
+    for key in ("End", "ArrowLeft", *"new", "Enter"):
+        tab.locator("[name=headers]").first.press(key)
+    tab.wait_for_url(f"{link.url}/monitors/{monitor.id}")
+    saved = fields_of(spec_of(deployment.backend, deployment.monitor("shop")), reveal=True)
+    assert saved["headers"] == {"X-Key": "new"}
