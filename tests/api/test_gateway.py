@@ -20,8 +20,9 @@ on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 
 
 def test_an_event_has_what_a_captured_one_has():
-    """The values are from a live capture: github.com/hotsock/voker, vokerhttp/testdata/apigwv2-request.json."""
-    query = "repeat=one&repeat=two&redirect=https%3A%2F%2Fexample.com%2Fa%2Fb&literalPlus=a+b&encodedPlus=a%2Bb&empty="
+    """Values from a live capture: github.com/hotsock/voker, vokerhttp/testdata/apigwv2-request.json."""
+    query = "repeat=one&repeat=two&redirect=https%3A%2F%2Fexample.com%2Fa%2Fb"
+    query += "&literalPlus=a+b&encodedPlus=a%2Bb&empty="
     body = '{"message":"hello from the public internet","unicode":"lambda-λ"}'
     headers = {"content-type": "application/json", "cookie": "session=abc123; theme=dark"}
     event = http_event("POST", f"/capture/space%20value?{query}", headers, body.encode(), "192.0.2.1")

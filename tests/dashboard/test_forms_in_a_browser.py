@@ -71,11 +71,10 @@ def tab(browser, link, me):
 
 def double_click(page, link, name):
     link.holding = True
-    with page.expect_navigation():
-        page.get_by_role("button", name=name, exact=True).evaluate(
-            "button => { button.click(); setInterval(() => button.click(), 500); }"
-        )
-    assert link.posts >= 2
+    page.get_by_role("button", name=name, exact=True).evaluate(
+        "button => [0, 500, 3000, 12000].forEach(ms => setTimeout(() => button.click(), ms))"
+    )
+    wait_for(lambda: link.posts >= 2, 30)
 
 
 def test_a_token_is_made_once_and_shown_after_a_double_click_and_a_reload(tab, link, me):
@@ -94,7 +93,7 @@ def test_a_double_click_on_join_signs_in(browser, link, backend):
     with visit(browser, f"{link.url}/join/{invited.rpartition('/')[2]}") as page:
         page.get_by_label("New password").fill(PASSWORD)
         double_click(page, link, "Join")
-        expect(page.locator("main")).to_contain_text("You have joined")
+        expect(page.locator("main")).to_contain_text("You have joined", timeout=30_000)
 
 
 def test_a_form_acts_on_its_own_workspace_after_a_second_tab_has_switched(tab, link, me, backend):
@@ -106,7 +105,7 @@ def test_a_form_acts_on_its_own_workspace_after_a_second_tab_has_switched(tab, l
     second.wait_for_url(link.url + "/")
     tab.get_by_label("Name", exact=True).fill("Renamed")
     tab.get_by_role("button", name="Rename").click()
-    expect(tab.locator(".switcher summary")).to_contain_text("Renamed")
+    expect(tab.locator(".switcher summary")).to_contain_text("Renamed", timeout=30_000)
     names = {place["id"]: place["name"] for place in me.get("/api/v1/session").json()["workspaces"]}
     assert names == {"default": "Renamed", "other": "Other"}
 

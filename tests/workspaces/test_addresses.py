@@ -7,7 +7,7 @@ import pytest
 
 from farwatch.workspaces import passwords
 from farwatch.workspaces.throttle import Rate, address_scope
-from farwatch_cli.local.gateway import client_address
+from farwatch_cli.local.proxies import behind, client_address, trusted_proxies
 from tests.support.api import PASSWORD, anonymous, client
 from tests.support.nginx import nginx
 from tests.support.processes import Serve, farwatch
@@ -67,11 +67,11 @@ def test_many_guessers_are_slowed_and_the_owner_still_gets_in(deployment, backen
 
 def test_behind_nginx_one_guesser_locks_out_no_one_else(tmp_path):
     port = closed_port()
-    with Serve("--data", tmp_path, "--trusted-proxy", "127.0.0.1") as server:
+    with Serve("--data", tmp_path) as server:
         secret = server.wait_for(r"/setup/(\w+)")[1]
         proxy = f"""server {{ listen 127.0.0.1:{port}; location / {{
             proxy_pass {server.url};
-            proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+            proxy_set_header X-Forwarded-For $remote_addr;
             proxy_set_header X-Forwarded-Proto https;
         }} }}"""
 
@@ -91,3 +91,18 @@ def test_behind_nginx_one_guesser_locks_out_no_one_else(tmp_path):
 def test_a_trusted_proxy_must_be_a_network(tmp_path):
     refused = farwatch("serve", "--data", tmp_path, "--trusted-proxy", "nginx")
     assert (refused.returncode, "--trusted-proxy" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("host", "ranges", "believed"),
+    [("127.0.0.1", [], True), ("localhost", [], True), ("0.0.0.0", [], False), ("::", ["127.0.0.1"], True)],
+)
+def test_loopback_is_trusted_unasked_only_while_nothing_else_can_connect(host, ranges, believed):
+    seen = {}
+    application = behind(lambda environ, _: seen.update(environ), trusted_proxies(ranges, host))
+    application(
+        {"REMOTE_ADDR": "127.0.0.1", "HTTP_X_FORWARDED_FOR": "192.0.2.7", "HTTP_X_FORWARDED_PROTO": "https"},
+        None,
+    )
+    proxied = {"REMOTE_ADDR": "192.0.2.7", "HTTP_X_FORWARDED_PROTO": "https"}
+    assert seen == (proxied if believed else {"REMOTE_ADDR": "127.0.0.1"})

@@ -28,7 +28,7 @@ from farwatch.monitors.record import list_monitors
 from farwatch.workspaces.accounts import is_set_up, setup_link
 from farwatch.workspaces.links import remember_address
 from farwatch_cli.file_option import add_file_option
-from farwatch_cli.local import gateway, probes
+from farwatch_cli.local import gateway, probes, proxies
 from farwatch_cli.local.console import follow_pipeline, log_to_console, say
 from farwatch_cli.local.data_folder import DEFAULT_FOLDER, add_data_option, open_folder, sole_server
 from farwatch_cli.local.demo import LATE_TICKS, DemoLink, start_demo
@@ -56,11 +56,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--port", type=int, help=f"the port to listen on, or 0 for any (default: {DEFAULT_PORT})"
     )
+    proxies.add_proxy_option(parser)
     add_network_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     network = network_settings(arguments)
+    trusted = proxies.trusted_proxies(arguments.trusted_proxy, arguments.host)
     delivering = alert_settings().delivering
     config = load_config(arguments.files, os.environ) if arguments.files else None
     if config and not (arguments.data or DEFAULT_FOLDER).exists():
@@ -85,7 +87,10 @@ def run(arguments: argparse.Namespace) -> int:
         stack.enter_context(sole_server(folder))
         link = DemoLink(backend, gateway.application) if arguments.demo else None
         server = _listen(
-            link or gateway.application, arguments.host, arguments.port, any_will_do=arguments.demo
+            proxies.behind(link or gateway.application, trusted),
+            arguments.host,
+            arguments.port,
+            any_will_do=arguments.demo,
         )
         backend.queues.release_in_flight()
         release_claims(backend)
@@ -127,6 +132,7 @@ def _listen(application: WSGIApplication, host: str, port: int | None, *, any_wi
             threads=8,
             ident="Farwatch",
             asyncore_use_poll=True,
+            clear_untrusted_proxy_headers=False,
             max_request_body_size=gateway.MAX_REQUEST_BYTES,
         )
     except ValueError:

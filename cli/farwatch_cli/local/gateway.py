@@ -4,12 +4,11 @@ import base64
 import re
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from http import HTTPStatus
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import Any
 from urllib.parse import parse_qs, unquote
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from farwatch_cli.local.invoke import invoke
 from farwatch_functions.edge import edge_headers
@@ -18,9 +17,6 @@ MAX_REQUEST_BYTES = 4_500_000
 """What fits Lambda's 6 MB once it is in base64."""
 
 _TEXT_TYPE = re.compile(r"text/|application/(json|xml|javascript)\s*(;|$)", re.IGNORECASE)
-_WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([\d.]+):\d+")
-
-Networks = Sequence[IPv4Network | IPv6Network]
 
 
 def http_event(
@@ -79,40 +75,3 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
     cookies = [("Set-Cookie", cookie) for cookie in reply.get("cookies", ())]
     start_response(f"{status.value} {status.phrase}", [*reply.get("headers", {}).items(), *cookies])
     return [b"" if method == "HEAD" else reply_body(reply)]
-
-
-def behind(inner: WSGIApplication, proxies: Networks) -> WSGIApplication:
-    """Believes X-Forwarded-For and X-Forwarded-Proto from these proxies, and drops them from anyone else."""
-
-    def outer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        peer, forwarded = environ["REMOTE_ADDR"], environ.pop("HTTP_X_FORWARDED_FOR", "")
-        if not _is_among(peer, proxies):
-            environ.pop("HTTP_X_FORWARDED_PROTO", None)
-        environ["REMOTE_ADDR"] = client_address(peer, forwarded, proxies)
-        return inner(environ, start_response)
-
-    return outer
-
-
-def client_address(peer: str, forwarded_for: str, proxies: Networks) -> str:
-    """Each proxy appends the address that it saw. Those before the last stranger may be made up."""
-    client = peer
-    for hop in reversed(forwarded_for.split(",")):
-        if not _is_among(client, proxies) or not (address := _address(hop)):
-            break
-        client = str(address)
-    return client
-
-
-def _is_among(text: str, networks: Networks) -> bool:
-    address = _address(text)
-    return address is not None and any(address in network for network in networks)
-
-
-def _address(text: str) -> IPv4Address | IPv6Address | None:
-    with_port = _WITH_PORT.fullmatch(text := text.strip())
-    try:
-        address = ip_address(with_port[1] or with_port[2] if with_port else text)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
