@@ -85,7 +85,8 @@ def test_a_token_is_made_once_and_shown_after_a_double_click_and_a_reload(tab, l
     tab.reload()
     expect(tab.locator(".copyable code")).to_have_text(token)
     assert link.posts == posts
-    assert len(anonymous(token).get("/api/v1/tokens").json()["items"]) == 1
+    assert len(me.get("/api/v1/tokens").json()["items"]) == 1
+    assert anonymous(token).get("/api/v1/monitors").status_code == 200
 
 
 def test_a_double_click_on_join_signs_in(browser, link, backend):
