@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from urllib.parse import unquote_plus
 
 import msgspec
 import pytest
@@ -183,3 +184,12 @@ def test_hostile_text_stays_text_and_within_each_providers_limits(alerting, many
         assert len(page["payload"]["summary"]) <= 1024
         assert hook["data"]["incident"]["detail"].startswith(NASTY)
         assert (hook["data"]["truncated"], len(msgspec.json.encode(hook)) < 34_000) == (["locations"], True)
+
+
+def test_an_alert_has_the_monitors_description_and_runbook(alerting, provider):
+    event = alerting.event("monitor.down")
+    event.data["monitor"] |= {"description": "Takes the orders", "runbook": "https://wiki.test/my_shop#down"}
+    alerting.emit(event)
+    alerting.run(6)
+    [sent] = map(unquote_plus, provider.accepted)
+    assert ("Takes the orders" in sent, "https://wiki.test/my_shop#down" in sent) == (True, True)

@@ -97,6 +97,18 @@ def test_each_invalid_result_is_rejected_by_index_and_the_rest_are_kept(fleet, o
     assert len(fleet.results(office)) == before + 1
 
 
+def test_an_older_agents_result_is_kept_without_its_direction_overrides(fleet, office):
+    [entry] = entries(office)
+    diagnosis = Diagnosis(headers=[("server", "a\u202eb")])
+    outcome = replace(
+        entry.result.outcome, status="down", error="status", detail="a\u202eb", diagnosis=diagnosis
+    )
+    assert upload(office, [Entry(entry.ticket, replace(entry.result, outcome=outcome))]).accepted == 1
+    fleet.deployment.run(1)
+    assert "'a b'" in repr(fleet.results(office))
+    assert "\\u202e" not in repr(fleet.results(office))
+
+
 def test_one_nodes_ticket_is_no_good_to_another_on_the_same_monitor(fleet, shop, office):
     lab = fleet.add("lab")
     shop.watch(locations=["office", "lab"])

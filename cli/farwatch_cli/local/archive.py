@@ -6,7 +6,6 @@ import os
 import shutil
 import sqlite3
 import tarfile
-import tempfile
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from farwatch.history.packs import PACKS
 from farwatch.model.errors import BadInput
 from farwatch.monitors.shards import load_shards
 from farwatch_cli.local.data_folder import open_folder
+from farwatch_cli.local.scratch import hidden_name, removed_afterwards, whole_or_absent
 
 # A result moves from a payload to the tail to a pack that the table names. Copying in that same order,
 # with the files both first and last, finds it in at least one place. In two, it still counts once.
@@ -34,13 +34,11 @@ def back_up(folder: Path, file: Path) -> None:
     try:
         with open(folder / "backup.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            shutil.rmtree(stage, ignore_errors=True)
-            try:
+            shutil.rmtree(stage, ignore_errors=True)  # Left if the machine stopped.
+            with removed_afterwards(stage, holding=lock):
                 _snapshot(folder, stage)
                 _require_whole(stage)
                 _write_archive(stage, file)
-            finally:
-                shutil.rmtree(stage, ignore_errors=True)
     except (OSError, sqlite3.Error, BackendError) as error:
         raise BadInput(f"cannot back up {folder} to {file}: {_cause(error)}") from None
 
@@ -52,16 +50,17 @@ def restore(file: Path, folder: Path) -> None:
             raise BadInput(f"{folder} is not empty: move it aside, or give another --data folder")
         folder.parent.mkdir(parents=True, exist_ok=True)
         # An existing folder may be a mount point, which cannot be renamed over.
-        with tempfile.TemporaryDirectory(
-            prefix=".restoring-", dir=folder if folder.exists() else folder.parent
+        with removed_afterwards(
+            hidden_name(folder if folder.exists() else folder.parent, "restoring")
         ) as stage:
-            _extract(file, Path(stage))
-            _require_whole(Path(stage))
+            stage.mkdir(FOLDER_MODE)
+            _extract(file, stage)
+            _require_whole(stage)
             os.sync()
             folder.mkdir(FOLDER_MODE, exist_ok=True)
             folder.chmod(FOLDER_MODE)
             for name in (*_TREES, *_DATABASES):  # The table goes last: without it, this is no data folder.
-                os.rename(Path(stage, name), folder / name)
+                os.rename(stage / name, folder / name)
             sync_folder(folder)
     except (OSError, EOFError, zlib.error, tarfile.TarError, BackendError) as error:
         raise BadInput(f"cannot restore {file}: {_cause(error)}") from None
@@ -106,21 +105,13 @@ def _require_whole(stage: Path) -> None:
 
 
 def _write_archive(stage: Path, file: Path) -> None:
-    with tempfile.NamedTemporaryFile(
-        dir=file.parent, prefix=f".{file.name}-", delete=False
-    ) as draft:  # Mode 0600.
-        try:
-            with (
-                gzip.GzipFile("", "wb", 1, draft) as packed,
-                tarfile.open(fileobj=packed, mode="w") as archive,
-            ):
-                for name in (*_DATABASES, *_TREES):
-                    archive.add(stage / name, name)
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.rename(draft.name, file)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)
+    with (
+        whole_or_absent(file) as draft,
+        gzip.GzipFile("", "wb", 1, draft) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        for name in (*_DATABASES, *_TREES):
+            archive.add(stage / name, name)
     sync_folder(file.parent)
 
 

@@ -25,6 +25,19 @@ class Alert(Struct, omit_defaults=True, kw_only=True):
     payload: dict[str, Any] | None = None
     """The JSON form, for channels that programs read."""
     ends: tuple[str, ...] = ()
+    runbook: str | None = None
+
+    @property
+    def links(self) -> dict[str, str]:
+        """By label."""
+        return {
+            label: url for label, url in (("Runbook", self.runbook), ("Open in Farwatch", self.link)) if url
+        }
+
+    @property
+    def link_lines(self) -> list[str]:
+        """For channels of plain text."""
+        return [f"Runbook: {url}" if url == self.runbook else url for url in self.links.values()]
 
     @property
     def subject(self) -> str:

@@ -6,14 +6,15 @@ from typing import Any
 
 from farwatch.alerts.alert import Alert
 from farwatch.alerts.grouping import stories_of, summarise
-from farwatch.alerts.wording import lines_of, link_of, title_of, tone_of
+from farwatch.alerts.wording import lines_of, link_of, runbook_of, title_of, tone_of
 from farwatch.model.fields import printable
 from farwatch.model.times import format_time
 from farwatch.outbox import Event
 
 DIGEST = "digest"
 MAX_TITLE_CHARS = 150
-_MAX_LINE_CHARS = 400
+_MAX_LINE_CHARS = 600
+"""Room for a monitor's name and the whole address of its runbook."""
 _TOLD_IN_FULL = 3
 
 
@@ -47,6 +48,7 @@ def compose(
         lines=[printable(line, _MAX_LINE_CHARS) for line in lines],
         link=link_of(lead, public_url) if len(stories) == 1 else public_url or None,
         ends=ends,
+        runbook=runbook_of(lead) if len(stories) == 1 else None,
     )
     if structured:
         payloads = [_payload(event, public_url) for event in events]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from farwatch.alerts.wording import STATE_WORDS, gist_of, name_of, title_of, tone_of
+from farwatch.alerts.wording import STATE_WORDS, gist_of, name_of, runbook_of, title_of, tone_of
 from farwatch.model.endpoints import is_address
 from farwatch.model.fields import printable
 from farwatch.model.urls import parse_url
@@ -41,6 +41,8 @@ def summarise(stories: Sequence[Story]) -> tuple[str, list[str]]:
         lines += [count, *(f"{number:,} of them are {what}" for what, number in shared[:_MAX_SHARED])]
     if len(counts) == 1:
         del lines[0]
+    runbooks = {url: name_of(story[-1]) for story in stories if (url := runbook_of(story[-1]))}
+    lines += [f"Runbook for {name}: {url}" for url, name in list(runbooks.items())[:_MAX_SHARED]]
     lines += [printable(_line(story), 200) for story in stories[:MAX_LISTED]]
     if len(stories) > MAX_LISTED:
         lines.insert(len(lines) - MAX_LISTED, f"The first of {len(stories):,}:")

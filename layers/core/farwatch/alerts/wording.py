@@ -44,6 +44,14 @@ def link_of(event: Event, public_url: str) -> str | None:
     return public_url or None
 
 
+def runbook_of(event: Event) -> str | None:
+    return None if _is_an_end(event) else event.data.get("monitor", {}).get("runbook")
+
+
+def _is_an_end(event: Event) -> bool:
+    return event.type in (*ENDS, WITHDRAWN)
+
+
 def title_of(event: Event) -> str:
     name, incident = name_of(event), event.data.get("incident") or {}
     if event.type not in STATE_WORDS:
@@ -73,6 +81,8 @@ def lines_of(event: Event) -> Iterator[str]:
         yield str(data.get("summary", event.type))
     elif incident and not incident["closed_at"]:
         yield gist_of(event)
+    if (description := data.get("monitor", {}).get("description")) and not _is_an_end(event):
+        yield description
     if target := data.get("monitor", {}).get("target"):
         yield f"Target: {target}"
     if event.type not in STATE_WORDS:

@@ -18,6 +18,7 @@ from farwatch.history.statistics import settled_days
 from farwatch.history.view import View
 from farwatch.locations.names import display_name
 from farwatch.model.errors import BadInput
+from farwatch.model.fields import without_invisible
 from farwatch.model.outcome import Status
 from farwatch.model.times import HOUR_MS, format_time
 from farwatch.monitors.record import Monitor
@@ -141,5 +142,5 @@ def as_csv(monitor: Monitor, checks: Iterable[dict[str, Any]], *, heading: bool)
 
 def _inert(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, even one that it split off at a semicolon."""
-    text = re.sub(r"([;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
+    text = re.sub(r"([;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", without_invisible(text))
     return f"'{text}" if _FORMULA.match(text) else text

@@ -30,6 +30,8 @@ def describe_monitor(monitor: Monitor) -> dict[str, Any]:
         "type": monitor.type,
         "target": monitor.target,
         "tags": monitor.tags,
+        "description": monitor.settings.get("description"),
+        "runbook": monitor.settings.get("runbook"),
     }
 
 

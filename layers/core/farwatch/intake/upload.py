@@ -7,6 +7,7 @@ import msgspec
 
 from farwatch.backends import Backend
 from farwatch.intake.accept import accept
+from farwatch.intake.plain_text import plain_outcome
 from farwatch.intake.plausible import flaw
 from farwatch.locations import inbox
 from farwatch.locations.nodes import Node, sender_name
@@ -72,6 +73,7 @@ class _Judge:
                 return "its monitor had left this node by then"
         elif not compare_digest(entry.ticket, ticket_for(self._node, result, result.slot_ms)):
             return "this node was not given that check"
+        result.outcome = plain_outcome(result.outcome)
         return flaw(result, len(raw), self._now_ms) or result
 
     def _was_assigned(self, result: Result) -> bool:

@@ -3,6 +3,7 @@
 import msgspec
 
 from farwatch.backends import Backend
+from farwatch.intake.plain_text import plain_outcome
 from farwatch.intake.plausible import outcome_flaw
 from farwatch.jobs.record import record_report
 from farwatch.locations.nodes import Node
@@ -19,6 +20,7 @@ def accept_report(backend: Backend, node: Node, body: bytes) -> None:
     except UNREADABLE as error:
         raise BadInput(f"the report cannot be read: {printable(str(error), 200)}") from None
     for part in report.parts:
+        part.outcome = part.outcome and plain_outcome(part.outcome)
         if flaw := _flaw(part):
             raise BadInput(f"the report on {part.test} is refused: {flaw}")
     if not record_report(backend, node.location, report):

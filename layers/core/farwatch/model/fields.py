@@ -25,6 +25,8 @@ REVEAL = {"reveal": True}
 
 _MOST_ITEMS_READ = 1000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_INVISIBLE = re.compile(r"[\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb]")
+"""These change the direction of text, or hide in it. Joiners stay, because some scripts need them."""
 
 
 class Bare(str):
@@ -50,9 +52,13 @@ def one_line(text: str) -> str:
     return text
 
 
+def without_invisible(text: str) -> str:
+    return text if text.isascii() else _INVISIBLE.sub(" ", text)
+
+
 def printable(text: str, limit: int) -> str:
     """A stranger's text made safe for one line of a terminal or a message."""
-    text = _CONTROL.sub(" ", text)
+    text = without_invisible(_CONTROL.sub(" ", text))
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

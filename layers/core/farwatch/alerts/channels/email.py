@@ -15,7 +15,7 @@ def send(channel: EmailChannel, alert: Alert, sender: Sender) -> None:
     everyone = {sender.recipient} if sender.recipient else set(channel.to)
     refusals = {address: _BEHIND for address in channel.to if address in sender.behind}
     if to := [address for address in channel.to if address in everyone - sender.behind]:
-        text = "\n".join([alert.title, "", *alert.lines, "", alert.link or ""]).strip()
+        text = "\n".join([alert.title, "", *alert.lines, "", *alert.link_lines]).strip()
         refusals |= send_mail(
             sender.backend,
             sender.network,

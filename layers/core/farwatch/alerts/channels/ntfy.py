@@ -23,6 +23,11 @@ def send(channel: NtfyChannel, alert: Alert, sender: Sender) -> None:
         "priority": priority,
         "tags": [tag],
         **({"click": alert.link} if alert.link else {}),
+        **(
+            {"actions": [{"action": "view", "label": "Runbook", "url": alert.runbook}]}
+            if alert.runbook
+            else {}
+        ),
     }
     headers = {"Authorization": f"Bearer {channel.token.get_secret_value()}"} if channel.token else {}
     post_json(sender, f"{channel.url}/", message, headers)

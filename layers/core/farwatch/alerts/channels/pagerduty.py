@@ -48,5 +48,5 @@ def _trigger(alert: Alert) -> dict[str, Any]:
             "custom_details": {"details": "\n".join(alert.lines), "event": alert.id},
         },
         "client": "Farwatch",
-        "links": [{"href": alert.link, "text": "Open in Farwatch"}] if alert.link else [],
+        "links": [{"href": url, "text": label} for label, url in alert.links.items()],
     }

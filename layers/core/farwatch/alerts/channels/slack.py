@@ -20,8 +20,9 @@ def send(channel: SlackChannel, alert: Alert, sender: Sender) -> None:
         for text in (title, alert.text(_MAX_SECTION_CHARS, _escape))
         if text
     ]
-    if alert.link:
-        link = {"type": "mrkdwn", "text": f"<{_escape(alert.link)}|Open in Farwatch>"}
-        blocks.append({"type": "context", "elements": [link]})
+    if links := [
+        {"type": "mrkdwn", "text": f"<{_escape(url)}|{label}>"} for label, url in alert.links.items()
+    ]:
+        blocks.append({"type": "context", "elements": links})
     message = {"text": title, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
     post_json(sender, channel.url.get_secret_value(), message)

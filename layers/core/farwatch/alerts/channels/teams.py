@@ -32,9 +32,9 @@ def send(channel: TeamsChannel, alert: Alert, sender: Sender) -> None:
             _line(alert.title, weight="bolder", size="medium", color=_COLOURS[alert.tone]),
             *map(_line, lines),
         ],
-        "actions": [{"type": "Action.OpenUrl", "title": "Open in Farwatch", "url": alert.link}]
-        if alert.link
-        else [],
+        "actions": [
+            {"type": "Action.OpenUrl", "title": label, "url": url} for label, url in alert.links.items()
+        ],
     }
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
     post_json(sender, channel.url.get_secret_value(), {"type": "message", "attachments": [attachment]})

@@ -8,7 +8,7 @@ _MAX_CHARS = 4096
 
 
 def send(channel: TelegramChannel, alert: Alert, sender: Sender) -> None:
-    link = f"\n{alert.link}" if alert.link else ""
+    link = "".join(f"\n{line}" for line in alert.link_lines)
     text = f"{alert.title}\n{alert.text(_MAX_CHARS - len(f'{alert.title} {link}'.encode()))}".strip()
     message = {
         "chat_id": channel.chat_id,
