@@ -130,7 +130,7 @@ class Scenario:
 
     def __init__(self, seed: int) -> None:
         random = self._random = Random(f"scenario {seed}")
-        self.regions = REGIONS[: random.choice((2, 2, 3, 3, 3, 3, 4, 5))]
+        self.regions = REGIONS[: random.choices((2, 3, 4, 5), (10, 8, 1, 1))[0]]
         self.features = {feature for feature, share in _SHARES.items() if random.random() < share}
         self.locations = (*self.regions, *[AGENT] * ("agent" in self.features))
         self.crosses_midnight = random.random() < 0.04
@@ -147,7 +147,7 @@ class Scenario:
         self.channels = [self._channel(number) for number in range(random.choice((1, 1, 2)))]
         self.targets: dict[str, Target] = {}
         self.monitors: list[dict[str, Any]] = []
-        for number in range(random.randint(2, 4)):
+        for number in range(random.choice((2, 2, 2, 3, 4))):
             self.monitors.append(self._monitor(f"shaky{number}", self._target(shaky=True)))
         self.edits = [edit for _ in range(random.choice((0, 1, 3, 6))) for edit in self._edits()]
         self.steady = {"steady0", "steady1"}

@@ -14,7 +14,7 @@ _LATE_MS = 6000
 """Two functions' clocks may differ by 4 s."""
 _AGENT_LATE_MS = 15_000
 _ROTA_MS = 2 * MINUTE_MS
-"""An agent and the regions agree whose turn it is this long after a save."""
+"""Whose turn it is has been decided this far ahead."""
 _IN_FLIGHT_MS = 2 * MINUTE_MS
 """The wait for a check that may still be running is in no account."""
 _ACCOUNTS = ("up_s", "downtime_s", "unobserved_s", "maintenance_s", "paused_s")
@@ -27,6 +27,8 @@ def skipped(account: Account, story: Story) -> Iterator[Violation]:
         for start_ms, end_ms in truth.untroubled(account, setting, until_ms, truth.CHECKS_RESUME_MS):
             if setting.rotates and AGENT in setting.locations:
                 start_ms += _ROTA_MS
+            if setting.rotates and len(truth.able(account, setting, start_ms)) < len(setting.locations):
+                start_ms += truth.round_ms(setting) + _ROTA_MS  # A dead location must first miss its turn.
             yield from _gaps(account, story, setting, start_ms, end_ms)
 
 
