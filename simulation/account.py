@@ -129,6 +129,8 @@ class Account:
         self.heard: dict[str, list[dict[str, Any]]] = defaultdict(list)
         """The events that each channel's receiver took, in order."""
         self.broken_ticks = 0
+        self.tick_delay_ms = 0
+        """The longest that a dispatcher's tick is delayed without a fault."""
         self.ticked_until_ms = FOREVER_MS
         self.violations: list[Violation] = []
         self.counts: Counter[str] = Counter()

@@ -98,10 +98,12 @@ class Cloud:
             self._scheduler.spawn(partial(self._keep_schedule, function, reader))
 
     def _keep_schedule(self, function: str, reader: Callable[[Backend], None]) -> None:
-        """A tick is dated at any second of its minute, and arrives at least once, up to a minute later."""
+        """A tick is dated at any second of its minute, and arrives at least once, up to 80 s later."""
         account, scheduler, random = self._account, self._scheduler, self._account.random
         second_ms, usual_ms = random.randrange(60) * 1000, random.randrange(random.choice((3000, MINUTE_MS)))
         jitter_ms = random.choice((100, _MOST_JITTER_MS))
+        if function == "dispatch":
+            account.tick_delay_ms = usual_ms + jitter_ms
         account.note(f"{function} ticks at :{second_ms // 1000:02}, {usual_ms} + up to {jitter_ms} ms late")
         # The schedule was running before the first monitor was saved.
         ago_ms = (scheduler.wall_ms() - second_ms) % MINUTE_MS + MINUTE_MS

@@ -51,6 +51,7 @@ def _gaps(
             if look.location in team and not look.recheck and start_ms <= look.at_ms <= end_ms
         ]
         longest_ms = setting.interval_s * 1000 + (_AGENT_LATE_MS if AGENT in team else _LATE_MS)
+        longest_ms += max(account.tick_delay_ms - MINUTE_MS, 0)  # Such a tick makes a check late.
         for before_ms, after_ms in pairwise([start_ms, *times_ms, end_ms]):
             if after_ms - before_ms > longest_ms:
                 when = f"from {clock_of(before_ms)} to {clock_of(after_ms)}"

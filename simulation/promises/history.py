@@ -10,7 +10,7 @@ from farwatch.history.statistics import monitor_stats
 from farwatch.history.view import View
 from farwatch.model.outcome import Status
 from farwatch.monitors.record import Monitor
-from simulation.account import Account, Slot, Story, Violation, clock_of
+from simulation.account import Account, Look, Slot, Story, Violation, clock_of
 
 
 def read_results(view: View, monitor: Monitor) -> list[tuple[Slot, Status, int]]:
@@ -54,7 +54,7 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
         ):
             yield Violation(3, f"{_name(story, slot)} was observed and acknowledged, and is kept as unknown")
     for look in story.looks:
-        if look.spooled and not look.recheck and (look.location, look.asked_ms) not in story.acknowledged:
+        if _is_owed(account, story, look) and (look.location, look.asked_ms) not in story.acknowledged:
             yield Violation(3, f"the agent's check of {story.name} at {clock_of(look.at_ms)} never arrived")
     yield from _extra_slots(account, story, [slot for slot, _, _ in results])
     statuses = Counter(status for _, status, _ in results)
@@ -73,6 +73,15 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
     stats = monitor_stats(backend, monitor, "7d")
     if wrong := {name: (stats[name], value) for name, value in expected.items() if stats[name] != value}:
         yield Violation(4, f"the statistics of {story.name} differ, as (reported, real): {wrong}")
+
+
+def _is_owed(account: Account, story: Story, look: Look) -> bool:
+    """Intake refuses an agent's check of a monitor that has left it, and one that is dated in the future."""
+    setting = next(setting for setting, until_ms in story.periods if look.at_ms < until_ms)
+    step = account.scenario.step
+    in_the_future = step.by_ms < 0 and look.at_ms > step.at_ms + step.by_ms
+    assigned = setting.active and look.location in setting.locations
+    return look.spooled and not look.recheck and assigned and not in_the_future
 
 
 def _extra_slots(account: Account, story: Story, slots: list[Slot]) -> Iterator[Violation]:

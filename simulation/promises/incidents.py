@@ -69,7 +69,13 @@ def _count(account: Account, story: Story, change: Change, *, opening: bool) -> 
 
 
 def _look_behind(story: Story, seen: Sighting) -> Look | None:
-    looks = story.reported.get((seen.location, seen.at_ms), [])
+    """A check that is dated in the future is given another time, so it is known only by its duration."""
+    looks = story.reported.get((seen.location, seen.at_ms)) or [
+        look
+        for (location, at_ms), reported in reversed(story.reported.items())
+        for look in reported
+        if location == seen.location and at_ms > seen.at_ms and look.total_ms == seen.total_ms
+    ]
     return max(looks, key=lambda look: (look.status == seen.status, look.recheck), default=None)
 
 
