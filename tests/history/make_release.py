@@ -1,6 +1,7 @@
-"""`python -m tests.history.make_release`: save a small data folder of this version, and what it reads as."""
+"""`python -m tests.history.make_release [NAME]`: save a small data folder, and what it reads as."""
 
 import json
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -15,18 +16,18 @@ from tests.support.clock import FakeClock
 from tests.support.history import compacted, hand_in, result
 
 
-def main():
-    clock, file = FakeClock(), RELEASES / f"{__version__}.tar.gz"
+def main(name=__version__):
+    clock, file = FakeClock(), RELEASES / f"{name}.tar.gz"
     with tempfile.TemporaryDirectory() as folder, closing(open_backend(Path(folder), clock=clock)) as backend:
         monitor = story(backend, clock)
         compacted(backend)
         clock.advance(600)
-        hand_in(backend, [result(monitor, clock.ms, 70, "degraded")])
+        hand_in(backend, [result(monitor, clock.ms, 70, "degraded", interval_s=600)])
         saved = {"now_ms": clock.ms, "stats": monitor_stats(backend, monitor, "7d")}
         file.unlink(missing_ok=True)
         back_up(Path(folder), file)
-    (RELEASES / f"{__version__}.json").write_text(json.dumps(saved, indent=1) + "\n")
+    (RELEASES / f"{name}.json").write_text(json.dumps(saved, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

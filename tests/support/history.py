@@ -27,11 +27,19 @@ def make_monitors(backend, *names, workspace="default", **fields):
     return [stored.value for stored in save_monitors(backend, Actor.system(workspace), changes)]
 
 
-def result(monitor, slot_ms, total_ms=100, status="up", *, delay_ms=5, **more):
+def result(monitor, slot_ms, total_ms=100, status="up", *, delay_ms=5, interval_s=0, **more):
     total_us = round(total_ms * 1000)
     timings = Timings(connect=total_us // 4, first_byte=total_us // 2, total=total_us)
     outcome = Outcome(status, slot_ms + delay_ms, timings, **more)
-    return Result(monitor.id, monitor.workspace, monitor.shard, monitor.revision, slot_ms, outcome)
+    return Result(
+        monitor.id,
+        monitor.workspace,
+        monitor.shard,
+        monitor.revision,
+        slot_ms,
+        outcome,
+        interval_s=interval_s,
+    )
 
 
 def hand_in(backend, results, location="eu-central-1"):

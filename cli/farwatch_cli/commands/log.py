@@ -16,6 +16,7 @@ from farwatch_cli.remote import Remote, connect
 from farwatch_cli.terminal import aligned
 
 _DEFAULT_LIMIT = 50
+_CSV_ROWS = 5000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     with connect() as remote:
         path = f"/api/v1/monitors/{monitor_id(remote, arguments.monitor)}/checks"
         if arguments.csv:
-            _export(remote, f"{path}.csv", query)
+            _export(remote, f"{path}.csv", query | {"limit": _CSV_ROWS})
             return 0
         checks = islice(remote.items(path, limit=min(limit or 1000, 1000), **query), limit or None)
         if arguments.json:

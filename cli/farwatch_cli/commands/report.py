@@ -60,7 +60,12 @@ def _lines(subject: str, report: dict[str, Any]) -> Iterator[str]:
     )
     if report["monitor_count"] > 1:
         rows = [
-            (each["name"], percent(each["uptime"]), _VERDICTS[each["met"]], _budget(each))
+            (
+                each["name"] + (" (deleted)" if each.get("deleted") else ""),
+                percent(each["uptime"]),
+                _VERDICTS[each["met"]],
+                _budget(each),
+            )
             for each in report["monitors"]
         ]
         yield from _table(("MONITOR", "UPTIME", "OBJECTIVE", "ERROR BUDGET"), rows, report["monitor_count"])

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from pydantic import Field, model_validator
 
-from farwatch.history import log, overview, prometheus, sla, statistics, subjects, uptime
+from farwatch.history import export, log, overview, prometheus, sla, statistics, subjects, uptime
 from farwatch.model.fields import Model
 from farwatch.model.outcome import Status
 from farwatch.monitors.lifecycle import get_monitor
@@ -21,6 +21,7 @@ from farwatch_functions.api.routes import history_shapes as out
 from farwatch_functions.api.routing import route
 
 _CSV_ROWS = 5000
+_INCOMPLETE = '"INCOMPLETE: only the newest {rows} checks fit. For all: farwatch log {monitor} --csv"\r\n'
 
 
 class StatsQuery(Model):
@@ -46,7 +47,7 @@ class LogQuery(PageQuery):
 
 
 class CsvQuery(LogQuery):
-    limit: int = Field(_CSV_ROWS, ge=1, le=_CSV_ROWS)
+    limit: int = Field(_CSV_ROWS, ge=1, le=_CSV_ROWS, description="Without it, all that one reply can hold.")
 
 
 class OverviewQuery(PageQuery, StatsQuery):
@@ -107,15 +108,20 @@ def list_checks(request: Request, monitor: str, query: LogQuery) -> dict[str, An
 
 @route("GET", "/api/v1/monitors/{monitor}/checks.csv", Permission.READ, reply="text/csv")
 def export_checks(request: Request, monitor: str, query: CsvQuery) -> Reply:
-    """The same as CSV. The Link header names the next page, which has no heading row."""
-    found = _monitor(request, monitor)
-    page = log.check_log(request.backend, found, query.wanted, query.limit, query.after)
-    headers = {"Content-Disposition": f'attachment; filename="checks-{found.id}.csv"'}
-    if page.position:
-        following = urlencode(request.query | {"cursor": [encode_cursor(page.position)]}, doseq=True)
+    """The same as CSV. The Link header names the rest, which has no heading row.
+
+    Without `limit` or `cursor`, a log that one reply cannot hold ends with a line that says so.
+    """
+    found, limit = _monitor(request, monitor), query.limit if "limit" in query.model_fields_set else None
+    content, rows, position = export.export_log(request.backend, found, query.wanted, limit, query.after)
+    name = f"checks-{found.id}{'-incomplete' if position else ''}.csv"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    if position:
+        following = urlencode(request.query | {"cursor": [encode_cursor(position)]}, doseq=True)
         headers["Link"] = f'<{request.path}?{following}>; rel="next"'
-    text = log.as_csv(found, page.checks, heading=not query.cursor)
-    return Reply(text, content_type="text/csv; charset=utf-8", headers=headers)
+        if not limit and not query.cursor:
+            content += _INCOMPLETE.format(rows=rows, monitor=found.id).encode()
+    return Reply(content, content_type="text/csv; charset=utf-8", headers=headers)
 
 
 @route("GET", "/api/v1/uptime", Permission.READ, reply=Page[out.Overview])
@@ -137,22 +143,26 @@ def list_uptime(request: Request, query: OverviewQuery) -> dict[str, Any]:
 @route("GET", "/api/v1/reports/sla", Permission.READ, reply=out.SlaReport)
 def sla_report(request: Request, query: ReportQuery) -> dict[str, Any]:
     """A month's SLA report for a monitor, a tag or the whole workspace."""
-    monitors = [_monitor(request, query.monitor)] if query.monitor else _tagged(request, query.tag)
+    backend, actor = request.backend, request.actor
+    if query.monitor:
+        monitors = [get_monitor(backend, actor, query.monitor, deleted_too=True).value]
+    else:
+        monitors = subjects.tagged(backend, actor.workspace, query.tag, deleted_too=True)
     if query.tag and not monitors:
         raise NotFound("no monitor has that tag")
-    return sla.sla_report(request.backend, monitors, query.month, query.objective)
+    report = sla.sla_report(backend, monitors, query.month, query.objective)
+    if query.monitor and not report["monitors"]:
+        raise NotFound("the monitor was deleted before that month")
+    return report
 
 
 @route("GET", "/api/v1/metrics", Permission.READ, reply="text/plain")
 def metrics(request: Request, query: MetricsQuery) -> Reply:
     """The workspace's monitors, for Prometheus to scrape."""
-    monitors = [found for found in _tagged(request, query.tag) if found.shard % query.parts == query.part - 1]
+    tagged = subjects.tagged(request.backend, request.actor.workspace, query.tag)
+    monitors = [found for found in tagged if found.shard % query.parts == query.part - 1]
     return Reply(prometheus.exposition(request.backend, monitors), content_type=prometheus.CONTENT_TYPE)
 
 
 def _monitor(request: Request, monitor: str) -> Monitor:
     return get_monitor(request.backend, request.actor, monitor).value
-
-
-def _tagged(request: Request, tags: list[str]) -> list[Monitor]:
-    return subjects.tagged(request.backend, request.actor.workspace, tags)

@@ -103,6 +103,7 @@ class Budget(Accounts):
 class MonitorBudget(Budget):
     id: str
     name: str
+    deleted: bool
 
 
 class ReportedIncident(Out):

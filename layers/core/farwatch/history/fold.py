@@ -14,10 +14,11 @@ import msgspec
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key
 from farwatch.history.catalog import Editor, widen
+from farwatch.history.covers import Cover
 from farwatch.history.packs import key_of, read_pack, ref_of, write_pack
 from farwatch.history.periods import Period, floor, month_of, months
 from farwatch.history.recent import Recent, decode_recent
-from farwatch.history.selection import checks_in
+from farwatch.history.selection import checks_in, covers_in
 from farwatch.history.series import Checks, decode_checks, encode_checks, merge
 from farwatch.history.tail import TailItem, decode_item, stored_items
 from farwatch.history.timelines import (
@@ -25,12 +26,11 @@ from farwatch.history.timelines import (
     changed_outages,
     decode_timeline,
     encode_timeline,
-    observed_by,
 )
 from farwatch.model.spans import Span, clip
 from farwatch.model.times import DAY_MS
 from farwatch.monitors import manifests
-from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
 from farwatch.monitors.shards import Shard
 
 log = logging.getLogger(__name__)
@@ -75,17 +75,31 @@ def fold(editor: Editor, scheduled: Mapping[str, Expected], purged: Callable[[st
             log.warning("dropped %d results from %s: their day is not kept", item.count, item.location)
     intervals_s = {key: expected.interval_s for key, expected in scheduled.items()}
     news: dict[str, Checks] = {}
+    covers: dict[str, list[Cover]] = defaultdict(list)
     for hour_ms, members in sorted(by_hour.items()):
-        arrived = {key_of(ref): checks for ref, checks in checks_in(map(TailItem.select, members)).items()}
-        unscheduled = load_monitors(backend, [ref_of(key) for key in arrived if key not in intervals_s])
-        intervals_s.update(
-            {key_of(ref): found.value.cadence.interval_s for ref, found in unscheduled.items()}
-        )
-        kept = {key: checks for key, checks in arrived.items() if key in intervals_s and not purged(key)}
-        for key in _add_to_hour(editor, hour_ms, kept):
-            news[key] = merge(news.get(key, {}), kept[key])
-    recents = _update_recents(editor, news, scheduled, now_ms)
-    observed = {key: observed_by(checks, intervals_s[key]) for key, checks in news.items()}
+        selections = [some for item in members if (some := item.select())]
+        arrived = checks_in(selections)
+        edited = _edited(backend, arrived, scheduled)
+        for monitor in edited:
+            intervals_s[key_of(monitor)] = 0 if monitor.schedule else monitor.cadence.interval_s
+        if pauses := {monitor.id: monitor.pauses for monitor in edited if monitor.pauses}:
+            selections = [kept for some in selections if (kept := some.outside(pauses))]
+            arrived = checks_in(selections)
+        kept_checks = {
+            key: checks
+            for ref, checks in arrived.items()
+            if (key := key_of(ref)) in intervals_s and not purged(key)
+        }
+        covered = covers_in(selections)
+        for key in _add_to_hour(editor, hour_ms, kept_checks):
+            news[key] = merge(news.get(key, {}), kept_checks[key])
+            covers[key] += covered.get(ref_of(key).id, ())
+    stored = read_pack(backend, catalog.recent)
+    recents = {key: decode_recent(stored.get(key)) for key in {*stored, *news, *scheduled}}
+    observed = {key: recents[key].settle(covers[key], intervals_s[key]) for key in news}
+    _update_recents(recents, news, scheduled, now_ms)
+    if (records := {key: msgspec.msgpack.encode(recent) for key, recent in recents.items()}) != stored:
+        catalog.recent = write_pack(backend, editor.shard, "recent", records)
     outages = _outages(editor, [key for key in recents if not purged(key)]) if caught_up else {}
     _update_timelines(editor, observed, outages, now_ms)
     if caught_up:
@@ -93,6 +107,19 @@ def fold(editor: Editor, scheduled: Mapping[str, Expected], purged: Callable[[st
     editor.commit()
     backend.tail.write_many([Delete(key) for key in items])
     return Folded(sum(item.count for item in items.values()), caught_up, recents)
+
+
+def _edited(
+    backend: Backend, arrived: Mapping[MonitorRef, Checks], scheduled: Mapping[str, Expected]
+) -> list[Monitor]:
+    """The monitors that the manifest does not describe as they were when these results were made."""
+    refs = [
+        ref
+        for ref, checks in arrived.items()
+        if not (expected := scheduled.get(key_of(ref)))
+        or any(min(series.revision) != expected.revision for series in checks.values())
+    ]
+    return [stored.value for stored in load_monitors(backend, refs).values()]
 
 
 def _take(backend: Backend, shard: int) -> tuple[dict[Key, TailItem], bool]:
@@ -125,10 +152,8 @@ def _add_to_hour(editor: Editor, hour_ms: int, arrived: Mapping[str, Checks]) ->
 
 
 def _update_recents(
-    editor: Editor, news: Mapping[str, Checks], scheduled: Mapping[str, Expected], now_ms: int
-) -> dict[str, Recent]:
-    stored = read_pack(editor.backend, editor.catalog.recent)
-    recents = {key: decode_recent(stored.get(key)) for key in {*stored, *news, *scheduled}}
+    recents: Mapping[str, Recent], news: Mapping[str, Checks], scheduled: Mapping[str, Expected], now_ms: int
+) -> None:
     for key, recent in recents.items():
         if key in news:
             recent.absorb(news[key])
@@ -136,10 +161,6 @@ def _update_recents(
             recent.expected_ms = None
         elif recent.expected_ms is None or recent.revision != scheduled[key].revision:
             recent.revision, recent.expected_ms = scheduled[key].revision, now_ms
-    records = {key: msgspec.msgpack.encode(recent) for key, recent in recents.items()}
-    if records != stored:
-        editor.catalog.recent = write_pack(editor.backend, editor.shard, "recent", records)
-    return recents
 
 
 def _outages(editor: Editor, keys: Iterable[str]) -> dict[str, list[Outage]]:

@@ -1,12 +1,10 @@
-"""A monitor's raw results, newest first, as pages or as CSV."""
+"""A monitor's raw results, newest first, whole or in pages."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from heapq import merge
+from itertools import islice
 from typing import Any, NamedTuple
 
 from farwatch.backends import Backend
@@ -18,18 +16,19 @@ from farwatch.history.statistics import settled_days
 from farwatch.history.view import View
 from farwatch.locations.names import display_name
 from farwatch.model.errors import BadInput
-from farwatch.model.fields import without_invisible
 from farwatch.model.outcome import Status
 from farwatch.model.times import HOUR_MS, format_time
 from farwatch.monitors.record import Monitor
 
-CSV_COLUMNS = ("monitor", "slot", "started_at", "location", "status", "status_code", "error", "detail")
-
 _FIRST_HOURS = 2
-_LATER_HOURS = (16, 32)
-"""How many hours a page reads at once, in turn. After the last, it ends even if it is not full."""
+_LATER_HOURS = 16
+"""How many hours are read at once."""
+_READS_PER_PAGE = 4
+"""After these, a page ends even if it is not full."""
 _POSITION = re.compile(r"(\d{1,15}) (.*)", re.ASCII)
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
+
+Entry = tuple[int, str, Row]
+"""A slot, a location, and the result."""
 
 
 @dataclass(frozen=True)
@@ -51,24 +50,49 @@ class LogPage(NamedTuple):
 def check_log(
     backend: Backend, monitor: Monitor, wanted: Wanted, limit: int, after: str | None = None
 ) -> LogPage:
+    found: list[Entry] = []
+    position = None
+    for entries, position in islice(_reads(backend, monitor, wanted, after), _READS_PER_PAGE):
+        found += islice(entries, limit + 1 - len(found))
+        if len(found) > limit:
+            position = position_of(found[limit - 1])
+            break
+    return LogPage([as_json(*each) for each in found[:limit]], position)
+
+
+def read_log(backend: Backend, monitor: Monitor, wanted: Wanted, after: str | None) -> Iterator[Entry]:
+    """All of it, read as it is taken."""
+    return (entry for entries, _ in _reads(backend, monitor, wanted, after) for entry in entries)
+
+
+def position_of(entry: Entry) -> str:
+    return f"{entry[0]} {entry[1]}"
+
+
+def _reads(
+    backend: Backend, monitor: Monitor, wanted: Wanted, after: str | None
+) -> Iterator[tuple[Iterator[Entry], str | None]]:
+    """The entries of a few hours at a time, each with the position of the hours that are left."""
     now_ms = backend.clock.now_ms()
     before = _parse_position(after) if after else (now_ms + 1, "")
     period = Period(last(wanted.period, now_ms).start_ms if wanted.period else 0, before[0] + 1)
     view = View(backend, [monitor])
     touched = starts(period, HOUR_MS)
     hours = sorted((hour_ms for hour_ms in view.raw_hours(monitor) if hour_ms in touched), reverse=True)
-    found: list[tuple[int, str, Row]] = []
-    for turn, count in enumerate((_FIRST_HOURS, *_LATER_HOURS)):
-        if turn == 1:
-            hours = _worth_reading(view, monitor, wanted, hours)
-        reading, hours = hours[:count], hours[count:]
-        for checks in view.read_hours(monitor, reading):
-            for entry in _newest_first(between(checks, *period), wanted):
-                if len(found) == limit:
-                    return LogPage([_as_json(*each) for each in found], f"{found[-1][0]} {found[-1][1]}")
-                if entry[:2] < before:
-                    found.append(entry)
-    return LogPage([_as_json(*each) for each in found], f"{hours[0] + HOUR_MS} " if hours else None)
+
+    def read(some: list[int], rest: list[int]) -> tuple[Iterator[Entry], str | None]:
+        entries = (
+            entry
+            for checks in view.read_hours(monitor, some)
+            for entry in _newest_first(between(checks, *period), wanted)
+            if entry[:2] < before
+        )
+        return entries, f"{rest[0] + HOUR_MS} " if rest else None
+
+    yield read(hours[:_FIRST_HOURS], hours[_FIRST_HOURS:])
+    hours = _worth_reading(view, monitor, wanted, hours[_FIRST_HOURS:])
+    for start in range(0, len(hours) or 1, _LATER_HOURS):
+        yield read(hours[start : start + _LATER_HOURS], hours[start + _LATER_HOURS :])
 
 
 def _parse_position(text: str) -> tuple[int, str]:
@@ -94,8 +118,8 @@ def _worth_reading(view: View, monitor: Monitor, wanted: Wanted, hours: list[int
     return [hour_ms for hour_ms in hours if hour_ms in matching or not settled(hour_ms)]
 
 
-def _newest_first(checks: Checks, wanted: Wanted) -> Iterator[tuple[int, str, Row]]:
-    def entries(location: str, series: Series) -> Iterator[tuple[int, str, Row]]:
+def _newest_first(checks: Checks, wanted: Wanted) -> Iterator[Entry]:
+    def entries(location: str, series: Series) -> Iterator[Entry]:
         for row in reversed(list(zip(*series, strict=True))):
             if wanted.status in (None, STATUSES[row[1]]):
                 yield row[0], location, row
@@ -103,7 +127,7 @@ def _newest_first(checks: Checks, wanted: Wanted) -> Iterator[tuple[int, str, Ro
     return merge(*(entries(name, series) for name, series in checks.items() if wanted.at(name)), reverse=True)
 
 
-def _as_json(slot_ms: int, location: str, row: Row) -> dict[str, Any]:
+def as_json(slot_ms: int, location: str, row: Row) -> dict[str, Any]:
     _, status, _, delay_ms, status_code, *timings, error, detail = row
     return {
         "slot": format_time(slot_ms),
@@ -115,32 +139,3 @@ def _as_json(slot_ms: int, location: str, row: Row) -> dict[str, Any]:
         "detail": detail or None,
         "timings_ms": dict(zip(PHASES, map(timing_ms, timings), strict=True)),
     }
-
-
-def as_csv(monitor: Monitor, checks: Iterable[dict[str, Any]], *, heading: bool) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
-    if heading:
-        writer.writerow([*CSV_COLUMNS, *(f"{phase}_ms" for phase in PHASES)])
-    inert = cache(lambda text: text and _inert(text))
-    writer.writerows(
-        (
-            inert(monitor.name),
-            check["slot"],
-            check["started_at"],
-            inert(check["location"]),
-            check["status"],
-            check["status_code"],
-            inert(check["error"]),
-            inert(check["detail"]),
-            *check["timings_ms"].values(),
-        )
-        for check in checks
-    )
-    return out.getvalue()
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, even one that it split off at a semicolon."""
-    text = re.sub(r"([;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", without_invisible(text))
-    return f"'{text}" if _FORMULA.match(text) else text

@@ -7,6 +7,7 @@ from typing import Any
 
 from farwatch.backends import Backend
 from farwatch.history.periods import last
+from farwatch.history.recent import STRIP_SLOTS
 from farwatch.history.series import DOWN, STATUSES, UNKNOWN, UP, Checks
 from farwatch.history.uptime import load_ledgers
 from farwatch.history.view import View
@@ -15,6 +16,8 @@ from farwatch.model.times import format_time
 from farwatch.monitors.record import Monitor
 
 _time_of = lru_cache(maxsize=1024)(format_time)
+_Seen = dict[str, tuple[int, int]]
+"""By location, a status and a stored total time."""
 
 
 def overview(backend: Backend, monitors: Sequence[Monitor], period: str = "24h") -> dict[str, dict[str, Any]]:
@@ -35,22 +38,36 @@ def overview(backend: Backend, monitors: Sequence[Monitor], period: str = "24h")
 
 
 def recent_slots(view: View, monitor: Monitor) -> list[dict[str, Any]]:
+    """Each round's verdict, and the median latency of the locations that reached the target."""
+    checks = view.recents()[monitor.id].latest(view.tail(monitor))
     return [
-        {"at": _time_of(slot_ms), "status": status, "latency_ms": latency_ms}
-        for slot_ms, status, latency_ms in _strip(view.recents()[monitor.id].latest(view.tail(monitor)))
+        {
+            "at": _time_of(slot_ms),
+            "status": _verdict([status for status, _ in seen.values()]),
+            "latency_ms": _median([total - 1 for status, total in seen.values() if status < DOWN and total]),
+        }
+        for slot_ms, seen in _rounds(checks, monitor.cadence.interval_s * 1000)
     ]
 
 
-def _strip(checks: Checks) -> list[tuple[int, Status, int | None]]:
-    """Each slot's verdict, and the median latency of the locations that reached the target."""
-    statuses: dict[int, list[int]] = defaultdict(list)
-    totals: dict[int, list[int]] = defaultdict(list)
-    for series in checks.values():
+def _rounds(checks: Checks, interval_ms: int) -> list[tuple[int, _Seen]]:
+    """The latest rounds, oldest first, each under its last slot.
+
+    Locations take turns within an interval. A round has at most one result of each, within one interval.
+    Counting back from the newest keeps the last round whole, so one location is never taken for all.
+    """
+    by_slot: dict[int, _Seen] = defaultdict(dict)
+    for location, series in checks.items():
         for slot_ms, status, total in zip(series.slot_ms, series.status, series.total, strict=True):
-            statuses[slot_ms].append(status)
-            if status < DOWN and total:
-                totals[slot_ms].append(total - 1)
-    return [(slot_ms, _verdict(statuses[slot_ms]), _median(totals[slot_ms])) for slot_ms in sorted(statuses)]
+            by_slot[slot_ms][location] = status, total
+    rounds: list[tuple[int, _Seen]] = []
+    for slot_ms in sorted(by_slot, reverse=True):
+        seen = by_slot[slot_ms]
+        if rounds and rounds[-1][0] - slot_ms < interval_ms and rounds[-1][1].keys().isdisjoint(seen):
+            rounds[-1][1].update(seen)
+        else:
+            rounds.append((slot_ms, seen))
+    return rounds[:STRIP_SLOTS][::-1]
 
 
 def _verdict(statuses: list[int]) -> Status:

@@ -1,10 +1,11 @@
 """What a list needs of each monitor: its latest checks, and when it was last observed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
 
+from farwatch.history.covers import Cover, spans_covered
 from farwatch.history.series import (
     DOWN,
     Checks,
@@ -16,6 +17,7 @@ from farwatch.history.series import (
     merge,
     runs_of,
 )
+from farwatch.model.spans import Span, clip
 
 STRIP_SLOTS = 30
 
@@ -33,6 +35,24 @@ class Recent(Struct, array_like=True, gc=False):
     """The results of the latest slots, with only their status and total time."""
     runs: dict[str, Run] = {}
     """Each location's latest, so that a scrape need not decode `checks`."""
+    cover: Cover | None = None
+    """The latest. The next result may cut it short, so it joins the timeline only then."""
+    covered_from_ms: int | None = None
+    """The earliest slot whose result carried its interval."""
+
+    def settle(self, covers: Sequence[Cover], default_s: int) -> list[Span]:
+        """Returns the observed time that later results can no longer change."""
+        self.covered_from_ms = self.first_covered_ms(covers)
+        every = [(slot_ms, interval_s or default_s) for slot_ms, interval_s in covers]
+        every += [self.cover] if self.cover else []
+        if not every:
+            return []
+        self.cover = max(every)
+        return clip(spans_covered(every, default_s), 0, self.cover[0])
+
+    def first_covered_ms(self, covers: Iterable[Cover]) -> int | None:
+        slots = [slot_ms for slot_ms, interval_s in covers if interval_s]
+        return min(slots if self.covered_from_ms is None else [self.covered_from_ms, *slots], default=None)
 
     def absorb(self, checks: Mapping[str, Series]) -> None:
         slots = [slot for series in checks.values() for slot in series.observed_slots()]
@@ -59,10 +79,16 @@ class Recent(Struct, array_like=True, gc=False):
         return min(slots if self.reached_ms is None else [self.reached_ms, *slots], default=None)
 
     def latest(self, new: Mapping[str, Series]) -> Checks:
-        """A location that lags, or is no longer used, drops out with its slots."""
+        """Enough of each location for a strip. One that lags, or is no longer used, drops out."""
         checks = merge(decode_checks(self.checks), {name: _slim(series) for name, series in new.items()})
-        slots = sorted({slot for series in checks.values() for slot in series.slot_ms})[-STRIP_SLOTS:]
-        return between(checks, slots[0], slots[-1] + 1) if slots else {}
+        if not checks:
+            return {}
+        slots = max((series.slot_ms for series in checks.values()), key=lambda slots: (slots[-1], len(slots)))
+        since_ms = slots[-STRIP_SLOTS - 1] if len(slots) > STRIP_SLOTS else 0
+        return {
+            name: Series._make([column[-STRIP_SLOTS - 1 :] for column in series])
+            for name, series in between(checks, since_ms, slots[-1] + 1).items()
+        }
 
 
 def _slim(series: Series) -> Series:

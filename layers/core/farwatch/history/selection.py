@@ -9,11 +9,14 @@ from typing import Any
 from msgspec import Struct
 
 from farwatch.history.columns import Column
+from farwatch.history.covers import Cover
 from farwatch.history.series import UNKNOWN, Checks, Row, Run, from_numbers, runs_of, series_of
 from farwatch.monitors.record import MonitorRef
 
 Wanted = Mapping[str, str]
 """Monitors' ids, and the workspace of each."""
+Pauses = Mapping[str, Sequence[tuple[int, int | None]]]
+"""By monitor id."""
 
 
 class Selection(Struct, gc=False):
@@ -27,6 +30,7 @@ class Selection(Struct, gc=False):
     """Their rows in `stored`. None for all."""
     texts: list[str]
     stored: list[Column]
+    intervals_s: Column
 
     def slots_ms(self) -> list[int]:
         return self.stored[0].read(self.positions)
@@ -41,6 +45,17 @@ class Selection(Struct, gc=False):
     def only(self, wanted: Wanted) -> "Selection | None":
         return self.where(map(eq, map(wanted.get, self.monitors), self.workspaces))
 
+    def outside(self, pauses: Pauses) -> "Selection | None":
+        """Checks are sent ahead, so some still run after a pause has begun. They do not count."""
+        if not pauses or pauses.keys().isdisjoint(self.monitors):
+            return self
+        return self.where(
+            not any(
+                start_ms < slot_ms < (end_ms or slot_ms + 1) for start_ms, end_ms in pauses.get(monitor, ())
+            )
+            for monitor, slot_ms in zip(self.monitors, self.slots_ms(), strict=True)
+        )
+
     def where(self, keep: Iterable[bool]) -> "Selection | None":
         """None if that leaves nothing."""
         kept = list(keep)
@@ -50,7 +65,14 @@ class Selection(Struct, gc=False):
             return None
         monitors, workspaces = list(compress(self.monitors, kept)), list(compress(self.workspaces, kept))
         return Selection(
-            self.location, self.hour_ms, monitors, workspaces, positions, self.texts, self.stored
+            self.location,
+            self.hour_ms,
+            monitors,
+            workspaces,
+            positions,
+            self.texts,
+            self.stored,
+            self.intervals_s,
         )
 
 
@@ -66,22 +88,29 @@ def checks_in(selections: Iterable[Selection | None]) -> dict[MonitorRef, Checks
     return dict(checks)
 
 
-def observed_slots(selections: Iterable[Selection]) -> dict[str, tuple[int, ...]]:
-    """By monitor id, ascending: the slots with a result that is not `unknown`."""
-    by_slot: dict[int, set[str]] = defaultdict(set)
+def covers_in(selections: Iterable[Selection]) -> dict[str, tuple[Cover, ...]]:
+    """By monitor id, ascending."""
+    members: dict[Cover, set[str]] = defaultdict(set)
     for some in selections:
-        slots_ms, statuses = some.slots_ms(), some.statuses()
-        if UNKNOWN not in statuses and slots_ms.count(slots_ms[0]) == len(slots_ms):
-            by_slot[slots_ms[0]].update(some.monitors)
+        slots_ms, statuses, intervals_s = (
+            some.slots_ms(),
+            some.statuses(),
+            some.intervals_s.read(some.positions),
+        )
+        alike = slots_ms.count(slots_ms[0]) == intervals_s.count(intervals_s[0]) == len(slots_ms)
+        if alike and UNKNOWN not in statuses:
+            members[slots_ms[0], intervals_s[0]].update(some.monitors)
             continue
-        for monitor, slot_ms, status in zip(some.monitors, slots_ms, statuses, strict=True):
+        for monitor, slot_ms, interval_s, status in zip(
+            some.monitors, slots_ms, intervals_s, statuses, strict=True
+        ):
             if status != UNKNOWN:
-                by_slot[slot_ms].add(monitor)
-    slots: dict[str, list[int]] = defaultdict(list)
-    for slot_ms in sorted(by_slot):
-        for monitor in by_slot[slot_ms]:
-            slots[monitor].append(slot_ms)
-    return {monitor: tuple(found) for monitor, found in slots.items()}
+                members[slot_ms, interval_s].add(monitor)
+    covers: dict[str, list[Cover]] = defaultdict(list)
+    for cover in sorted(members):
+        for monitor in members[cover]:
+            covers[monitor].append(cover)
+    return {monitor: tuple(found) for monitor, found in covers.items()}
 
 
 def latest_runs(selections: Sequence[Selection]) -> dict[str, dict[str, Run]]:

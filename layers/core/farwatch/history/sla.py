@@ -26,6 +26,7 @@ RULES = (
     "Uptime is up time divided by up time plus downtime, rounded down. With neither, there is no data.",
     "The error budget is the share of up time plus downtime that the objective allows to be down.",
     "The times of several monitors are added together.",
+    "A deleted monitor counts up to its deletion. Once it is purged, it is left out of every report.",
     "Time to recover covers the whole of each incident that ended in a recovery during the month.",
 )
 
@@ -45,6 +46,7 @@ def sla_report(
     """The monitors are of one workspace. Totals cover them all, and lists the worst `MAX_LISTED`."""
     now_ms = backend.clock.now_ms()
     period = parse_month(month, now_ms)
+    monitors = [each for each in monitors if (each.deleted_ms or period.end_ms) >= period.start_ms]
     accounts: dict[str, Accounts] = {}
     outages: list[_Listed] = []
     for monitor, ledger in each_ledger(View(backend, monitors), period):
@@ -70,7 +72,12 @@ def sla_report(
         "longest_time_to_recover_s": max(recoveries_ms) / 1000 if recoveries_ms else None,
         "monitor_count": len(monitors),
         "monitors": [
-            {"id": monitor.id, "name": monitor.name, **_against(accounts[monitor.id], allowed)}
+            {
+                "id": monitor.id,
+                "name": monitor.name,
+                "deleted": bool(monitor.deleted_ms),
+                **_against(accounts[monitor.id], allowed),
+            }
             for monitor in nlargest(MAX_LISTED, by_name, key=lambda monitor: accounts[monitor.id].down_ms)
         ],
         "incidents": [

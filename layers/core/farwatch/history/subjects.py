@@ -7,18 +7,22 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend, records
 from farwatch.monitors.listing import usage_key
-from farwatch.monitors.record import Monitor, list_monitors
+from farwatch.monitors.record import Monitor, list_monitors, load_monitors
 
 
-def tagged(backend: Backend, workspace: str, tags: Iterable[str]) -> list[Monitor]:
+def tagged(
+    backend: Backend, workspace: str, tags: Iterable[str], *, deleted_too: bool = False
+) -> list[Monitor]:
     """Those with all these tags, without their sealed checks. One read, unless a monitor has changed."""
-    every = _undeleted(backend, workspace, records.version_of(backend.table.get(usage_key(workspace))))
+    every = _monitors(backend, workspace, records.version_of(backend.table.get(usage_key(workspace))))
     wanted = {tag.strip().lower() for tag in tags}
-    return [monitor for monitor in every if not wanted or wanted.issubset(monitor.tags)]
+    found = [monitor for monitor in every if not wanted or wanted.issubset(monitor.tags)]
+    # A purge removes a record without moving the version, so the deleted ones are read again.
+    deleted = load_monitors(backend, [each.ref for each in found if each.deleted_ms]) if deleted_too else {}
+    return [monitor for monitor in found if not monitor.deleted_ms or monitor.ref in deleted]
 
 
 @lru_cache(maxsize=2)
-def _undeleted(backend: Backend, workspace: str, _usage_version: str) -> list[Monitor]:
+def _monitors(backend: Backend, workspace: str, _usage_version: str) -> list[Monitor]:
     """Every change moves that version, which was read first, so what is remembered is never behind it."""
-    every = (stored.value for stored in list_monitors(backend, workspace))
-    return [replace(monitor, sealed=b"") for monitor in every if not monitor.deleted_ms]
+    return [replace(stored.value, sealed=b"") for stored in list_monitors(backend, workspace)]

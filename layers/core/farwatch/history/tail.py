@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.table import MAX_ITEM_BYTES, Item, Key, Put
-from farwatch.history.columns import Columns, numbered, pack_columns
+from farwatch.history.columns import Column, Columns, numbered, pack_columns
 from farwatch.history.selection import Selection, Wanted
 from farwatch.history.series import STATUSES, to_numbers
 from farwatch.model.batch import Result
@@ -26,12 +26,14 @@ _ID = re.compile("[0-9a-f]{16}")
 _STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
 _LARGEST = 2**42
 """Nodes choose these numbers. Past this one they are nonsense, and sums of them would outgrow a column."""
+_LONGEST_INTERVAL_S = 86_400
+_LONGEST_PING_GAP_S = 400 * 86_400
 
 
 class TailItem(Struct, array_like=True):
     """Results from one location, all in one hour."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     location: str
     hour_ms: int
     count: int
@@ -40,7 +42,7 @@ class TailItem(Struct, array_like=True):
     words: bytes
     """Distinct workspaces, and distinct errors and details, compressed."""
     columns: Columns
-    """Monitor, workspace, and then those of a `Series`."""
+    """Monitor, workspace, those of a `Series`, and from version 2 the interval."""
 
     def select(self, wanted: Wanted | None = None) -> "Selection | None":
         """All its results by default. None if it has none that is wanted."""
@@ -52,12 +54,15 @@ class TailItem(Struct, array_like=True):
                 return None
             positions, monitors = list(found), list(found.values())
         numbers, owners, *columns = self.columns.cut()
+        intervals = columns.pop() if self.version > 1 else Column(self.count, 0, b"")
         if positions is None:
             ids = packed.hex(" ", _ID_BYTES).split() if isinstance(packed, bytes) else packed
             monitors = ids if len(ids) == self.count else [ids[number] for number in numbers.read()]
         names, texts = msgspec.msgpack.decode(zlib.decompress(self.words))
         workspaces = [names[number] for number in owners.read(positions)]
-        every = Selection(self.location, self.hour_ms, monitors, workspaces, positions, texts, columns)
+        every = Selection(
+            self.location, self.hour_ms, monitors, workspaces, positions, texts, columns, intervals
+        )
         return every if wanted is None else every.only(wanted)
 
 
@@ -114,22 +119,24 @@ def _encode(location: str, hour_ms: int, results: list[Result]) -> bytes:
     )
     ids, monitors = numbered([result.monitor for result in results])
     workspaces, owners = numbered([result.workspace for result in results])
+    longest_s = _LONGEST_PING_GAP_S if location == HEARTBEAT else _LONGEST_INTERVAL_S
+    intervals_s = _clamped([result.interval_s for result in results], 0, longest_s)
     item = TailItem(
-        1,
+        2,
         location,
         hour_ms,
         len(results),
         bytes.fromhex("".join(ids)) if all(map(_ID.fullmatch, ids)) else ids,
         zlib.compress(msgspec.msgpack.encode([workspaces, texts])),
-        pack_columns([monitors, owners, *numbers]),
+        pack_columns([monitors, owners, *numbers, intervals_s]),
     )
     return msgspec.msgpack.encode(item)
 
 
-def _clamped(values: list[int], least: int) -> list[int]:
-    if least <= min(values) and max(values) <= _LARGEST:
+def _clamped(values: list[int], least: int, most: int = _LARGEST) -> list[int]:
+    if least <= min(values) and max(values) <= most:
         return values
-    return [max(least, min(value, _LARGEST)) for value in values]
+    return [max(least, min(value, most)) for value in values]
 
 
 def stored_items(backend: Backend, shard: int) -> Iterator[Item]:

@@ -10,11 +10,9 @@ from farwatch.backends import Backend, records
 from farwatch.backends.parallel import in_parallel
 from farwatch.history.columns import deltas
 from farwatch.history.packs import key_of, ref_of
-from farwatch.history.series import Series
 from farwatch.incidents.store import IncidentRecord, incident_key
 from farwatch.model.spans import Span, union
 from farwatch.model.times import MINUTE_MS
-from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.record import MonitorRef
 
 _COMMIT_MARGIN_MS = 5 * MINUTE_MS
@@ -62,16 +60,6 @@ def decode_timeline(encoded: bytes | None) -> Timeline:
     steps, outages = _STORED.decode(encoded)
     edges = accumulate(steps)
     return Timeline(list(zip(edges, edges, strict=True)), {outage.id: outage for outage in outages})
-
-
-def observed_by(checks: Mapping[str, Series], interval_s: int) -> list[Span]:
-    slots = {slot for name, series in checks.items() if name != HEARTBEAT for slot in series.observed_slots()}
-    return standing_for(slots, interval_s)
-
-
-def standing_for(slots: Iterable[int], interval_s: int) -> list[Span]:
-    """A result that is not `unknown` stands for one interval from its slot."""
-    return union((slot_ms, slot_ms + interval_s * 1000) for slot_ms in slots)
 
 
 def changed_outages(

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.history.absences import load_absences
+from farwatch.history.covers import Cover, spans_covered
 from farwatch.history.packs import key_of, read_pack
 from farwatch.history.periods import Period, floor, months, starts
-from farwatch.history.timelines import Outage, Timeline, changed_outages, decode_timeline, standing_for
+from farwatch.history.recent import Recent
+from farwatch.history.timelines import Outage, Timeline, changed_outages, decode_timeline
 from farwatch.history.view import View
 from farwatch.incidents.maintenance import Window, load_windows, spans_of
 from farwatch.model.spans import Span, clip, length_ms, split, union
@@ -69,11 +71,12 @@ class Ledger(Struct, frozen=True, gc=False):
 def ledger_of(
     monitor: Monitor, timeline: Timeline, maintenance: list[Span], period: Period, now_ms: int
 ) -> Ledger:
-    """Time before the monitor existed is in no account, nor is the wait for a check that is running now."""
+    """Time outside the monitor's life is in no account, nor is the wait for a check that is running now."""
     from_ms, to_ms = period
     observed = clip(timeline.observed, from_ms, now_ms)
     start_ms = min(monitor.created_ms, observed[0][0]) if observed else monitor.created_ms
-    life = clip([(start_ms, now_ms)], from_ms, to_ms) if start_ms < now_ms else []
+    end_ms = min(monitor.deleted_ms or now_ms, now_ms)
+    life = clip([(start_ms, end_ms)], from_ms, to_ms) if start_ms < end_ms else []
     pauses = union((start, end or now_ms) for start, end in monitor.pauses) if monitor.pauses else []
     paused, rest = split(life, pauses)
     in_maintenance, rest = split(rest, maintenance)
@@ -111,17 +114,23 @@ def each_ledger(view: View, period: Period) -> Iterator[tuple[Monitor, Ledger]]:
         view.recents,
     ]
     timelines, windows, absences, recents = in_parallel(lambda read: read(), reads)
-    slots, reached_ms = view.tail_slots(), _first_reached_ms(view)
-    maintenance_of, standing = _maintenance(windows, period), cache(standing_for)
+    covers, reached_ms = view.tail_covers(), _first_reached_ms(view)
+    maintenance_of, covered = _maintenance(windows, period), cache(spans_covered)
     for monitor in view.monitors:
-        timeline, in_tail = timelines.get(key_of(monitor)) or Timeline(), slots.get(monitor.id, ())
-        if not monitor.schedule:
-            timeline.absorb(standing(in_tail, monitor.cadence.interval_s))
-        elif (first_ms := recents[monitor.id].observed_range(in_tail)[0]) is not None:
-            # Between pings a heartbeat is as observed as it ever is, so long as Farwatch is listening.
-            timeline.absorb(split([(first_ms, now_ms)], absences)[1])
+        timeline, recent = timelines.get(key_of(monitor)) or Timeline(), recents[monitor.id]
+        latest = (*covers.get(monitor.id, ()), *([recent.cover] if recent.cover else ()))
+        timeline.absorb(covered(latest, 0 if monitor.schedule else monitor.cadence.interval_s))
+        if monitor.schedule:
+            timeline.absorb(_before_intervals(recent, latest, now_ms))
+            timeline.observed = split(timeline.observed, absences)[1]
         _doubt_until(timeline, reached_ms[monitor.id] or now_ms, now_ms)
         yield monitor, ledger_of(monitor, timeline, maintenance_of(monitor), period, now_ms)
+
+
+def _before_intervals(recent: Recent, covers: Sequence[Cover], now_ms: int) -> list[Span]:
+    """A ping that 0.1.0 stored does not say how long it stands. Those stand until the first one that does."""
+    first_ms = recent.observed_range(slot_ms for slot_ms, _ in covers)[0]
+    return [] if first_ms is None else [(first_ms, recent.first_covered_ms(covers) or now_ms)]
 
 
 def _maintenance(windows: Sequence[Window], period: Period) -> Callable[[Monitor], list[Span]]:
@@ -150,12 +159,13 @@ def _maintenance(windows: Sequence[Window], period: Period) -> Callable[[Monitor
 
 def _first_reached_ms(view: View) -> dict[str, int | None]:
     """By monitor id. The tail is decoded only for those whose first answer it may hold."""
-    recents, slots = view.recents(), view.tail_slots()
+    recents, covers = view.recents(), view.tail_covers()
     reached_ms = {monitor: recent.reached_ms for monitor, recent in recents.items()}
     unsure = [
         monitor
         for monitor in view.monitors
-        if monitor.id in slots and ((at_ms := reached_ms[monitor.id]) is None or at_ms > slots[monitor.id][0])
+        if monitor.id in covers
+        and ((at_ms := reached_ms[monitor.id]) is None or at_ms > covers[monitor.id][0][0])
     ]
     tails = view.tails_of(unsure)
     return reached_ms | {ref.id: recents[ref.id].first_reached_ms(tail) for ref, tail in tails.items()}

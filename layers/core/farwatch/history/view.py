@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.history.catalog import Catalog, load_catalogs
+from farwatch.history.covers import Cover
 from farwatch.history.packs import key_of, read_records
 from farwatch.history.periods import floor
 from farwatch.history.recent import Recent, decode_recent
-from farwatch.history.selection import Selection, Wanted, checks_in, latest_runs, observed_slots
+from farwatch.history.selection import Selection, Wanted, checks_in, covers_in, latest_runs
 from farwatch.history.series import Checks, Run, between, decode_checks, merge
 from farwatch.history.tail import select_tail
 from farwatch.model.times import HOUR_MS
@@ -29,12 +31,15 @@ class View:
         )
         self.catalogs: dict[int, Catalog] = load_catalogs(backend, self.by_shard)
         self._selections: dict[int, list[Selection]] = {}
+        pauses = {monitor.id: monitor.pauses for monitor in monitors if monitor.pauses}
         for shard, tail in zip(self.by_shard, tails, strict=True):
             admitted = range(*self.catalogs[shard].admits(backend.clock.now_ms()))
-            self._selections[shard] = [some for some in tail if some.hour_ms in admitted]
+            self._selections[shard] = [
+                kept for some in tail if some.hour_ms in admitted and (kept := some.outside(pauses))
+            ]
         self._tails: dict[int, dict[MonitorRef, Checks]] = {}
         self._recents: dict[str, Recent] = {}
-        self._slots: dict[str, tuple[int, ...]] | None = None
+        self._covers: dict[str, tuple[Cover, ...]] | None = None
 
     def tail(self, monitor: Monitor) -> Checks:
         """Some of it may have been compacted too. The first call decodes that of the whole shard."""
@@ -47,15 +52,20 @@ class View:
         wanted, shards = _wanted(monitors), {monitor.shard for monitor in monitors}
         return checks_in(some.only(wanted) for shard in shards for some in self._selections[shard])
 
+    def tail_covers(self) -> dict[str, tuple[Cover, ...]]:
+        """By monitor id, ascending."""
+        if self._covers is None:
+            self._covers = {
+                monitor: covers
+                for selections in self._selections.values()
+                for monitor, covers in covers_in(selections).items()
+            }
+        return self._covers
+
     def tail_slots(self) -> dict[str, tuple[int, ...]]:
         """By monitor id, the tail's observed slots."""
-        if self._slots is None:
-            self._slots = {
-                monitor: slots
-                for selections in self._selections.values()
-                for monitor, slots in observed_slots(selections).items()
-            }
-        return self._slots
+        slots_of = cache(lambda covers: tuple(slot_ms for slot_ms, _ in covers))
+        return {monitor: slots_of(covers) for monitor, covers in self.tail_covers().items()}
 
     def latest_runs(self, shard: int) -> dict[str, dict[str, Run]]:
         """By monitor id and location."""
