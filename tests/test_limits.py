@@ -21,7 +21,6 @@ UNITS = {"KiB": 1024, "MiB": 1024**2, "MB": 10**6}
 WINDOWS = {60_000: "a minute", 900_000: "in 15 minutes", 3_600_000: "an hour", 86_400_000: "a day"}
 PACKAGES = {
     "api": "farwatch_functions.",
-    "waitress": "",
     "agent": "farwatch_cli.",
     "local": "farwatch_cli.",
     "commands": "farwatch_cli.",
@@ -55,7 +54,10 @@ SOURCES = {
     "Open incidents on a status page": "status_pages.notices:MAX_OPEN",
     "Updates to a status page's incident": "status_pages.notices:MAX_UPDATES",
     "Subscribers to a status page": "status_pages.subscribers:MAX_SUBSCRIBERS",
-    "Request headers, under `serve`": "waitress.adjustments:Adjustments.max_request_header_size",
+    "Request headers, under `serve`": "local.http_server:MAX_HEADER_BYTES",
+    "Connections to `serve`": "local.http_server:MAX_CONNECTIONS",
+    "Time to send headers, or a body, to `serve`": "local.http_server:_PATIENCE_S",
+    "Request bodies that `serve` holds at once": "local.http_server:MAX_HELD_BYTES",
     "Any body, as sent": "local.gateway:MAX_REQUEST_BYTES",
     "A JSON body or a form, decompressed": "api.routing:MAX_BODY_BYTES",
     "A request of `farwatch apply`": "api.routes.config:_MAX_BODY_BYTES config.sections:MAX_ENTRIES_PER_CALL",
@@ -66,6 +68,7 @@ SOURCES = {
     "`Idempotency-Key`": "api.idempotency:MAX_KEY_CHARACTERS",
     "Monitors in a bulk change": "api.routes.monitors_shapes:Bulk#ids",
     "`limit` of a list": "api.paging:PageQuery#limit",
+    "A CSV log in one reply": "history.export:MAX_CSV_BYTES",
     "`limit` of a CSV log": "api.routes.history:_CSV_ROWS",
     "`period`": "history.periods:MAX_PERIOD_DAYS",
     "Points in a latency series": "history.statistics:MAX_POINTS",

@@ -12,6 +12,7 @@ from farwatch_functions.observability import ON_LAMBDA
 
 if TYPE_CHECKING:
     from farwatch.checks.engine import Engine
+    from farwatch.drain.listening import Listener
 
 FULL_CORE_MB = 1769
 
@@ -21,6 +22,8 @@ class Runtime:
     backend: Backend
     network: NetworkSettings
     cpu_share: float = 1.0
+    listener: "Listener | None" = None
+    """Set under `serve`, which sees its own freezes."""
     _engine: "Engine | None" = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 

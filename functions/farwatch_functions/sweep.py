@@ -4,6 +4,7 @@ from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, event
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.upkeep.enforce_plans import enforce_plans_if_due
+from farwatch.upkeep.heartbeat_records import add_heartbeat_records_if_due
 from farwatch.upkeep.purge import purge_if_due
 from farwatch.upkeep.rekey import continue_rotation
 from farwatch.upkeep.sweep import sweep
@@ -17,9 +18,10 @@ from farwatch_functions.observability import logger
 def handler(event: EventBridgeEvent, context: LambdaContext) -> None:
     current = runtime.current()
     backend = current.backend
-    if found := sweep(backend, current.network):
+    if found := sweep(backend, current.network, current.listener):
         logger.info("swept up %d things", found)
     tidy_if_due(backend)
     enforce_plans_if_due(backend)
+    add_heartbeat_records_if_due(backend)
     purge_if_due(backend)
     continue_rotation(backend)

@@ -26,7 +26,7 @@ CA_FILE = "operator-ca.pem"
 HOST_VARIABLE = "FARWATCH_LAYERS_FOR_HOST"
 """Set for an emulator, which runs functions on this machine's processor and Python."""
 
-LOCAL_ONLY = ("waitress",)
+LOCAL_ONLY = ("tornado",)
 OPTIONAL_LAYERS = {
     "home": ("argon2-cffi", "tzdata"),
     "web": ("jinja2", "multipart", "pillow", "pyyaml", "stripe"),

@@ -82,7 +82,7 @@ def test_a_heartbeat_is_pending_until_the_url_that_only_editors_see_is_called(me
     assert url.rpartition("/")[2] not in browser(deployment.backend, "viewer").get(page.path).text
     anonymous().get(re.sub(r"^https?://[^/]+", "", url)).raise_for_status()
     assert "backup Up" in me.open(page.path).text
-    assert "The next is due" in me.open(page.path).text
+    assert "The next one must come by" in me.open(page.path).text
 
 
 def test_a_monitor_is_checked_paused_deleted_and_restored_under_another_name(me, shop, deployment):

@@ -173,7 +173,7 @@ def test_a_failing_or_held_shard_shows_as_lag_and_holds_up_no_other(backend, clo
 @on_sqlite
 def test_a_compaction_writes_no_more_for_many_monitors_than_for_one(backend, clock):
     def calls_with(monitors):
-        for _ in range(2):
+        for _ in range(3):
             clock.advance(60)
             hand_in(backend, [result(monitor, clock.ms) for monitor in monitors])
             tapped = Tapped(backend)

@@ -100,7 +100,7 @@ def test_a_probe_carries_nothing_for_pages_passwords_or_history(functions, archi
         "yaml",
         "PIL",
         "stripe",
-        "waitress",
+        "tornado",
         "aws_cdk",
         "moto",
         "farwatch_cli",

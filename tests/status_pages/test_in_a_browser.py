@@ -4,9 +4,9 @@ import threading
 from wsgiref.handlers import format_date_time
 
 import pytest
-from waitress.server import create_server
 
 from farwatch_cli.local.gateway import application
+from farwatch_cli.local.http_server import Server
 from tests.support.browser import DESKTOP, PHONE, accessibility_problems, chromium, overflows_sideways, visit
 from tests.support.status_pages import link_in, lived_in
 
@@ -25,13 +25,11 @@ def origin(deployment):
         date = ("Date", format_date_time(deployment.clock.now_ms() / 1000))
         return application(environ, lambda status, headers: start_response(status, [*headers, date]))
 
-    sockets = {}
-    server = create_server(on_the_fake_clock, map=sockets, host="127.0.0.1", port=0)
-    thread = threading.Thread(target=server.run, daemon=True)
+    server, stop = Server(on_the_fake_clock, "127.0.0.1", 0), threading.Event()
+    thread = threading.Thread(target=server.run, args=(stop,), daemon=True)
     thread.start()
-    yield f"http://127.0.0.1:{server.effective_port}"
-    server.task_dispatcher.shutdown()
-    server.trigger.pull_trigger(lambda: [each.close() for each in list(sockets.values())])
+    yield f"http://127.0.0.1:{server.port}"
+    stop.set()
     thread.join()
 
 

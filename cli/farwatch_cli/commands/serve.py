@@ -9,10 +9,7 @@ import tempfile
 import threading
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 from wsgiref.types import WSGIApplication
-
-from waitress.server import create_server
 
 from farwatch.alerts.settings import alert_settings
 from farwatch.alerts.upkeep import release_claims
@@ -20,7 +17,7 @@ from farwatch.backends import LOCAL, Backend
 from farwatch.backends.queues import QUEUES
 from farwatch.config.load import Config, load_config
 from farwatch.config.sync import check_locations, sync
-from farwatch.drain.heartbeats import note_alive
+from farwatch.drain.listening import Listener, note_alive
 from farwatch.locations.directory import local_directory
 from farwatch.locations.names import is_aws_region
 from farwatch.model.errors import BadInput
@@ -32,6 +29,7 @@ from farwatch_cli.local import gateway, probes, proxies
 from farwatch_cli.local.console import follow_pipeline, log_to_console, say
 from farwatch_cli.local.data_folder import DEFAULT_FOLDER, add_data_option, open_folder, sole_server
 from farwatch_cli.local.demo import LATE_TICKS, DemoLink, start_demo
+from farwatch_cli.local.http_server import Server
 from farwatch_cli.local.loops import ON_TIME, Lateness, in_background, poll, schedule
 from farwatch_cli.network_options import add_network_options, network_settings, raise_descriptor_limit
 from farwatch_cli.stopping import stop_on_signals, wait_until
@@ -95,16 +93,18 @@ def run(arguments: argparse.Namespace) -> int:
         backend.queues.release_in_flight()
         release_claims(backend)
         note_alive(backend, restarted=True)
-        runtime.use(runtime.Runtime(backend, network))
+        listener = Listener(backend.clock)
+        runtime.use(runtime.Runtime(backend, network, listener=listener))
         stop_on_signals(stop)
         in_background(probes.supervise, folder, network, stop)
         if config:
             _follow(backend, config)
         del config
-        host = f"[{server.effective_host}]" if ":" in server.effective_host else server.effective_host
-        address = f"http://{host}:{server.effective_port}"
+        host = f"[{server.host}]" if ":" in server.host else server.host
+        address = f"http://{host}:{server.port}"
         os.environ.setdefault("FARWATCH_PUBLIC_URL", address)
-        _start(backend, server, stop, LATE_TICKS if arguments.demo else ON_TIME)
+        _start(backend, stop, LATE_TICKS if arguments.demo else ON_TIME)
+        in_background(server.run, stop, listener.tick)
         _welcome(backend, os.environ["FARWATCH_PUBLIC_URL"].rstrip("/"), link)
         say(f"listening on {address}, with data in {folder}")
         wait_until(stop)
@@ -120,27 +120,20 @@ def _welcome(backend: Backend, public_url: str, link: DemoLink | None) -> None:
         say(f"to create the first account, use this link once: {setup_link(backend).url(public_url)}")
 
 
-def _listen(application: WSGIApplication, host: str, port: int | None, *, any_will_do: bool) -> Any:
+def _listen(application: WSGIApplication, host: str, port: int | None, *, any_will_do: bool) -> Server:
     chosen = DEFAULT_PORT if port is None else port
     if not 0 <= chosen < 65536:
         raise BadInput("--port must be from 0 to 65535")
     try:
-        return create_server(
-            application,
-            host=str(ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)),
-            port=chosen,
-            threads=8,
-            ident="Farwatch",
-            asyncore_use_poll=True,
-            clear_untrusted_proxy_headers=False,
-            max_request_body_size=gateway.MAX_REQUEST_BYTES,
+        return Server(
+            application, str(ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)), chosen
         )
     except ValueError:
         raise BadInput(f"--host: {host!r} is not an IP address") from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE and port is None and any_will_do:
             return _listen(application, host, 0, any_will_do=False)
-        raise BadInput(f"cannot listen on {host} port {chosen}: {error.strerror}") from None
+        raise BadInput(f"cannot listen on {host} port {chosen}: {os.strerror(error.errno or 0)}") from None
 
 
 def _follow(backend: Backend, config: Config) -> None:
@@ -156,7 +149,7 @@ def _follow(backend: Backend, config: Config) -> None:
         say(f"the file names AWS regions ({', '.join(regions)}); checks run here, as {LOCAL!r}")
 
 
-def _start(backend: Backend, server: Any, stop: threading.Event, lateness: Lateness) -> None:
+def _start(backend: Backend, stop: threading.Event, lateness: Lateness) -> None:
     follow_pipeline({stored.value.id: stored.value.name for stored in list_monitors(backend, WORKSPACE)})
     for queue in QUEUES:
         if not queue.regional:
@@ -165,4 +158,3 @@ def _start(backend: Backend, server: Any, stop: threading.Event, lateness: Laten
         if function.every_minutes:
             every_s = _SWEEP_EVERY_S if name == "sweep" else function.every_minutes * 60
             in_background(schedule, backend, name, every_s, stop, lateness if name == "dispatch" else ON_TIME)
-    in_background(server.run)

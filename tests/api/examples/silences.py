@@ -28,7 +28,7 @@ def a_heartbeat(world):
     return Call({"monitor": world.owner.post("/api/v1/monitors", json=fields).json()["id"]})
 
 
-@example(*(f"{method} {_PING}{signal}" for method in ("GET", "POST") for signal in ("", "/{signal}")))
+@example(*(f"{method} {_PING}{signal}" for method in ("GET", "POST", "PUT") for signal in ("", "/{signal+}")))
 def a_ping(world):
     path = a_heartbeat(world).path
     url = world.owner.get(f"/api/v1/monitors/{path['monitor']}/ping-url").json()["url"]

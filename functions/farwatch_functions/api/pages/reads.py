@@ -38,7 +38,7 @@ def news_of(outlook: Outlook, workspace: str) -> object:
     directory = outlook.directory
     return (
         [found for found in outlook.watched.values() if found.workspace == workspace],
-        sorted(outlook.pinged.items()),
+        sorted(outlook.beats.items()),
         [
             (name, health.completed_ms, health.blind, health.is_stale(directory.now_ms))
             for name, place in directory.visible_to(workspace).items()

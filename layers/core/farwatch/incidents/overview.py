@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct
 
-from farwatch.backends import Backend
+from farwatch.backends import Backend, records
 from farwatch.backends.parallel import in_parallel
 from farwatch.incidents.state import CLOCK_TOLERANCE_MS
 from farwatch.incidents.status import Evidence, Standing, standing_of
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import display_name
-from farwatch.monitors.beats import HEARTBEAT, beat_key
+from farwatch.monitors.beats import HEARTBEAT, Beat, beat_key
 from farwatch.monitors.listing import Listed, Search, search
 from farwatch.monitors.recorded import Recorded, load_recorded
 from farwatch.monitors.watch import Watched, watched_in
@@ -36,8 +36,7 @@ class Outlook(NamedTuple):
     """All that some monitors' statuses follow from."""
 
     watched: dict[str, Watched]
-    pinged: dict[str, str]
-    """The version of each heartbeat's record."""
+    beats: dict[str, Beat]
     directory: Directory
     recorded: Recorded
 
@@ -90,7 +89,7 @@ def load_outlook(backend: Backend, lines: Sequence[Listed]) -> Outlook:
         for shard, locations, needs in {(line.shard, line.locations, line.needs) for line in running}
         for name in directory.assign(locations, needs)
     }
-    pinged = {key.sort: item.version for key, item in beats.items()}
+    pinged = {beat.monitor: beat for beat in records.values(beats.values(), Beat)}
     return Outlook(watched, pinged, directory, load_recorded(backend, places))
 
 
@@ -100,7 +99,7 @@ def rows_in(outlook: Outlook, lines: Sequence[Listed]) -> list[Row]:
     def row(line: Listed) -> Row:
         watched = None if line.paused_by else outlook.watched.get(line.id)
         if line.type == HEARTBEAT:
-            evidence = Evidence({}, pinged=line.id in outlook.pinged)
+            evidence = Evidence({}, beat=outlook.beats.get(line.id))
         else:
             evidence = evidence_for(line.shard, line.interval_s, line.locations, line.needs)
         status, reason, changes_ms = standing_of(line, watched, evidence, now_ms)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from farwatch.locations.names import display_name
 from farwatch.model.times import MINUTE_MS
-from farwatch.monitors.beats import HEARTBEAT
+from farwatch.monitors.beats import HEARTBEAT, Beat
 from farwatch.monitors.listing import Listed
 from farwatch.monitors.watch import Watched
 
@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
     """For each of its locations that is at work: when checks of its shard and interval were last recorded."""
     absent: Sequence[str] = ()
     """Its other locations, which are silent or stale."""
-    pinged: bool = False
+    beat: Beat | None = None
     """For a heartbeat."""
 
 
@@ -58,7 +58,7 @@ def standing_of(line: Listed, watched: Watched | None, evidence: Evidence, now_m
     if watched and _is_down(watched, evidence):
         return Verdict("down", _why_down(watched))  # An open incident stands even while no one can look.
     if line.type == HEARTBEAT:
-        return _heartbeat(watched, evidence)
+        return _heartbeat(evidence.beat, now_ms)
     if not evidence.recorded_ms:
         reason = f"No location is at work: nothing has come from {_names(evidence.absent)}."
         return Verdict(
@@ -112,14 +112,19 @@ def _why_silenced(watched: Watched) -> str:
     return " No one is alerted." if watched.silenced else ""
 
 
-def _heartbeat(watched: Watched | None, evidence: Evidence) -> Verdict:
-    if watched and watched.unknown:
+def _heartbeat(beat: Beat | None, now_ms: int) -> Verdict:
+    if beat and beat.error:
+        return Verdict("down", _sentence("It has failed", beat.detail), now_ms + MINUTE_MS)
+    if not beat or beat.pending:
+        overdue = beat and beat.noticed
+        return Verdict("pending", "Its first ping is overdue." if overdue else "It has not been pinged yet.")
+    if now_ms <= beat.due_ms:
+        # A miss or an excuse is announced by the sweeper, so a frequent job need not be asked about as often.
         return Verdict(
-            "unknown", _sentence("Farwatch cannot tell whether it was pinged", watched.unknown_detail)
+            "up", "Its last ping came on time.", max(beat.due_ms + 1, now_ms + _UNOBSERVED_AFTER_MS)
         )
-    if evidence.pinged:
-        return Verdict("up", "Its last ping came on time.")
-    return Verdict("pending", "It has not been pinged yet.")
+    excuse = "Its ping is overdue, and has extra time because Farwatch was not listening."
+    return Verdict("unknown", excuse if beat.excused_ms else "Its ping is overdue.", now_ms + MINUTE_MS)
 
 
 def _unsettled(watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int) -> Verdict | None:

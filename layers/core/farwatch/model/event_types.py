@@ -12,6 +12,7 @@ UNOBSERVED = "monitors.unobserved"
 OBSERVED = "monitors.observed"
 CHANNEL_FAILING = "channel.failing"
 CHANNEL_RECOVERED = "channel.recovered"
+NEVER_PINGED = "heartbeat.never_pinged"
 TEST = "channel.test"
 WITHDRAWN = "alert.withdrawn"
 """Its subject is no longer watched. Only those who heard of a trouble hear this, so none can ask for it."""
@@ -36,6 +37,7 @@ EVENT_TYPES = (
     "certificate.expiring",
     "domain.expiring",
     "dns.changed",
+    NEVER_PINGED,
 )
 
 

@@ -1,4 +1,4 @@
-"""Whether a job's ping could reach us now, asked before any heartbeat is called missed."""
+"""Whether a job's ping could reach us now, asked while any heartbeat is late."""
 
 import logging
 
@@ -15,7 +15,7 @@ _TRIES = 2
 def pings_get_in(network: NetworkSettings) -> bool:
     """Pings a heartbeat that does not exist, so "not found" is the healthy answer.
 
-    Under `farwatch serve` the sweeper and the API are one process, and fail together.
+    Under `farwatch serve` the sweeper and the API are one process, whose `Listener` sees its absences.
     """
     settings = alert_settings()
     if not (settings.on_aws and settings.public_url):

@@ -9,7 +9,8 @@ from farwatch.alerts.upkeep import wake_overdue
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import ALERTS, ANSWERS, RESULTS
-from farwatch.drain.heartbeats import sweep_heartbeats
+from farwatch.drain.listening import Listener
+from farwatch.drain.missed_pings import sweep_heartbeats
 from farwatch.incidents.apply import review
 from farwatch.intake.accept import PAYLOADS, point_at
 from farwatch.locations.conditions import watch_locations
@@ -30,11 +31,11 @@ _BACKLOG = 50
 """With this many messages waiting, old work is more likely queued than lost."""
 
 
-def sweep(backend: Backend, network: NetworkSettings) -> int:
+def sweep(backend: Backend, network: NetworkSettings, listener: Listener | None = None) -> int:
     """Returns how many things it found left behind. One step's failure does not stop the others."""
     steps: list[Callable[[Backend], int]] = [
         _overdue_rechecks,
-        lambda backend: sweep_heartbeats(backend, lambda: pings_get_in(network)),
+        lambda backend: sweep_heartbeats(backend, lambda: pings_get_in(network), listener),
         _unannounced_alerts,
         wake_overdue,
         _orphaned_payloads,

@@ -17,7 +17,7 @@ from farwatch.locations.directory import load_directory
 from farwatch.model.fields import Model
 from farwatch.model.outcome import Status
 from farwatch.model.times import HOUR_MS
-from farwatch.monitors.beats import Beat, beat_key
+from farwatch.monitors.beats import Beat
 from farwatch.monitors.lifecycle import get_monitor
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
@@ -69,7 +69,7 @@ def monitor_page(request: Request, monitor: str, query: Viewing) -> Reply:
         log=lambda: log.check_log(backend, found, log.Wanted(), _LATEST_CHECKS),
         incidents=lambda: reading.find_incidents(backend, actor, monitor=monitor, limit=_LATEST_INCIDENTS),
         inspection=lambda: _inspection(request, found),
-        heartbeat=lambda: _heartbeat(request, found),
+        heartbeat=lambda: _heartbeat(request, found, outlook.beats.get(found.id)),
     )
     every_ms = None if found.schedule else found.cadence.interval_s * 1000
     if every_ms and query.location and found.cadence.rotate:
@@ -136,10 +136,9 @@ def _inspection(request: Request, monitor: Monitor) -> Inspection:
     return stored.value if stored and current else Inspection()
 
 
-def _heartbeat(request: Request, monitor: Monitor) -> dict[str, Any] | None:
+def _heartbeat(request: Request, monitor: Monitor, beat: Beat | None) -> dict[str, Any] | None:
     if not monitor.schedule:
         return None
     backend, actor = request.backend, request.actor
-    beat = records.load(backend.table, beat_key(monitor.shard, monitor.id), Beat)
     path = ping_path(backend, actor, monitor.id) if actor.can(Permission.MONITORS) else None
-    return {"beat": beat and beat.value, "url": path and alert_settings().public_url + path}
+    return {"beat": beat, "url": path and alert_settings().public_url + path}

@@ -1,0 +1,176 @@
+"""Noticing the pings that do not come."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from farwatch import outbox
+from farwatch.backends import Backend, records
+from farwatch.backends.errors import Conflict
+from farwatch.backends.parallel import in_parallel
+from farwatch.backends.records import Stored
+from farwatch.drain.heartbeats import result_of
+from farwatch.drain.listening import FROZEN_MS, Listener, note_alive
+from farwatch.history.absences import load_absences
+from farwatch.history.periods import Period
+from farwatch.history.tail import write_tail
+from farwatch.incidents.apply import apply_results
+from farwatch.incidents.events import describe_monitor
+from farwatch.model.durations import describe_duration
+from farwatch.model.event_types import NEVER_PINGED
+from farwatch.model.outcome import Outcome
+from farwatch.model.spans import Span
+from farwatch.monitors import beats
+from farwatch.monitors.beats import HEARTBEAT, MISSED, Beat, beat_key
+from farwatch.monitors.record import Monitor, MonitorRef, Schedule
+from farwatch.monitors.shards import load_shards
+from farwatch.monitors.watch import watch_set
+
+
+def sweep_heartbeats(
+    backend: Backend, pings_get_in: Callable[[], bool], listener: Listener | None = None
+) -> int:
+    """Returns how many states it had to change."""
+    # Deadlines are judged at a time that is read first, so a freeze later in the sweep cannot pass one.
+    # A freeze too short to notice may have left a ping unread, so under `serve` that time is a bit earlier.
+    now_ms = backend.clock.now_ms() - (FROZEN_MS if listener else 0)
+    shards = list(load_shards(backend))
+    stored = dict(zip(shards, in_parallel(lambda shard: _load(backend, shard), shards), strict=True))
+    every = [found for members in stored.values() for found in members]
+    overdue = [found.value for found in every if _is_overdue(found.value, now_ms)]
+    late = any(beat.expected_ms <= now_ms and beat.pinged_ms and not beat.error for _, beat, _ in every)
+    stepped_ms = note_alive(
+        backend, listener=listener, pings_get_in=pings_get_in, awaited=late or bool(overdue)
+    )
+    if stepped_ms:
+        in_parallel(lambda found: _follow_step(backend, found, stepped_ms), every)
+        return 0
+    since_ms = min(map(beats.earliest_ping_ms, overdue), default=None)
+    absences = [] if since_ms is None else load_absences(backend, Period(since_ms, now_ms))
+    changed = in_parallel(lambda shard: _sweep_shard(backend, shard, stored[shard], absences, now_ms), shards)
+    return sum(changed)
+
+
+def _load(backend: Backend, shard: int) -> list[Stored[Beat]]:
+    return [records.decode(item, Beat) for item in backend.table.query(beat_key(shard, "").partition)]
+
+
+def _is_overdue(beat: Beat, now_ms: int) -> bool:
+    return beat.deadline_ms <= now_ms and not beat.noticed
+
+
+def _scheduled(backend: Backend, beat: Beat) -> tuple[Monitor, Schedule] | None:
+    """None if the record is out of date, which this mends."""
+    found = records.load(backend.table, MonitorRef(beat.workspace, beat.monitor).key, Monitor)
+    if found and found.value.schedule and found.value.revision == beat.revision:
+        return found.value, found.value.schedule
+    beats.reschedule(backend, [found.value] if found else [])
+    return None
+
+
+def _follow_step(backend: Backend, stored: Stored[Beat], stepped_ms: int) -> None:
+    """A period and a job's run are lengths of time, so they move with the clock. A cron time does not."""
+    beat, now_ms = stored.value, backend.clock.now_ms()
+    if beat.noticed or not (found := _scheduled(backend, beat)):
+        return
+    schedule = found[1]
+    if schedule.cron and not beat.started_ms:
+        return
+    # A ping that came after the step is already on the new clock, and this bound leaves it there.
+    latest_ms = now_ms if beat.started_ms else beats.next_expected_ms(schedule, now_ms)
+    expected_ms = min(beat.expected_ms + max(stepped_ms, 0), latest_ms)
+    moved = replace(beat, pinged_ms=min(beat.pinged_ms, now_ms), started_ms=beat.started_ms and expected_ms)
+    with suppress(Conflict):  # It was pinged just now.
+        backend.table.write(
+            records.put(stored.key, beats.expecting(moved, schedule, expected_ms), stored.version)
+        )
+
+
+def _sweep_shard(
+    backend: Backend, shard: int, stored: Sequence[Stored[Beat]], absences: Sequence[Span], now_ms: int
+) -> int:
+    if not stored:
+        return 0
+    overdue = [found for found in stored if _is_overdue(found.value, now_ms)]
+    judged = in_parallel(lambda found: _judge(backend, shard, found, absences, now_ms), overdue)
+    missed_ms = {found.key: at_ms for found, at_ms in zip(overdue, judged, strict=True) if at_ms}
+    # Comparing levels, rather than acting on the miss alone, also mends a crash or a race with a ping.
+    failing = {entry.monitor for entry in watch_set(backend, shard) if entry.failing}
+    suspects = [
+        key
+        for key, beat, _ in stored
+        if key in missed_ms or (not beat.pending and bool(beat.error) != (beat.monitor in failing))
+    ]
+    # They are read again, because a ping may have come since the sweep began.
+    current = backend.table.get_many(suspects) if suspects else {}
+    differing = {}
+    for key, item in current.items():
+        beat = records.decode(item, Beat).value
+        if not beat.pending and bool(beat.error) != (beat.monitor in failing):
+            at_ms = (beat.error == MISSED and missed_ms.get(key)) or backend.clock.now_ms()
+            differing[MonitorRef(beat.workspace, beat.monitor)] = [result_of(beat, shard, at_ms)]
+    if differing:
+        apply_results(backend, HEARTBEAT, differing)
+    return len(differing)
+
+
+def _judge(
+    backend: Backend, shard: int, stored: Stored[Beat], absences: Sequence[Span], now_ms: int
+) -> int | None:
+    """Returns the deadline that it missed, if it did."""
+    beat = stored.value
+    if not (found := _scheduled(backend, beat)):
+        return None
+    monitor, schedule = found
+    deadline_ms = max(beats.excused_until_ms(beat, schedule, absences), beat.deadline_ms)
+    with suppress(Conflict):  # It was pinged just now.
+        if deadline_ms > now_ms:
+            _excuse(backend, shard, stored, deadline_ms)
+        elif beat.pending and not beat.started_ms:
+            _announce_never_pinged(backend, monitor, stored)
+        else:
+            _miss(backend, shard, stored, schedule, deadline_ms, now_ms)
+            return deadline_ms
+    return None
+
+
+def _excuse(backend: Backend, shard: int, stored: Stored[Beat], deadline_ms: int) -> None:
+    beat = stored.value
+    backend.table.write(records.put(stored.key, replace(beat, excused_ms=deadline_ms), stored.version))
+    if not (beat.excused_ms or beat.pending):
+        outcome = Outcome("unknown", beat.due_ms, error="intake_down", detail="Farwatch was not listening")
+        result = replace(result_of(beat, shard, beat.due_ms), outcome=outcome)
+        write_tail(backend, f"{beat.monitor}-{beat.due_ms}", HEARTBEAT, [result])
+        outbox.nudge(backend, [beat.workspace])
+
+
+def _miss(
+    backend: Backend, shard: int, stored: Stored[Beat], schedule: Schedule, deadline_ms: int, now_ms: int
+) -> None:
+    beat = stored.value
+    what = "the job started and did not finish" if beat.started_ms else "no ping came"
+    detail = f"{what} within the grace time of {describe_duration(schedule.grace_ms / 1000)}"
+    if deadline_ms > beat.due_ms:
+        detail += "; Farwatch was not listening for a while, so a ping that was not retried may be lost"
+    expected_ms = beats.next_expected_ms(schedule, max(beat.expected_ms, now_ms - schedule.grace_ms))
+    after = beats.expecting(
+        replace(beat, started_ms=None, error=MISSED, detail=detail), schedule, expected_ms
+    )
+    backend.table.write(records.put(stored.key, after, stored.version))
+    write_tail(backend, f"{beat.monitor}-{deadline_ms}", HEARTBEAT, [result_of(after, shard, deadline_ms)])
+
+
+def _announce_never_pinged(backend: Backend, monitor: Monitor, stored: Stored[Beat]) -> None:
+    """A notice and no incident: the job may be well, and only its call to us wrong."""
+    now_ms = backend.clock.now_ms()
+    data = {
+        "monitor": describe_monitor(monitor),
+        "summary": f"{monitor.name} is overdue for its first ping. Check that its job runs and calls the URL",
+    }
+    event = outbox.Event(
+        monitor.workspace, f"{monitor.id}-first-ping", now_ms, NEVER_PINGED, now_ms, data, monitor.channels
+    )
+    noticed = records.put(stored.key, replace(stored.value, noticed=True), stored.version)
+    backend.table.write(noticed, outbox.record(event))
+    outbox.announce(backend, [event.subject])
