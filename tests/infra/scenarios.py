@@ -106,7 +106,7 @@ def drop_messages(backend, queue):
 def the_first_monitor_and_channel_are_made_through_the_api(shop):
     """First, while there are no keys yet."""
     owner = api.client(shop.deployment.backend)
-    monitor = {"name": "first", "url": shop.site.url(), "interval": "24h"}
+    monitor = {"name": "first", "url": shop.site.url("/first"), "interval": "24h"}
     owner.post("/api/v1/monitors", json=monitor).raise_for_status()
     channel = {"name": "first", "type": "webhook", "url": shop.site.url("/hook")}
     owner.post("/api/v1/channels", json=channel).raise_for_status()
