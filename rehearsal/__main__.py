@@ -17,6 +17,7 @@ from farwatch.model.times import format_time
 from farwatch_infra import account
 from rehearsal.emulator import emulator
 from rehearsal.stage import Stage, step, until
+from rehearsal.ticks import late_ticks
 from tests.support.dns import StubDns
 from tests.support.servers import Reply, Site
 from tests.support.shop import SECRET
@@ -110,6 +111,18 @@ def rehearse(stage, site, receiver, resolver):
         doctor = json.loads(stage.farwatch("doctor", "--aws", "--json", expect=(0, 1)))["items"]
         # The emulator reads no metrics out of logs, and nobody confirms its mail.
         assert [found for found in doctor if "alarm" not in found["problem"]] == []
+
+    with step("with ticks at :45 that run 17.6 s late, every slot is checked from both regions"):
+        with late_ticks(stage, HOME, second=45, delay_s=17.6):
+            # Earlier slots were sent by the emulator's own ticks.
+            start_ms = (stage.backend.clock.now_ms() // 10_000 + 13) * 10_000
+            due = {
+                (location, format_time(slot_ms + stagger_ms))
+                for location, stagger_ms in ((SECOND, 0), (HOME, 5000))
+                for slot_ms in range(start_ms, start_ms + 60_000, 10_000)
+            }
+            until(lambda: due <= {found[:2] for found in logged(stage, "shop")}, "a minute of slots", 260)
+        assert stage.call("/pipeline-status").json()["coverage"]["measured_at"]
 
     with step("destroy every stack, restore under a new name, and find the data, the token and the secrets"):
         feed(stage, WORK, [HOME, SECOND], enabled=False)

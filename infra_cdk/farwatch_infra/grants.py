@@ -42,7 +42,7 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.blobs("get put", BASELINES),
             may.blobs("put", PARKED),
             may.blobs("put", DIAGNOSES),
-            may.send(WORK, RECHECKS, ALERTS),
+            may.send(RECHECKS, ALERTS),
         ],
         "notify": [
             may.table(_EVERY_ITEM_ACTION),
