@@ -294,6 +294,9 @@ def keys_are_rotated(shop):
 @scenario
 def history_is_compacted_and_read(shop):
     deployment, owner = shop.deployment, api.client(shop.deployment.backend)
+    # No tick has built the manifest of this edit when compaction needs it.
+    owner.patch(f"/api/v1/monitors/{deployment.monitor('shop').id}", json={"timeout": 7}).raise_for_status()
+    deployment.compact()
     skip(deployment, 2 * DAY_MS)
     for view in ("stats?period=7d", "checks"):
         owner.get(f"/api/v1/monitors/{deployment.monitor('shop').id}/{view}").raise_for_status()

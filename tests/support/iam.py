@@ -111,7 +111,7 @@ def _dynamodb(operation, given, arn):
         Need(
             f"dynamodb:{action}",
             f"{arn}table/{part['TableName']}",
-            (("dynamodb:LeadingKeys", part["Key"]["pk"]["S"]),) if "Key" in part else (),
+            tuple(("dynamodb:LeadingKeys", part[name]["pk"]["S"]) for name in ("Key", "Item") if name in part),
         )
         for action, part in parts
     }
