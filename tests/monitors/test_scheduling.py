@@ -136,3 +136,14 @@ def test_a_region_runs_a_shard_as_one_batch(deployment, site):
     deployment.apply([{"name": f"m{n}", "url": site.url(), "locations": ONE} for n in range(60)])
     deployment.run(130)
     assert len({result.slot_ms for _, result in read_tail(deployment.backend, 0)}) == 3
+
+
+@on_sqlite
+@pytest.mark.parametrize("second", [1, 21, 41])
+def test_an_outage_that_begins_just_after_a_check_is_announced_within_27_seconds(shop, second):
+    shop.watch()
+    shop.deployment.run(120 + second)
+    assert shop.deployment.clock.now_ms() - shop.checks[-1][1] < 1000
+    shop.fail()
+    shop.deployment.run(26)
+    assert shop.heard == ["monitor.down"]

@@ -111,7 +111,9 @@ def _dynamodb(operation, given, arn):
         Need(
             f"dynamodb:{action}",
             f"{arn}table/{part['TableName']}",
-            tuple(("dynamodb:LeadingKeys", part[name]["pk"]["S"]) for name in ("Key", "Item") if name in part),
+            tuple(
+                ("dynamodb:LeadingKeys", part[name]["pk"]["S"]) for name in ("Key", "Item") if name in part
+            ),
         )
         for action, part in parts
     }
