@@ -64,13 +64,15 @@ def _row(incident: dict[str, Any]) -> tuple[str, ...]:
     lasted_s = incident["duration_s"]
     if lasted_s is None:
         lasted_s = max(0, time.time() - datetime.fromisoformat(incident["opened_at"]).timestamp())
+    cause = incident.get("caused_by")
+    blame = f"caused by {cause['monitor']['name']}: " if cause else ""
     return (
         incident["id"],
         printable(incident["monitor"]["name"], 50),
         moment(incident["opened_at"]),
         str(timedelta(seconds=round(lasted_s))),
         incident["close_reason"] or "down",
-        printable(incident["detail"] or incident["error"] or "", 80),
+        printable(blame + (incident["detail"] or incident["error"] or ""), 80),
     )
 
 

@@ -13,6 +13,7 @@ from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.drain.blindness import discount_blindness, shows_blindness
 from farwatch.drain.decode import decode_batch
+from farwatch.drain.past_outages import find_past_outages
 from farwatch.history.tail import write_tail
 from farwatch.incidents.apply import apply_results
 from farwatch.incidents.apply_facts import apply_facts
@@ -78,6 +79,7 @@ def _record(backend: Backend, batch_id: str, batch: Batch) -> list[tuple[bytes, 
         apply_facts(backend, batch.location, inspected)
     telling = _telling(backend, batch)
     errors = apply_results(backend, batch.location, telling) if telling else {}
+    find_past_outages(backend, batch.location, scheduled)
     if not batch.results or any(result.recheck is None for result in batch.results):
         report = NodeReport(batch.node, batch.location, backend.clock.now_ms(), shows_blindness(scheduled))
         note_batch(backend, report)

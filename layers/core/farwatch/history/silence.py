@@ -14,11 +14,17 @@ from farwatch.backends.table import Delete, Key, Write
 from farwatch.history.fold import Expected
 from farwatch.history.packs import ref_of
 from farwatch.history.recent import Recent
+from farwatch.history.view import View
+from farwatch.incidents.apply import apply_results
+from farwatch.incidents.overview import load_outlook, rows_in
 from farwatch.incidents.status import patience_ms
+from farwatch.model.batch import Result
+from farwatch.model.event_types import OBSERVED, UNOBSERVED
+from farwatch.model.outcome import Outcome
+from farwatch.monitors.listing import listed
 from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.monitors.watch import watch_set
 
-UNOBSERVED = "monitors.unobserved"
-OBSERVED = "monitors.observed"
 MAX_LISTED = 20
 
 _SILENT = "unobserved"
@@ -68,6 +74,37 @@ def announce_silences(backend: Backend, by_shard: Mapping[int, Mapping[str, Sile
             current = {Key(_SILENT, f"{workspace}#{shard}"): by_shard[shard].get(workspace) for shard in some}
             with suppress(Conflict):  # Another run has just said it.
                 _announce(backend, workspace, part, current, told)
+    for shard, found in by_shard.items():
+        if any(silence.unseen for silence in found.values()):
+            _correct_statuses(backend, shard, found)
+
+
+def _correct_statuses(backend: Backend, shard: int, found: Mapping[str, Silence]) -> None:
+    """A monitor that is shown as up, though its history has no recent result, is made `unknown`.
+
+    That is one whose results were already `unknown` under 0.1.0, or one that is skipped while its shard runs.
+    """
+    watched = {entry.monitor for entry in watch_set(backend, shard)}
+    refs = [MonitorRef(name, each) for name, silence in found.items() for each in silence.unseen - watched]
+    monitors = [
+        monitor
+        for _, monitor, _ in load_monitors(backend, refs).values()
+        if not monitor.started_ms or monitor.id in found[monitor.workspace].overdue
+    ]
+    if not monitors:
+        return
+    outlook = load_outlook(backend, lines := [listed(monitor) for monitor in monitors])
+    green = [each for each, row in zip(monitors, rows_in(outlook, lines), strict=True) if row.status == "up"]
+    checked_since = View(backend, green).tail_slots()
+    now_ms = backend.clock.now_ms()
+    outcome = Outcome("unknown", now_ms, error="unobserved", detail="it has no recent result")
+    results: dict[str, dict[MonitorRef, list[Result]]] = defaultdict(dict)
+    for monitor in (each for each in green if not checked_since.get(each.id)):
+        result = Result(monitor.id, monitor.workspace, shard, monitor.revision, now_ms, outcome)
+        for location in outlook.directory.assign(monitor.cadence.locations, monitor.cadence.needs):
+            results[location][monitor.ref] = [result]
+    for location, own in results.items():
+        apply_results(backend, location, own)
 
 
 def _announce(
@@ -79,15 +116,20 @@ def _announce(
 ) -> None:
     changed: dict[str, set[str]] = {OBSERVED: set(), UNOBSERVED: set()}
     writes: list[Write] = []
+    counts = {key: len(stored.value) for key, stored in told.items() if key.sort.startswith(f"{workspace}#")}
     for key, found in current.items():
         overdue, unseen, scheduled = found or Silence(set(), set(), set())
         before = set(told[key].value) if key in told else set()
         changed[UNOBSERVED] |= overdue - before
         changed[OBSERVED] |= (before & scheduled) - unseen
         if (after := overdue | (before & unseen)) != before:
+            counts[key] = len(after)
             expect = records.version_of(told.get(key))
             writes.append(records.put(key, sorted(after), expect) if after else Delete(key, expect))
     now_ms, subject = backend.clock.now_ms(), f"{workspace}-coverage"
+    remaining = sum(counts.values())
+    # The end is announced even if the last of them was paused or deleted, because it resolves a page.
+    ended = bool(writes) and not remaining
     events = [
         outbox.Event(
             workspace,
@@ -95,10 +137,10 @@ def _announce(
             now_ms * 100 + part * 2 + order,
             kind,
             now_ms,
-            _data(backend, workspace, kind, ids),
+            _data(backend, workspace, kind, ids) | {"remaining": remaining},
         )
         for order, (kind, ids) in enumerate(changed.items())
-        if ids
+        if ids or (ended and kind == OBSERVED)
     ]
     if writes:
         backend.table.write(*writes, *map(outbox.record, events))
@@ -106,14 +148,15 @@ def _announce(
 
 
 def _data(backend: Backend, workspace: str, kind: str, ids: set[str]) -> dict[str, object]:
-    listed = load_monitors(backend, [MonitorRef(workspace, monitor) for monitor in sorted(ids)[:MAX_LISTED]])
-    monitors = sorted((found.value for found in listed.values()), key=lambda monitor: monitor.name)
+    found = load_monitors(backend, [MonitorRef(workspace, monitor) for monitor in sorted(ids)[:MAX_LISTED]])
+    monitors = sorted((stored.value for stored in found.values()), key=lambda monitor: monitor.name)
     names = [monitor.name for monitor in monitors[:_NAMED_IN_SUMMARY]]
     more = f" and {len(ids) - len(names)} more" if len(ids) > len(names) else ""
     subject = "1 monitor is" if len(ids) == 1 else f"{len(ids)} monitors are"
     state = "not being observed" if kind == UNOBSERVED else "being observed again"
+    summary = f"{subject} {state}: {', '.join(names)}{more}"
     return {
-        "summary": f"{subject} {state}: {', '.join(names)}{more}",
+        "summary": summary if ids else "The monitors that were not being observed are paused or deleted",
         "count": len(ids),
         "monitors": [{"id": monitor.id, "name": monitor.name} for monitor in monitors],
     }

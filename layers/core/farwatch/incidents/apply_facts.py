@@ -60,7 +60,9 @@ def _inspect(
     for result in results:
         if result.revision != monitor.revision:
             continue
-        known, notices = inspect(known, display_name(location), result.outcome, now_ms)
+        known, notices = inspect(
+            known, display_name(location), result.outcome, now_ms, monitor.settings.get("warn_days")
+        )
         for kind, data in notices:
             known.events += 1
             data = {"monitor": describe_monitor(monitor), **data}

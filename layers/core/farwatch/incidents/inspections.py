@@ -4,6 +4,8 @@ A check that could not see one (the host was unreachable, say) has no facts, and
 """
 
 import copy
+from collections.abc import Sequence
+from math import inf
 from typing import Any
 
 from msgspec import Struct
@@ -53,16 +55,19 @@ class Inspection(Struct, omit_defaults=True):
 
 
 def inspect(
-    before: Inspection, location: str, outcome: Outcome, now_ms: int
+    before: Inspection, location: str, outcome: Outcome, now_ms: int, warn_days: Sequence[int] | None = None
 ) -> tuple[Inspection, list[Notice]]:
+    """`warn_days` is None unless the monitor sets its own."""
     known, facts = copy.deepcopy(before), outcome.facts or Facts()
     notices: list[Notice] = []
     if facts.certificate:
-        notices += _certificate(known, location, facts.certificate, outcome, now_ms)
+        notices += _certificate(known, location, facts.certificate, outcome, now_ms, warn_days)
     if facts.dns:
         notices += _answer(known, location, facts.dns, outcome.started_ms)
     if facts.domain:
-        notices += _domain(known, facts.domain, outcome.started_ms, now_ms)
+        notices += _domain(
+            known, facts.domain, outcome.started_ms, now_ms, WARNING_DAYS if warn_days is None else warn_days
+        )
     return known, notices
 
 
@@ -71,7 +76,12 @@ def describe_certificate(facts: CertificateFacts) -> str:
 
 
 def _certificate(
-    known: Inspection, location: str, facts: CertificateFacts, outcome: Outcome, now_ms: int
+    known: Inspection,
+    location: str,
+    facts: CertificateFacts,
+    outcome: Outcome,
+    now_ms: int,
+    warn_days: Sequence[int] | None,
 ) -> list[Notice]:
     last = known.certificate
     if last and outcome.started_ms < last.since_ms:
@@ -101,9 +111,9 @@ def _certificate(
         notices.append(
             ("certificate.invalid" if invalid else "certificate.recovered", {**data, "summary": summary})
         )
-    lifetime_s = facts.not_after - facts.not_before
-    longest_days = WARNING_DAYS[0] if facts.expires_with else lifetime_s / _RENEWED_BY / _DAY_S
-    if days := _warning(known, f"certificate-{facts.expires}", facts.expires, now_ms, longest_days):
+    if days := _warning(
+        known, f"certificate-{facts.expires}", facts.expires, now_ms, _thresholds(facts, warn_days)
+    ):
         whose = (
             f"the certificate of {facts.expires_with} in its chain"
             if facts.expires_with
@@ -111,6 +121,14 @@ def _certificate(
         )
         notices.append(("certificate.expiring", {**data, **_expiring(whose, facts.expires, days, now_ms)}))
     return notices
+
+
+def _thresholds(facts: CertificateFacts, warn_days: Sequence[int] | None) -> list[int]:
+    """The monitor's own apply as written, except one that the certificate had crossed when it was issued."""
+    lifetime_days = inf if facts.expires_with else (facts.not_after - facts.not_before) / _DAY_S
+    if warn_days is None:
+        return [days for days in WARNING_DAYS if days <= lifetime_days / _RENEWED_BY]
+    return [days for days in warn_days if days < lifetime_days]
 
 
 def _answer(known: Inspection, location: str, facts: DnsFacts, at_ms: int) -> list[Notice]:
@@ -131,14 +149,16 @@ def _answer(known: Inspection, location: str, facts: DnsFacts, at_ms: int) -> li
     ]
 
 
-def _domain(known: Inspection, facts: DomainFacts, at_ms: int, now_ms: int) -> list[Notice]:
+def _domain(
+    known: Inspection, facts: DomainFacts, at_ms: int, now_ms: int, thresholds: Sequence[int]
+) -> list[Notice]:
     last = known.domain
     if last and at_ms < last.since_ms:
         return []
     if not last or last.facts != facts:
         known.domain = SeenDomain(facts, at_ms)
     if facts.expires and (
-        days := _warning(known, f"domain-{facts.expires}", facts.expires, now_ms, WARNING_DAYS[0])
+        days := _warning(known, f"domain-{facts.expires}", facts.expires, now_ms, thresholds)
     ):
         domain = {"name": facts.name, "expires": facts.expires, "registrar": facts.registrar}
         return [
@@ -150,11 +170,13 @@ def _domain(known: Inspection, facts: DomainFacts, at_ms: int, now_ms: int) -> l
     return []
 
 
-def _warning(known: Inspection, date: str, expires_s: int, now_ms: int, longest_days: float) -> int | None:
+def _warning(
+    known: Inspection, date: str, expires_s: int, now_ms: int, thresholds: Sequence[int]
+) -> int | None:
     """The threshold that this date has newly crossed. It is then remembered as announced."""
     left_days = (expires_s - now_ms / 1000) / _DAY_S
-    days = min((days for days in WARNING_DAYS if 0 < left_days <= days <= longest_days), default=None)
-    if days is None or known.warned.get(date, WARNING_DAYS[0] + 1) <= days:
+    days = min((days for days in thresholds if 0 < left_days <= days), default=None)
+    if days is None or known.warned.get(date, inf) <= days:
         return None
     known.warned = dict([*known.warned.items(), (date, days)][-_DATES_REMEMBERED:])
     return days

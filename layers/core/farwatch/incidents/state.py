@@ -148,7 +148,7 @@ class State(Struct, omit_defaults=True):
     @property
     def deadline_ms(self) -> int | None:
         own_ms = self.suspicion.deadline_ms if self.suspicion else self.review_ms
-        return min(filter(None, (own_ms, self.inquiry and self.inquiry.deadline_ms)), default=None)
+        return min(filter(None, (own_ms, self.inquiry.deadline_ms if self.inquiry else None)), default=None)
 
 
 @dataclass(frozen=True)

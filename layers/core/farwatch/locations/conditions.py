@@ -60,6 +60,11 @@ def spell_key(location: str) -> Key:
     return Key("blind-spells", location)
 
 
+def late_failures_key(location: str) -> Key:
+    """Where the drain follows failures that the location reported late, until they end."""
+    return Key("late-failures", location)
+
+
 def load_conditions(backend: Backend) -> dict[str, Stored[Condition]]:
     return {item.key.sort: records.decode(item, Condition) for item in backend.table.query(_CONDITIONS)}
 

@@ -14,7 +14,7 @@ from farwatch.backends import Backend, records
 from farwatch.backends.records import Stored
 from farwatch.backends.table import ABSENT, Delete, Require, Write
 from farwatch.locations import inbox
-from farwatch.locations.conditions import Condition, condition_key, spell_key, withdrawal
+from farwatch.locations.conditions import Condition, condition_key, late_failures_key, spell_key, withdrawal
 from farwatch.locations.health import report_key
 from farwatch.locations.names import display_name, is_self_hosted, private_name
 from farwatch.locations.nodes import Node, load_nodes, node_id, node_key, sender_name
@@ -110,6 +110,7 @@ def erase_node(backend: Backend, node: Node, *also: Write) -> None:
         report_key(sender_name(node)),
         condition_key(node.location),
         spell_key(node.location),
+        late_failures_key(node.location),
     )
     known = records.load(backend.table, condition_key(node.location), Condition)
     news = (

@@ -7,6 +7,7 @@ from farwatch.model.problems import unknown_key
 DOWN = "monitor.down"
 DEGRADED = "monitor.degraded"
 REMINDER = "incident.reminder"
+PAST_OUTAGE = "incident.past"
 ACKNOWLEDGED = "incident.acknowledged"
 UNOBSERVED = "monitors.unobserved"
 OBSERVED = "monitors.observed"
@@ -34,6 +35,7 @@ EVENT_TYPES = (
     *ENDS,
     REMINDER,
     ACKNOWLEDGED,
+    PAST_OUTAGE,
     "certificate.expiring",
     "domain.expiring",
     "dns.changed",

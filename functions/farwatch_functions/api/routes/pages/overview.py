@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from farwatch.alerts.store import notices_warning
 from farwatch.history.overview import overview as history_of
 from farwatch.incidents import overview, reading
-from farwatch.incidents.overview import Row, Standing
+from farwatch.incidents.overview import Row
+from farwatch.incidents.status import Standing
 from farwatch.locations.overview import list_locations
 from farwatch.model.fields import Model
 from farwatch.model.problems import validate

@@ -1,0 +1,81 @@
+"""Recording an outage that is already over. It changes no state, and raises one notice."""
+
+from collections.abc import Sequence
+
+from farwatch import outbox
+from farwatch.backends import Backend, records
+from farwatch.incidents import store
+from farwatch.incidents.context import Context
+from farwatch.incidents.events import describe_incident, describe_monitor
+from farwatch.incidents.state import Cause, Incident, Sighting, TimelineEntry
+from farwatch.incidents.writes import incident_writes
+from farwatch.locations.names import display_name
+from farwatch.model.durations import describe_duration
+from farwatch.model.event_types import PAST_OUTAGE
+from farwatch.model.times import format_time
+from farwatch.monitors.record import Monitor, MonitorRef
+
+_INCIDENTS_COMPARED = 200
+
+
+def record_past_outage(
+    backend: Backend, monitor: Monitor, votes: Sequence[Sighting], observers: int, last: Sighting, end_ms: int
+) -> None:
+    """`votes` begins with the first failure. Time that an incident already covers is never recorded again."""
+    context, first, now_ms = Context(backend), votes[0], backend.clock.now_ms()
+    start_ms = context.window(monitor, first.at_ms)[0] or first.at_ms
+    known = _overlapping(backend, monitor.ref, start_ms, end_ms)
+    if known:  # It outlasted the cut and was voted on, which dates it back five minutes at most.
+        end_ms = min(incident.opened_ms for incident in known)
+    if end_ms - start_ms <= (monitor.cadence.interval_s * 1000 if known else 0):
+        return
+    causes = (
+        Cause(parent.id, parent.name, incident.id)
+        for parent in context.parents(monitor)
+        for incident in _overlapping(backend, MonitorRef(monitor.workspace, parent.id), start_ms, end_ms)
+    )
+    cause = next(causes, None)
+    incident = Incident(
+        # One upload can hold several outages of a monitor, which are told apart by their start.
+        id=f"{now_ms:011x}00{monitor.id}{start_ms:011x}",
+        opened_ms=start_ms,
+        confirmed_ms=now_ms,
+        closed_ms=end_ms,
+        close_reason="recovered",
+        error=first.error,
+        detail=first.detail,
+        failing=sorted(vote.location for vote in votes if vote.status == "down"),
+        observers=observers,
+        entries=2,
+        caused_by=cause,
+        announced=not (cause or known),
+        past=True,
+    )
+    timeline = [TimelineEntry(1, start_ms, "opened", list(votes)), TimelineEntry(2, end_ms, "closed", [last])]
+    events = [_notice(monitor, incident, first, end_ms)] if incident.announced else []
+    backend.table.write(
+        *incident_writes(monitor, incident),
+        *(records.put(store.timeline_key(monitor.ref, incident.id, each.number), each) for each in timeline),
+        *map(outbox.record, events),
+    )
+    outbox.announce(backend, [event.subject for event in events])
+
+
+def _overlapping(backend: Backend, ref: MonitorRef, start_ms: int, end_ms: int) -> list[Incident]:
+    partition = store.monitor_incident_key(ref, "").partition
+    latest = backend.table.query(partition, descending=True, limit=_INCIDENTS_COMPARED)
+    incidents = (record.incident for record in records.values(latest, store.IncidentRecord))
+    return [each for each in incidents if each.opened_ms < end_ms and (each.closed_ms or end_ms) > start_ms]
+
+
+def _notice(monitor: Monitor, incident: Incident, first: Sighting, end_ms: int) -> outbox.Event:
+    lasted = describe_duration((end_ms - incident.opened_ms) / 1000)
+    summary = (
+        f"{monitor.name} was down for {lasted} from {format_time(incident.opened_ms)}, while "
+        f"{display_name(first.location)} was cut off: {first.detail or first.error}"
+    )
+    data = {"monitor": describe_monitor(monitor), "incident": describe_incident(incident), "summary": summary}
+    subject, at_ms = f"{monitor.id}-past", incident.confirmed_ms
+    return outbox.Event(
+        monitor.workspace, subject, incident.opened_ms, PAST_OUTAGE, at_ms, data, monitor.channels
+    )

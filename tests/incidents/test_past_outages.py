@@ -1,0 +1,97 @@
+"""Outages that a node saw while it was cut off."""
+
+import pytest
+
+from farwatch.intake.accept import accept
+from farwatch.model.batch import Batch
+from tests.support.dns import SERVFAIL
+from tests.support.monitors import sqlite_only
+from tests.support.servers import Reply
+
+
+def cut_off(fleet, box, begin, end, outage_s=60):
+    fleet.run(30, step_s=5)
+    box.online = False
+    fleet.run(20, step_s=5)
+    begin()
+    fleet.run(outage_s, step_s=5)
+    end()
+    fleet.run(10, step_s=5)
+    box.online = True
+    fleet.run(90, step_s=5)
+
+
+def test_an_outage_that_the_only_node_saw_is_a_past_incident_with_one_notice(fleet, shop, reader):
+    office = fleet.add("office")
+    shop.watch(locations=["office"], interval="10s")
+    cut_off(fleet, office, lambda: shop.fail("office"), shop.recover)
+    [incident] = reader.incidents("shop")
+    assert (incident["state"], incident["past"]) == ("closed", True)
+    assert incident["duration_s"] == pytest.approx(60, abs=10)
+    assert shop.heard == ["incident.past"]
+    assert "while office was cut off" in shop.alerts[0]["data"]["summary"]
+    assert "had been cut off" in reader.page(f"/incidents/{incident['id']}")
+    assert reader.statuses() == {"shop": "up"}
+
+    results = fleet.results(office)
+    for start in range(0, len(results), 2):  # The same again, split differently.
+        accept(fleet.backend, Batch(1, "office", office.location, results[start : start + 2]))
+    fleet.run(20, step_s=5)
+    fleet.deployment.compact()
+    assert (len(reader.incidents("shop")), shop.heard) == (1, ["incident.past"])
+    report = reader.api.get("/api/v1/reports/sla").json()
+    assert report["monitors"][0]["downtime_s"] == pytest.approx(incident["duration_s"], abs=1)
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("regions", "also_failing", "incidents"),
+    [(["us-east-1"], [], 0), (["us-east-1", "eu-central-1"], ["us-east-1"], 1)],
+    ids=["a tie", "it tips the balance"],
+)
+def test_the_other_locations_results_from_then_are_counted(fleet, shop, regions, also_failing, incidents):
+    office = fleet.add("office")
+    shop.watch(locations=["office", *regions], interval="10s")
+    cut_off(fleet, office, lambda: shop.fail("office", *also_failing), shop.recover)
+    assert [each.past for each in fleet.deployment.incidents()] == [True] * incidents
+
+
+@sqlite_only
+def test_an_outage_that_the_others_confirmed_is_not_recorded_twice(fleet, shop):
+    office = fleet.add("office")
+    shop.watch(locations=["office", "us-east-1", "eu-central-1"], interval="10s")
+    cut_off(fleet, office, lambda: shop.fail("office", *fleet.backend.regions), shop.recover)
+    assert len(fleet.deployment.incidents()) == 1
+    assert "incident.past" not in shop.heard
+
+
+@sqlite_only
+def test_fewer_failures_than_the_threshold_are_no_outage(fleet, shop):
+    office = fleet.add("office")
+    shop.watch(locations=["office"], interval="10s", failure_threshold=3)
+    cut_off(fleet, office, lambda: shop.fail("office"), shop.recover, outage_s=20)
+    assert (fleet.deployment.incidents(), shop.heard) == ([], [])
+
+
+@sqlite_only
+@pytest.mark.parametrize("lookups", [SERVFAIL, None], ids=["its self-test fails", "its self-test passes"])
+def test_network_failures_that_last_as_long_as_the_cut_are_the_nodes_own(fleet, shop, site, dns, lookups):
+    office, dns.default = fleet.add("office"), {"A": ["127.0.0.1"]}
+    shop.watch(locations=["office"], interval="10s", url=site.url(host="shop.test"))
+    fleet.run(30, step_s=5)
+    office.online, dns.default = False, lookups
+    fleet.run(120, step_s=10)
+    office.online, dns.default = True, {"A": ["127.0.0.1"]}
+    fleet.run(90, step_s=5)
+    assert sum(result.outcome.status != "up" for result in fleet.results(office)) >= 2
+    assert (fleet.deployment.incidents(), shop.heard) == ([], [])
+
+
+@sqlite_only
+def test_a_dependants_past_outage_is_caused_by_its_parents(fleet, site, receiver, reader):
+    office, here = fleet.add("office"), {"url": site.url(), "locations": ["office"], "interval": "10s"}
+    monitors = [{"name": "app", "depends_on": ["db"], **here}, {"name": "db", **here}]
+    fleet.deployment.apply(monitors, [{"name": "ops", "url": receiver.url()}])
+    cut_off(fleet, office, lambda: site.routes.update({"/": Reply(500)}), site.routes.clear)
+    assert reader.incidents("app")[0]["caused_by"]["incident"] == reader.incidents("db")[0]["id"]
+    assert [request.json()["data"]["monitor"]["name"] for request in receiver.requests] == ["db"]

@@ -1,0 +1,201 @@
+"""A monitor is up only on a recent pass of its own, and everything that shows its status agrees."""
+
+import msgspec
+import pytest
+
+from farwatch.backends import records
+from farwatch.backends.queues import WORK
+from farwatch.backends.table import Delete
+from farwatch.incidents.store import state_key
+from farwatch.intake.accept import accept
+from farwatch.locations.directory import load_directory
+from farwatch.model.batch import Batch, Result
+from farwatch.model.outcome import Outcome
+from farwatch.monitors.watch import watch_key, watch_set
+from tests.support.dns import SERVFAIL
+from tests.support.monitors import MONITORS, command_line, sqlite_only
+from tests.support.servers import Reply
+from tests.support.status_pages import Acme
+
+VIRGINIA = "us-east-1"
+
+
+def hand_in(deployment, name, status, **fields):
+    monitor, now_ms = deployment.monitor(name), deployment.clock.now_ms()
+    result = Result(monitor.id, "default", 0, monitor.revision, now_ms, Outcome(status, now_ms, **fields))
+    accept(deployment.backend, Batch(1, VIRGINIA, VIRGINIA, [result]))
+    deployment.run(0.01)
+
+
+def as_released(deployment, name):
+    """Leaves of a monitor only what 0.1.0 stored for one that never failed."""
+    monitor = deployment.monitor(name)
+    deployment.backend.table.write(
+        records.put(monitor.ref.key, msgspec.structs.replace(monitor, started_ms=None)),
+        Delete(state_key(monitor.ref)),
+        Delete(watch_key(monitor.shard, monitor.id)),
+    )
+
+
+def test_a_monitor_whose_checks_are_unknown_is_unknown_while_its_neighbour_passes(
+    deployment, site, dns, reader, monkeypatch, capsys
+):
+    dns.default = SERVFAIL
+    deployment.apply(
+        [{"name": "named", "url": site.url(host="shop.test")}, {"name": "plain", "url": site.url()}]
+    )
+    acme = Acme(deployment, [{"monitor": "named", "name": "named"}, {"monitor": "plain", "name": "plain"}])
+    deployment.run(70)
+    assert reader.statuses() == acme.states == {"named": "unknown", "plain": "up"}
+    assert reader.reason("named").startswith("Farwatch cannot check it: ")
+    assert "shop.test" in reader.reason("named")
+    assert "Farwatch cannot check it" in reader.page(f"/monitors/{deployment.monitor('named').id}")
+    assert "Farwatch cannot check it" in command_line(reader.api, monkeypatch, capsys)("status")[1]
+    dns.default = {"A": ["127.0.0.1"]}
+    deployment.run(65)
+    assert reader.statuses() == acme.states == {"named": "up", "plain": "up"}
+    assert watch_set(deployment.backend, 0) == []
+
+
+@sqlite_only
+@pytest.mark.parametrize("change", ["new", "retargeted", "resumed"])
+def test_a_saved_monitor_is_pending_until_a_check_of_its_own_passes(deployment, site, reader, change):
+    other, shop = {"name": "other", "url": site.url()}, {"name": "shop", "url": site.url()}
+    deployment.apply([other] if change == "new" else [other, shop])
+    deployment.run(30)
+    deployment.held = {WORK}
+    if change == "resumed":
+        for paused in (True, False):
+            reader.api.patch(f"{MONITORS}/{deployment.monitor('shop').id}", json={"paused": paused})
+    else:
+        deployment.apply([other, {**shop, "url": site.url("/new")}])
+    deployment.run(1)
+    hand_in(deployment, "other", "up")
+    assert reader.statuses() == {"other": "up", "shop": "pending"}
+    hand_in(deployment, "shop", "down", error="timeout", detail="no answer")
+    assert reader.statuses()["shop"] == "pending"
+    assert reader.reason("shop") == "A failed check is being confirmed: no answer."
+    deployment.release()
+    deployment.run(65)
+    assert reader.statuses() == {"other": "up", "shop": "up"}
+    assert watch_set(deployment.backend, 0) == []
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("fields", "blind"),
+    [
+        ({"detail": "the registry answered 500"}, False),
+        ({"blind": True}, True),
+        ({"detail": "this location is blind"}, True),
+    ],
+)
+def test_a_location_is_blind_only_by_its_self_test_and_no_other_monitor_changes(
+    deployment, site, reader, fields, blind
+):
+    deployment.apply([{"name": name, "url": site.url(), "locations": [VIRGINIA]} for name in ("odd", "well")])
+    deployment.run(10)
+    hand_in(deployment, "odd", "unknown", **fields)
+    assert reader.statuses() == {"odd": "unknown", "well": "up"}
+    assert load_directory(deployment.backend).health[VIRGINIA].blind == blind
+
+
+@sqlite_only
+def test_checks_that_stop_while_their_location_does_other_work_turn_unknown(deployment, site, reader):
+    here = {"url": site.url(), "locations": [VIRGINIA]}
+    deployment.apply([{"name": "lost", "interval": "10s", **here}, {"name": "kept", **here}])
+    acme = Acme(deployment, [{"monitor": "lost", "name": "lost"}])
+    deployment.run(30)
+    deployment.meddle = lambda queue, messages: [] if queue == WORK else [messages]
+    kept = deployment.monitor("kept")
+    for _ in range(6):
+        deployment.run(60)
+        now_ms = deployment.clock.now_ms()
+        result = Result(kept.id, "default", 0, 1, now_ms, Outcome("up", now_ms), interval_s=60)
+        accept(deployment.backend, Batch(1, VIRGINIA, VIRGINIA, [result]))
+    assert reader.statuses() == {"lost": "unknown", "kept": "up"}
+    assert acme.states == {"lost": "unknown"}
+
+
+@sqlite_only
+def test_failures_that_are_never_confirmed_do_not_stay_green(deployment, shop, reader):
+    shop.watch(failure_threshold=10, retry_after="10m")
+    deployment.run(30)
+    shop.fail()
+    deployment.run(200)
+    assert (reader.statuses(), shop.heard) == ({"shop": "pending"}, [])
+    assert "503" in reader.reason("shop")
+
+
+@sqlite_only
+def test_a_status_page_has_no_data_as_soon_as_the_only_node_is_silent(fleet, deployment, shop, reader):
+    office = fleet.add("office")
+    shop.watch(locations=["office"])
+    fleet.run(20, step_s=5)
+    acme = Acme(deployment, [{"monitor": "shop", "name": "shop"}])
+    fleet.run(20, step_s=5)
+    office.running = False
+    deployment.run(100)
+    assert acme.states == {"shop": "up"}
+    for _ in range(60):
+        deployment.run(1)
+        if reader.monitors()["shop"]["status"] != "up":
+            break
+    deployment.run(1)
+    assert reader.statuses() == acme.states == {"shop": "unknown"}
+    assert "office" in reader.reason("shop")
+    office.running = True
+    fleet.run(130, step_s=10)
+    assert reader.statuses() == acme.states == {"shop": "up"}
+
+
+@sqlite_only
+def test_monitors_that_the_first_release_stored_come_out_right(deployment, site, dns, reader):
+    dns.default, daily = SERVFAIL, {"interval": "24h"}
+    deployment.apply(
+        [
+            {"name": "never seen", "url": site.url(host="shop.test"), **daily},
+            {"name": "well", "url": site.url(), **daily},
+        ]
+    )
+    deployment.run(10)
+    as_released(deployment, "never seen")
+    as_released(deployment, "well")
+    deployment.compact()
+    assert reader.statuses() == {"never seen": "unknown", "well": "up"}
+    assert [each.monitor for each in watch_set(deployment.backend, 0)] == [
+        deployment.monitor("never seen").id
+    ]
+
+
+@sqlite_only
+def test_a_failure_in_maintenance_is_down_and_silenced_until_it_passes(deployment, shop, site, reader):
+    shop.watch()
+    window = {"name": "upgrade", "at": "08:00", "duration": "10m"}
+    reader.api.post("/api/v1/maintenance", json=window).raise_for_status()
+    acme = Acme(deployment, [{"monitor": "shop", "name": "shop"}])
+    shop.fail(VIRGINIA)
+    deployment.run(65)
+    assert reader.statuses() == {"shop": "degraded"}
+    shop.fail()
+    deployment.run(65)
+    assert (reader.statuses(), acme.states) == ({"shop": "down"}, {"shop": "maintenance"})
+    assert reader.monitors()["shop"]["silenced"]
+    assert "maintenance window upgrade" in reader.reason("shop")
+    site.routes["/"] = Reply(200)
+    deployment.run(65)
+    assert reader.statuses() == {"shop": "up"}
+    assert not reader.monitors()["shop"]["silenced"]
+    assert (shop.heard, deployment.incidents()) == ([], [])
+
+
+@sqlite_only
+def test_a_recovery_is_seen_after_the_clock_is_set_back(deployment, shop, reader):
+    shop.watch()
+    shop.fail()
+    deployment.run(90)
+    deployment.step_clock(-3600)
+    shop.recover()
+    deployment.run(200)
+    assert shop.heard == ["monitor.down", "monitor.recovered"]
+    assert reader.statuses() == {"shop": "up"}
