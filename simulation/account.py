@@ -63,6 +63,7 @@ class Setting(NamedTuple):
     """The longest that its retries and a vote can take, if every location answers."""
     rotates: bool
     active: bool
+    deleted: bool
     depends_on: tuple[str, ...]
 
 
@@ -103,6 +104,8 @@ class Story:
     drained: set[Slot] = field(default_factory=set)
     """Those whose payload has been deleted."""
     changes: list[Change] = field(default_factory=list)
+    past: list[Incident] = field(default_factory=list)
+    """Outages that were over before the agent that saw them could say so."""
     written_ms: int = 0
     """When anything about it was last written to the table."""
 

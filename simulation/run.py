@@ -127,8 +127,10 @@ class _Run:
             if now_ms - story.written_ms < quiet_ms and not incidents.is_explained(account, story):
                 text = f"{story.name} is still being written, though nothing changes"
                 yield Violation(6, text), settling_ms + quiet_ms
-            if wrong := coverage.stopped(account, story) or alerts.unwarned(account, story):
+            if wrong := coverage.stopped(account, story):
                 yield wrong, settling_ms
+            if wrong := alerts.unwarned(account, story) or alerts.unrecalled(account, story):
+                yield wrong, settling_ms + alerts.DELIVERED_WITHIN_MS
             if wrong := alerts.unnoticed(account, story):
                 yield wrong, alerts.notice_due_ms(story)
         for blob in self.backend.blobs.list(PAYLOADS):

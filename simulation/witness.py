@@ -15,14 +15,14 @@ from farwatch.model.batch import Batch, Result
 from farwatch.monitors.record import Monitor
 from simulation.account import WORKSPACE, Account, Change, Setting, Story
 from simulation.promises.heartbeats import judge_heartbeat
-from simulation.promises.incidents import judge_change
+from simulation.promises.incidents import judge_change, misremembered
 from simulation.scenario import JOB
 from simulation.scheduler import Process
 
 WRITES_PER_BATCH = 3
 """Its tail item, its count of recorded checks and its node's report."""
-_FOR_CHANGES = ("inspections#", "node-inbox#", "blind-spells")
-"""A certificate that is new, a recheck for an agent, and the start or end of an agent's blindness."""
+_FOR_CHANGES = ("inspections#", "node-inbox#", "blind-spells", "late-failures")
+"""A certificate that is new, a recheck for an agent, and what an agent saw while blind or cut off."""
 
 
 class Witness:
@@ -107,6 +107,7 @@ class Witness:
             round((monitor.failure_threshold + 1) * (monitor.retry_after_s + monitor.timeout_s) * 1000),
             cadence.rotate,
             monitor.active,
+            monitor.deleted_ms is not None,
             tuple(monitor.settings.get("depends_on", ())),
         )
         account.stories.setdefault(monitor.id, Story(monitor.id, monitor.name)).settings.append(setting)
@@ -124,6 +125,12 @@ class Witness:
         }
         if not entries.keys() & {"opened", "closed"}:
             return  # It has been given a cause, or has been announced.
+        if incident.past:
+            account.note(f"RECORDS a past outage of {story.name}")
+            account.counts["incident.past"] += 1
+            account.report(misremembered(story, incident))
+            story.past.append(incident)
+            return
         steps = [(incident, entries.get("closed" if incident.closed_ms else "opened", []))]
         if incident.closed_ms and "opened" in entries:
             opened = msgspec.structs.replace(incident, closed_ms=None, close_reason=None)

@@ -96,6 +96,15 @@ def _is_prompt(account: Account, channel: str) -> bool:
     return waits_s < 60 and not refuses
 
 
+def unrecalled(account: Account, story: Story) -> Violation | None:
+    """A past outage is announced, unless a parent or an incident of the monitor's own explains it."""
+    for channel in account.scenario.channels if not (_may_be_silent(story) or story.changes) else ():
+        notices = (event for event in account.heard[channel["name"]] if event["type"] == "incident.past")
+        if {each.id for each in story.past} - {event["data"]["incident"]["id"] for event in notices}:
+            return Violation(5, f"{channel['name']} has not heard of a past outage of {story.name}")
+    return None
+
+
 def unwarned(account: Account, story: Story) -> Violation | None:
     """Of a certificate that has been invalid all along."""
     setting, scenario = story.settings[-1], account.scenario

@@ -73,7 +73,8 @@ def misreported(account: Account, story: Story, line: dict[str, Any] | None) -> 
         yield Violation(10, f"{what} {spent['up_s']} ms up, and no check of it ever passed")
     if account.scenario.step.by_ms:
         return  # The report is by the stepped clock, and the rest of the account is in true time.
-    life_ms = account.scheduler.now_ms - story.settings[0].at_ms
+    deleted_ms = story.settings[-1].at_ms if story.settings[-1].deleted else None
+    life_ms = (deleted_ms or account.scheduler.now_ms) - story.settings[0].at_ms
     if abs(life_ms - sum(spent.values())) > _IN_FLIGHT_MS:
         yield Violation(10, f"{what} {sum(spent.values())} ms in all, of {life_ms}: a gap is not shown")
     excused = union([*story.maintenance, *((s.at_ms, end) for s, end in story.periods if not s.active)])

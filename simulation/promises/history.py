@@ -64,7 +64,7 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
         "failed": statuses["down"],
         "degraded": statuses["degraded"],
         "unknown": statuses["unknown"],
-        "incidents": sum(change.type == "monitor.down" for change in story.changes),
+        "incidents": sum(change.type == "monitor.down" for change in story.changes) + len(story.past),
         **{
             name: totals_ms[ceil(len(totals_ms) * percent / 100) - 1] if totals_ms else None
             for name, percent in (("p50_ms", 50), ("p95_ms", 95), ("max_ms", 100))

@@ -1,8 +1,9 @@
 """Promises 1, 2 and 4, for incidents: each change rests on a real majority, and the right one comes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from farwatch.incidents.state import Sighting
+from farwatch.incidents.state import Incident, Sighting
 from simulation.account import Account, Change, Look, Story, Violation, clock_of
 from simulation.promises.truth import CLOCKS_DIFFER_MS, SETTLES_MS, flapping_ms, round_ms
 
@@ -77,6 +78,27 @@ def _look_behind(story: Story, seen: Sighting) -> Look | None:
         if location == seen.location and at_ms > seen.at_ms and look.total_ms == seen.total_ms
     ]
     return max(looks, key=lambda look: (look.status == seen.status, look.recheck), default=None)
+
+
+def misremembered(story: Story, incident: Incident) -> Iterator[Violation]:
+    """A past outage rests on scheduled checks: no recheck could reach the agent in time."""
+    start_ms, end_ms = incident.opened_ms, incident.closed_ms or 0
+    what = f"the past outage of {story.name} from {clock_of(start_ms)}"
+    earlier = {each.id: each for each in (*story.past, *(change.incident for change in story.changes))}
+    if any(each.opened_ms < end_ms and start_ms < (each.closed_ms or end_ms) for each in earlier.values()):
+        yield Violation(4, f"{what} overlaps another incident")
+    found: dict[str, set[str]] = defaultdict(set)
+    for (location, at_ms), looks in story.reported.items():
+        if start_ms - story.settings[-1].interval_s * 1000 <= at_ms < end_ms:
+            found[location].update(look.status for look in looks)
+    failing = sum("down" in statuses for statuses in found.values())
+    passing = {
+        location
+        for location, slot_ms in story.drained
+        if start_ms <= slot_ms < end_ms and found[location] and found[location] <= {"up", "degraded"}
+    }
+    if failing <= len(passing):
+        yield Violation(1, f"{what} was seen by {failing} locations, and {sorted(passing)} found it well")
 
 
 def observers_at_last(account: Account, story: Story) -> list[str]:

@@ -7,8 +7,11 @@ import pytest
 
 from farwatch.alerts import deliver, inbox
 from farwatch.drain import record
-from farwatch.history import series, silence
-from farwatch.incidents import apply, machine, votes, writes
+from farwatch.history import series, silence, uptime
+from farwatch.incidents import apply, dependencies, machine, status, votes, writes
+from farwatch.monitors import dispatch, slots
+from farwatch.status_pages import present
+from farwatch_cli.agent import uploader
 from simulation.run import simulate
 from simulation.scenario import Scenario
 
@@ -17,12 +20,24 @@ def faulty(*mishaps):
     return lambda scenario: scenario.rates.keys() >= set(mishaps)
 
 
+def having(*features):
+    return lambda scenario: scenario.features >= set(features)
+
+
+def faultless(*features):
+    return lambda scenario: having(*features)(scenario) and not (scenario.rates or scenario.episodes)
+
+
+def agent_is_cut_off(scenario):
+    return any(episode[:2] == ("unreachable", "office") for episode in scenario.episodes)
+
+
 def deaf_throughout(scenario):
     return scenario.during("deaf", "hook0", scenario.start_ms) and not scenario.channels[0]["group_wait"]
 
 
 def has_unobserved_monitor(scenario):
-    return any(scenario.lost_regions >= set(monitor["locations"]) for monitor in scenario.monitors)
+    return any(scenario.lost_locations >= set(monitor["locations"]) for monitor in scenario.monitors)
 
 
 # The promise, words of the violation, the scenarios worth trying, and the edits to the product.
@@ -85,7 +100,7 @@ BUGS = {
         5,
         "hook0",
         deaf_throughout,
-        [(deliver._settle, 'if one.attempt.result != "retrying"', "")],
+        [(deliver._settle, "if not (one.failure and one.failure.pauses)", "")],
     ),
     "a recovery overtakes its outage": (
         5,
@@ -108,6 +123,79 @@ BUGS = {
         faulty(),
         [(record._record, "note_batch(", "for _ in batch.results: note_batch(")],
     ),
+    "an agent forgets what it could not upload": (
+        3,
+        "never arrived",
+        agent_is_cut_off,
+        [(uploader.Uploader.step, "self._stall(error)", "self._stall(error); spool.acknowledge(parcel)")],
+    ),
+    "a dependant pages without waiting for its parent": (
+        1,
+        "failed first",
+        faultless("dependencies"),
+        [(dependencies.consult_parents, "if parent.has_outage), None)", "if False), None)")],
+    ),
+    "a monitor is up before any check has passed": (
+        10,
+        "no check of its own has passed",
+        faulty(),
+        [(status._unsettled, 'return Verdict("pending", reason,', 'return Verdict("up", reason,')],
+    ),
+    "a monitor that cannot be checked stays up": (
+        10,
+        "as up",
+        having("unknowable"),
+        [(status.standing_of, '"unknown", _sentence("Farwatch cannot check it"', '"up", _sentence(""')],
+    ),
+    "the status page shows no data as operational": (
+        10,
+        "the page shows",
+        having("status page", "unknowable"),
+        [(present._state, "else row.status", "else row.status.replace('unknown', 'up')")],
+    ),
+    "the report counts a gap as up": (
+        10,
+        "ms up or down, and checks cover",
+        faulty(),
+        [(uptime.ledger_of, "split(rest, observed)", "rest, []")],
+    ),
+    "the report leaves out a gap": (
+        10,
+        "a gap is not shown",
+        faulty(),
+        [(uptime.ledger_of, "(up, down, unobserved,", "(up, down, [],")],
+    ),
+    "the report leaves out downtime": (
+        10,
+        "it was seen down",
+        faultless(),
+        [(uptime.ledger_of, "if outages else []", "if False else []")],
+    ),
+    "the dispatcher silently skips one slot in five": (
+        10,
+        "made no check",
+        faultless(),
+        [(slots.checks_between, "if location in", "if slot_ms // 60_000 % 5 and location in")],
+    ),
+    "the dispatcher skips what a late tick has passed": (
+        10,
+        "made no check",
+        faultless(),
+        [
+            (
+                dispatch.dispatch,
+                "min(max(scheduled_ms, now_ms - MINUTE_MS), now_ms)",
+                "scheduled_ms - scheduled_ms % MINUTE_MS",
+            ),
+            (dispatch._plan, "if through_ms < start_ms", "if False"),
+        ],
+    ),
+    "the dispatcher waits for a clock that was set back": (
+        10,
+        "made no check",
+        lambda scenario: scenario.step.by_ms < -15 * 60_000,
+        [(dispatch._sent_through, " and mark.value.through_ms <= latest_ms", "")],
+    ),
 }
 
 
@@ -126,7 +214,7 @@ def test_a_planted_bug_is_caught(monkeypatch, promise, words, worth_trying, edit
         plant(monkeypatch, *edit)
     assert any(
         violation.promise == promise and words in violation.text
-        for seed in range(200)
+        for seed in range(400)
         if worth_trying(Scenario(seed))
         for violation in simulate(seed).violations
     )

@@ -11,7 +11,7 @@ import pytest
 
 from simulation.__main__ import main
 from simulation.run import simulate
-from simulation.scenario import Mishap, Trouble
+from simulation.scenario import Feature, Mishap, Trouble
 
 QUICK = range(30)
 ROOT = Path(__file__).parents[2]
@@ -25,7 +25,8 @@ def test_the_promises_hold_under_every_kind_of_fault():
         counts += account.counts
     faults = {*get_args(Mishap), *get_args(Trouble), "interleaved drains"}
     changes = {"edit", "pause", "delete", "maintain", "monitor.down", "monitor.recovered", "incident.closed"}
-    assert (faults | changes) - counts.keys() == set()
+    features = {*(f"seeds with {feature}" for feature in get_args(Feature)), "pings", "sub-checks", "views"}
+    assert (faults | changes | features) - counts.keys() == set()
 
 
 def test_a_seed_replays_alike_in_another_process():
