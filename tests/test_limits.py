@@ -102,7 +102,7 @@ SOURCES = {
     "Checks in flight in a process": "checks.engine:_MAX_IN_FLIGHT",
     "Redirects": "checks.http.visit:MAX_REDIRECTS",
     "Response headers": "checks.http.lenient:_MAX_HEAD_BYTES",
-    "Response body": "checks.http.response:JUDGED_BYTES",
+    "Response body": "checks.http.response:SEARCHED_BYTES",
     "Body of a JSON assertion": "checks.http.response:JSON_BYTES checks.http.json_body:_MAX_VALUES",
     "Reply to a TCP check": "checks.tcp:READ_CAP_BYTES",
     "Replies before STARTTLS": "checks.tls.starttls:_MAX_BYTES",

@@ -2,11 +2,13 @@
 
 import html
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import msgspec
 import pytest
 
+from farwatch.checks.http import worker
 from farwatch.config.load import load_config
 from farwatch.model.diagnosis import Assertion
 from farwatch.model.monitor_types import MONITOR_TYPES
@@ -52,6 +54,13 @@ DOCUMENT = {
         ("path: $.text, at_least: 200", True),
         ("path: $.on, at_least: 0", False),
         ("path: $.db, matches: ^o.$", True),
+        ("path: $.nodes, length: 2", True),
+        ("path: $.nodes, length: 0", False),
+        ("path: $.pair, min_length: 1, max_length: 1", True),
+        ("path: $.nodes, min_length: 3", False),
+        ("path: $.db, max_length: 1", False),
+        ("path: $.code, min_length: 0", False),
+        ("path: '$.nodes[*].name', length: 1", True),
         ("path: $.none", True),
         ("path: $.missing, exists: true", False),
         ("path: $.missing, exists: false", True),
@@ -81,11 +90,12 @@ def test_a_json_assertion_means_what_its_yaml_says_even_after_sealing(
         ("[" * 100_000, "$.a", "down json_mismatch"),
         ('{"a": "\\ud800"}', "$.a", "down json_mismatch"),
         (json.dumps(["a" * 5000 + "!"]), "$[?match(@, '(a+)+b|(a|aa)+')]", "down json_mismatch"),
-        ("[" * 90 + "]" * 90, "$..*..*..*..*..*..*..x", "unknown assertion_too_costly"),
-        ("[" * 200 + "]" * 200, "$..x", "unknown assertion_too_costly"),
-        (json.dumps({"a": "x" * 3_000_000}), "$.a", "unknown body_too_large"),
+        ("[" * 90 + "]" * 90, "$..*..*..*..*..*..*..x", "degraded assertion_too_costly"),
+        (json.dumps([0] * 3000), "$[?$[?$[?@ == 1]]]", "degraded assertion_too_costly"),
+        ("[" * 200 + "]" * 200, "$..x", "degraded assertion_too_costly"),
+        (json.dumps({"a": "x" * 3_000_000}), "$.a", "degraded body_too_large"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_hostile_document_or_path_ends_in_an_outcome(check, site, body, path, expected):
     site.default = Reply(body=body)
@@ -107,6 +117,17 @@ def test_regular_expressions_match_in_linear_time(check, site, padding):
     assert verdict(check(url=site.url(), expect={"matches": r"B.ild \d+$", "not_matches": "(a+)+$"})) == "up"
     assert verdict(check(url=site.url(), expect={"matches": "büild"})) == "down regex_mismatch"
     assert verdict(check(url=site.url(), expect={"not_matches": "(?i)BÜILD"})) == "down regex_mismatch"
+
+
+def test_expressions_are_judged_where_a_thread_may_not_lower_its_priority(check, site, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("os.setpriority", refuse)
+    with ThreadPoolExecutor(1, initializer=worker._give_way) as fresh:
+        monkeypatch.setattr(worker, "_SEARCHES", fresh)
+        site.default = Reply(body="a" * 200_000 + "Build 42")
+        assert verdict(check(url=site.url(), expect={"matches": r"Build \d+"})) == "up"
 
 
 def test_each_assertion_reports_its_own_outcome_and_the_first_failure_gives_the_error(check, site):
@@ -226,6 +247,12 @@ def test_a_recheck_keeps_2_mb_of_body_and_a_batch_keeps_16(engine, site):
         ({"body": {"a": "hunter2"}, "headers": {"Content-Type": "text/xml"}}, "must be text"),
         ({"body": {"a": "hunter2" * 9000}}, "at most"),
         ({"ip_version": 6, "url": "http://127.0.0.1"}, "not such an address"),
+        ({"method": "GET /x"}, "expected an HTTP method"),
+        ({"method": "connect"}, "opens a tunnel"),
+        ({"auth": {"client_id": "a", "client_secret": "hunter2"}}, "needs token_url"),
+        ({"auth": {"bearer": "hunter2", "scope": "a"}}, "either username"),
+        ({"auth": {"token_url": "https://a:hunter2@b.test"}}, "not in the URL"),
+        ({"expect": {"json": {"path": "$", "min_length": 2, "max_length": 1}}}, "less than min_length"),
         ({"ip_version": 5}, "4 or 6"),
     ],
 )

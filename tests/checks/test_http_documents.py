@@ -22,7 +22,7 @@ LARGE = json.dumps({"rows": [{"text": "x" * 500}] * 3800, "db": "ok"}).encode()
         (raw(body=LARGE.replace(b"ok", b"no")), "down json_mismatch"),
         (raw(b"Content-Length: %d" % len(LARGE), body=LARGE[:-9], length=False), "down incomplete_response"),
         (raw(body=b"<html>" + b"a," * 1_500_000), "down json_mismatch"),
-        (raw(body=b"[" + b"[]," * 200_000 + b"1]"), "unknown body_too_large"),
+        (raw(body=b"[" + b"[]," * 200_000 + b"1]"), "degraded body_too_large"),
     ],
     ids=["plain", "gzip", "odd header", "wrong value", "cut short", "an error page", "too many values"],
 )
@@ -31,10 +31,10 @@ def test_json_is_judged_up_to_2_mb(check, site, reply, expected):
     assert verdict(check(url=site.url(), expect=DB_OK)) == expected
 
 
-def test_a_keyword_still_sees_only_the_first_256_kb(check, site):
-    site.default = Reply(body=LARGE)
-    outcome = check(url=site.url(), expect={"contains": "db", **DB_OK})
-    assert outcome.detail == "'db' is not in the first 256 KB of the body"
+def test_a_length_that_fails_is_named(check, site):
+    site.default = Reply(body='{"nodes": [1, 2]}')
+    outcome = check(url=site.url(), expect={"json": {"path": "$.nodes", "min_length": 3}})
+    assert outcome.detail == "json $.nodes: got a length of 2: [1, 2], expected a length of at least 3"
 
 
 def test_large_documents_take_turns_at_bounded_memory(check, site, monkeypatch):

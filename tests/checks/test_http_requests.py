@@ -8,7 +8,10 @@ from base64 import b64encode
 import pytest
 
 from farwatch.checks.engine import Engine
+from farwatch.checks.http.check import check_request
+from farwatch.checks.http.visit import Visit
 from farwatch.model.fields import Bare
+from farwatch.model.http import HttpRequest
 from farwatch.model.network import NetworkSettings
 from tests.support.http import http, raw, verdict
 from tests.support.servers import Reply, Site, closed_port
@@ -259,8 +262,7 @@ def test_credentials_in_a_location_reach_that_hop_only(check, site):
     ("reply", "expect", "expected"),
     [
         (raw(ODD), {}, "up"),
-        (raw(b"Content-Encoding: UTF-8"), {}, "up"),
-        (raw(b"Content-Encoding: gzip, gzip"), {}, "up"),
+        (raw(b"Content-Encoding: UTF-8"), {"contains": "welcome"}, "up"),
         (raw(ODD), {"contains": "welcome"}, "unknown unreadable_response"),
         (raw(ODD, b"Location: /", status=FOUND), {}, "unknown unreadable_response"),
         (raw(ODD, status=b"HTTP/1.1 500 Oops"), {"contains": "welcome"}, "down unexpected_status"),
@@ -273,6 +275,59 @@ def test_a_request_with_side_effects_is_sent_once(check, site, method, reply, ex
     assert len(site.requests) == 1
 
 
+@pytest.fixture(autouse=True)
+def _no_memory_of_other_tests(monkeypatch):
+    monkeypatch.setattr("farwatch.checks.http.transfer._irregular", {})
+
+
+def test_an_irregular_answer_to_a_post_is_unknown_only_once(check, site):
+    site.default = raw(ODD)
+    verdicts = [
+        verdict(check(url=site.url(), method="POST", expect={"contains": "welcome"})) for _ in range(3)
+    ]
+    assert (verdicts, len(site.requests)) == (["unknown unreadable_response", "up", "up"], 3)
+
+
+@pytest.mark.parametrize("method", ["propfind", "PURGE", "M-SEARCH"])
+def test_any_method_can_be_sent(check, site, monkeypatch, method):
+    handler = site.RequestHandlerClass
+    monkeypatch.setattr(handler, f"do_{method.upper()}", handler.respond, raising=False)
+    assert verdict(check(url=site.url(), method=method, body="<a/>")) == "up"
+    assert [(request.method, request.body) for request in site.requests] == [(method.upper(), b"<a/>")]
+
+
+@pytest.mark.parametrize("location", ["http://shop.test/in", "http://shop.test:{port}/in"])
+def test_a_replica_that_redirects_to_its_own_name_is_still_the_one_asked(check, site, dns, location):
+    dns.zone["shop.test"] = {"A": ["127.0.0.2"]}
+    site.routes = {"/": redirect(location.format(port=site.port)), "/in": Reply(500)}
+    with Site(address="127.0.0.2", port=site.port) as twin:
+        outcome = check(url=site.url(), headers={"Host": "shop.test"}, auth={"bearer": "t"})
+    assert (verdict(outcome), outcome.diagnosis.address, twin.requests) == (
+        "down unexpected_status",
+        "127.0.0.1",
+        [],
+    )
+    assert [site.requests[1].headers[name] for name in ("Host", "Authorization")] == ["shop.test", "Bearer t"]
+
+
+def test_the_requests_of_one_visit_share_cookies_and_nothing_else(check, site, monkeypatch):
+    async def two_steps(monitor, session, deadline):
+        visit = Visit(session, deadline)
+        try:
+            login = HttpRequest(url=site.url("/login"), method="POST", body="a=1", auth={"bearer": "t"})
+            await check_request(login, visit, recheck=False, keep_body=True)
+            assert visit.response.body(100) == b"ok"
+            return await check_request(monitor, visit, recheck=False)
+        finally:
+            visit.close()
+
+    monkeypatch.setattr("farwatch.checks.blame.check_for", lambda _: two_steps)
+    site.routes = {"/login": Reply(headers={"Set-Cookie": "sid=1"})}
+    assert verdict(check(url=site.url())) == "up"
+    last = site.requests[1]
+    assert (last.method, last.headers["Cookie"], last.headers["Authorization"]) == ("GET", "sid=1", None)
+
+
 def test_a_post_with_an_idempotency_key_may_be_repeated(check, site):
     site.default = raw(ODD)
     fields = {"method": "POST", "headers": {"Idempotency-Key": "k"}, "expect": {"contains": "welcome"}}
@@ -280,7 +335,7 @@ def test_a_post_with_an_idempotency_key_may_be_repeated(check, site):
 
 
 @pytest.mark.parametrize(
-    ("written", "sent"), [("gzip, deflate, br;q=0.5, zstd", "gzip, deflate, br;q=0.5"), ("zstd", "identity")]
+    ("written", "sent"), [("gzip, zstd, br;q=0.5, dcb", "gzip, zstd, br;q=0.5"), ("dcb", "identity")]
 )
 def test_only_codings_that_can_be_undone_are_offered(check, site, written, sent):
     check(url=site.url(), headers={"Accept-Encoding": written})

@@ -14,6 +14,7 @@ from farwatch.model.network import NetworkSettings
 from farwatch.model.problems import InvalidFields
 from tests.support.http import http, raw, serving, verdict
 from tests.support.nginx import nginx
+from tests.support.pki import issue, root_of, server_context
 from tests.support.servers import Reply, Site, closed_port
 
 NOW = datetime.now(UTC)
@@ -44,7 +45,7 @@ def pem_fields(certificate):
 
 
 @pytest.mark.parametrize(
-    ("issue", "error"),
+    ("make", "error"),
     [
         (lambda ca: ca.issue_cert("a.b.site.test", not_after=NOW - DAY), "tls_expired"),
         (lambda ca: ca.issue_cert("a.b.site.test", not_before=NOW + DAY), "tls_not_yet_valid"),
@@ -52,8 +53,8 @@ def pem_fields(certificate):
         (lambda ca: without_chain(ca.create_child_ca().issue_cert("a.b.site.test")), "tls_incomplete_chain"),
     ],
 )
-def test_a_bad_certificate_is_down_unless_verification_is_off(check, authority, issue, error):
-    with Site(tls=serving(issue(authority))) as site:
+def test_a_bad_certificate_is_down_unless_verification_is_off(check, authority, make, error):
+    with Site(tls=serving(make(authority))) as site:
         url = site.url(host="a.b.site.test")
         assert verdict(check(url=url, verify_tls=False)) == "up"
         assert verdict(check(url=url)) == f"down {error}"
@@ -78,6 +79,26 @@ def test_an_expired_cross_certificate_that_no_client_needs_does_no_harm(check, a
     sent = trustme.LeafCert(leaf.private_key_pem.bytes(), leaf.cert_chain_pems[0].bytes(), chain)
     with Site(tls=serving(sent)) as site:
         assert verdict(check(url=site.url(host="site.test"))) == "up"
+
+
+def test_a_renewed_intermediate_behind_its_expired_self_is_found_and_the_key_is_pinned(check, authority):
+    root = root_of(authority)
+    middle = issue(root, "Middle CA", ca=True)
+    old = issue(root, "Middle CA", ca=True, key=middle.key, days=(-900, -10))
+    with Site(tls=server_context(issue(middle, "leaf", ["site.test"]), old, middle)) as site:
+        url = site.url(host="site.test")
+        assert verdict(check(url=url)) == "up"
+        assert verdict(check(url=site.url(host="wrong.test"))) == "down tls_name_mismatch"
+        handshakes, impostor = [], server_context(issue(None, "leaf", ["site.test"]))
+
+        def swap_after_the_second_opinion(connection, *_):
+            handshakes.append(connection)
+            if len(handshakes) == 3:
+                connection.context = impostor
+
+        site.tls.sni_callback = swap_after_the_second_opinion
+        assert verdict(check(url=url)) == "down tls_invalid"
+    assert len(site.requests) == 1
 
 
 def test_a_redirect_to_another_host_is_verified_against_that_host(check, authority, secure):
@@ -212,3 +233,9 @@ def test_odd_responses_over_http2(check, site, h2):
         "down unexpected_status",
     ]
     assert outcomes["/site/gone"].diagnosis.http_version == "2"
+
+
+def test_a_long_page_is_searched_to_its_end_over_http2_and_with_no_length(check, site, secure, h2):
+    site.default = secure.default = raw(body=b"x" * 5_000_000 + b"Welcome", length=False)
+    for url in (f"{h2}/site/", secure.url(host="site.test")):
+        assert verdict(check(url=url, expect={"matches": "xWelcome$", "not_contains": "sorry"})) == "up"

@@ -123,6 +123,14 @@ CHAINS = {
 }
 
 
+LIBCURL_SAYS = {
+    "common name alone": None,
+    "expired, another name": "tls_name_mismatch",
+    "everything wrong": "tls_name_mismatch",
+}
+"""It looks at the name first, and takes the common name of a certificate that has no other."""
+
+
 @pytest.mark.parametrize("case", CHAINS)
 def test_dates_chain_and_names_are_judged_apart_and_as_libcurl_judges_them(check, root, middle, case):
     build, error, invalid = CHAINS[case]
@@ -131,9 +139,7 @@ def test_dates_chain_and_names_are_judged_apart_and_as_libcurl_judges_them(check
         lenient = check(type="tls", host=HOST, port=site.port, verify_tls=False)
         by_libcurl = check(url=site.url(host=HOST))
     assert (outcome.status, outcome.error) == ("down" if error else "up", error)
-    assert by_libcurl.status == outcome.status
-    # libcurl reports a bad signature by its lowest-level cause, as a failed handshake.
-    assert by_libcurl.error == error or case == "forged signature"
+    assert by_libcurl.error == LIBCURL_SAYS.get(case, error)
     parts = {part: getattr(outcome.facts.certificate, part) for part in ("dates", "chain", "names")}
     assert parts == {part: "invalid" if part in invalid else "valid" for part in parts}
     assert (lenient.status, lenient.error, lenient.facts) == ("up", None, outcome.facts)

@@ -92,7 +92,7 @@ def test_each_function_carries_whatever_it_can_import_and_fits_lambda(functions,
 
 def test_a_probe_carries_nothing_for_pages_passwords_or_history(functions, archives):
     packages = set().union(*map(top_level, carried(functions["probe"], archives)))
-    assert "pycurl" in packages
+    assert "curl_cffi" in packages
     assert not packages & {
         "duckdb",
         "jinja2",
@@ -115,7 +115,7 @@ def test_native_code_is_for_arm_and_for_lambdas_python(archives):
         for name in archive.namelist()
         if re.search(r"\.so\b", name)
     ]
-    assert any("pycurl" in name for _, name in native)
+    assert any("curl_cffi" in name for _, name in native)
     for archive, name in native:
         with archive.open(name) as file:
             assert struct.unpack("<4s14xH", file.read(20)) == (b"\x7fELF", AARCH64), name

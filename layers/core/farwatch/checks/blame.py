@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from farwatch.checks.batch import Job
 from farwatch.checks.failure import OUR_ERRNOS, Failure, Unobserved
+from farwatch.checks.inversion import inverted
 from farwatch.checks.registry import check_for
 from farwatch.checks.self_test import SelfTest
 from farwatch.checks.stalls import Stall
@@ -55,7 +56,7 @@ async def after_self_test(failure: Failure, self_test: SelfTest) -> Failure:
 
 
 def judge(job: Job, outcome: Outcome, stall: Stall) -> Outcome:
-    """Adds the lookup that was made before the check, and applies the limits on time."""
+    """Adds the lookup that was made before the check, and applies `invert` and the limits on time."""
     timings, monitor = outcome.timings, job.monitor
     if lookup_us := round(job.lookup_s * 1e6):
         timings = replace(timings, dns=(timings.dns or 0) + lookup_us, total=timings.total + lookup_us)
@@ -63,12 +64,17 @@ def judge(job: Job, outcome: Outcome, stall: Stall) -> Outcome:
     lost_s, took_s = stall.lost_s + job.session.lost_s, timings.total / 1e6
     if stall.freezes or (outcome.error == "timeout" and lost_s > _TIMEOUT_SHARE * monitor.timeout):
         return _stalled(outcome, lost_s)
-    limit_s = monitor.degraded_after
-    if limit_s and outcome.status == "up" and took_s > limit_s:
-        if took_s - lost_s <= limit_s:
-            return _stalled(outcome, lost_s)
-        outcome.status, outcome.error = "degraded", "slow"
-        outcome.detail = f"took {took_s * 1000:.0f} ms, over {limit_s * 1000:.0f} ms"
+    if monitor.invert:
+        return inverted(outcome)
+    for limit_s, status in ((monitor.down_after, "down"), (monitor.degraded_after, "degraded")):
+        if limit_s and took_s > limit_s and outcome.status in ("up", "degraded") and outcome.status != status:
+            if took_s - lost_s <= limit_s:
+                return _stalled(outcome, lost_s)
+            outcome.status = "down" if status == "down" else "degraded"
+            outcome.error, outcome.detail = (
+                "slow",
+                f"took {took_s * 1000:.0f} ms, over {limit_s * 1000:.0f} ms",
+            )
     return outcome
 
 

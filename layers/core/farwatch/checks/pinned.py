@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import httpx
 
-from farwatch.checks.curl import USER_AGENT
+from farwatch.checks import USER_AGENT
 from farwatch.checks.dialling import lanes
 from farwatch.model.urls import Url
 

@@ -1,13 +1,14 @@
 """How an HTTP monitor proves who it is."""
 
 from base64 import b64encode
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from farwatch.model.fields import Model, Secret, one_line
+from farwatch.model.urls import normalise_url, parse_url
 
-_MAX_TOKEN_CHARS = 8192
+MAX_TOKEN_CHARS = 8192
 _MAX_PEM_CHARS = 16 * 1024
 
 
@@ -18,28 +19,59 @@ def _token(token: SecretStr) -> SecretStr:
     return SecretStr(one_line(text))
 
 
+def _token_url(text: str) -> str:
+    url = normalise_url(text)
+    if parse_url(url).userinfo:
+        raise ValueError("give credentials as client_id and client_secret, not in the URL")
+    return url
+
+
+Word = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(one_line)]
+
+
 class Auth(Model):
-    username: Secret | None = Field(None, max_length=1000, description="For basic authentication.")
-    password: Secret | None = Field(None, max_length=_MAX_TOKEN_CHARS)
+    username: Secret | None = Field(None, max_length=1000, description="For basic or digest authentication.")
+    password: Secret | None = Field(None, max_length=MAX_TOKEN_CHARS)
     bearer: Annotated[Secret, AfterValidator(_token)] | None = Field(
-        None, max_length=_MAX_TOKEN_CHARS, description="A bearer token."
+        None, max_length=MAX_TOKEN_CHARS, description="A bearer token."
     )
+    token_url: Annotated[str, AfterValidator(_token_url)] | None = Field(
+        None, description="Where OAuth 2.0 client credentials are exchanged for a token."
+    )
+    client_id: Word | None = None
+    client_secret: Secret | None = Field(None, max_length=MAX_TOKEN_CHARS)
+    scope: Word | None = Field(None, description="The scopes to ask for, with spaces between them.")
+    audience: Word | None = Field(None, description="The API that the token is for, if the provider asks.")
+    client_secret_in: Literal["header", "body"] = Field("header", description="How the provider takes it.")
 
     @model_validator(mode="after")
     def _one_scheme(self) -> Self:
-        if (self.bearer is None) == (self.username is None) or (self.bearer and self.password is not None):
-            raise ValueError("give either username and password, or bearer")
+        client = (self.token_url, self.client_id, self.client_secret)
+        oauth = any((*client, self.scope, self.audience))
+        schemes = (self.username is not None) + (self.bearer is not None) + oauth
+        if schemes != 1 or (self.username is None and self.password is not None):
+            raise ValueError("give either username and password, or bearer, or token_url with its client")
+        if oauth and not all(client):
+            raise ValueError("OAuth needs token_url, client_id and client_secret")
         if self.username and ":" in self.username.get_secret_value():
             raise ValueError("a username cannot contain a colon")
         return self
 
     @property
-    def header(self) -> str:
-        """The value of `Authorization`."""
+    def pair(self) -> tuple[str, str]:
+        username, password = (
+            part.get_secret_value() if part else "" for part in (self.username, self.password)
+        )
+        return username, password
+
+    @property
+    def header(self) -> str | None:
+        """The value of `Authorization`, unless a token must be fetched first."""
+        if self.token_url:
+            return None
         if self.bearer:
             return f"Bearer {self.bearer.get_secret_value()}"
-        pair = ":".join(part.get_secret_value() if part else "" for part in (self.username, self.password))
-        return f"Basic {b64encode(pair.encode()).decode()}"
+        return f"Basic {b64encode(':'.join(self.pair).encode()).decode()}"
 
 
 class ClientCertificate(Model):

@@ -1,8 +1,8 @@
 """The domain expiry monitor."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from farwatch.model.endpoints import HostName
 from farwatch.model.monitor import MonitorBase
@@ -15,12 +15,21 @@ def _has_a_suffix(host: str) -> str:
 
 
 class DomainMonitor(MonitorBase):
+    unused_fields: ClassVar = ("down_after", "invert")
+
     type: Literal["domain"] = "domain"
     interval: Annotated[float, MonitorBase.model_fields["interval"]] = 24 * 3600
     spread: Annotated[Literal["all", "rotate"], MonitorBase.model_fields["spread"]] = "rotate"
     host: Annotated[HostName, AfterValidator(_has_a_suffix)] = Field(
         description="A registered domain, or any name under it."
     )
+
+    @model_validator(mode="after")
+    def _judges_only_the_date(self) -> Self:
+        for name in self.unused_fields:
+            if getattr(self, name):
+                raise ValueError(f"{name} does not apply to a domain monitor, which asks a registry")
+        return self
 
     @property
     def target(self) -> str:

@@ -8,7 +8,16 @@ from farwatch.model.calendar import Cron, TimeZone
 from farwatch.model.fields import Duration, between
 from farwatch.model.monitor import MonitorBase
 
-FOR_PROBES = ("timeout", "locations", "spread", "failure_threshold", "retry_after", "degraded_after")
+FOR_PROBES = (
+    "timeout",
+    "locations",
+    "spread",
+    "failure_threshold",
+    "retry_after",
+    "degraded_after",
+    "down_after",
+    "invert",
+)
 
 
 class HeartbeatMonitor(MonitorBase):

@@ -55,8 +55,13 @@ def _split_commas(value: object) -> object:
     return value.split(",") if isinstance(value, str) else value
 
 
-def _upper(value: object) -> object:
-    return value.strip().upper() if isinstance(value, str) else value
+def _check_method(text: str) -> str:
+    method = text.strip().upper()
+    if not _HEADER_NAME.fullmatch(method):
+        raise ValueError("expected an HTTP method such as GET, POST or PROPFIND")
+    if method == "CONNECT":
+        raise ValueError("CONNECT opens a tunnel, and fetches no URL: use a tcp monitor")
+    return method
 
 
 def _check_header_name(name: str) -> str:
@@ -128,7 +133,9 @@ ExpectedHeaders = Annotated[
     AfterValidator(_check_expected_headers),
 ]
 Method = Annotated[
-    Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"], BeforeValidator(_upper)
+    str,
+    Field(max_length=40, examples=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]),
+    AfterValidator(_check_method),
 ]
 
 
@@ -150,19 +157,29 @@ class HttpExpect(Model):
     json: OneOrMore[JsonAssertion] = Field((), max_length=20, description="Assertions on a JSON body.")  # type: ignore[assignment]
 
     @property
+    def searches(self) -> bool:
+        return bool(self.contains or self.not_contains or self.matches or self.not_matches)
+
+    @property
     def reads_body(self) -> bool:
-        return bool(self.contains or self.not_contains or self.matches or self.not_matches or self.json)
+        return self.searches or bool(self.json)
+
+    def accepts(self, status: int) -> bool:
+        return any(low <= status <= high for low, high in self.status)
 
 
-class HttpMonitor(MonitorBase):
-    type: Literal["http"] = "http"
+class HttpRequest(Model):
+    """What to send, and what to expect in answer."""
+
     url: Annotated[str, AfterValidator(normalise_url)] = Field(description="An http or https URL.")
     method: Method = "GET"
     headers: Headers | None = Field(None, description="Sent to the URL's own origin only.")
     body: Annotated[Secret, Field(max_length=MAX_BODY_CHARS), BeforeValidator(_body_text)] | None = Field(
         None, description="The request body. Keys and values are sent as JSON."
     )
-    auth: Auth | None = Field(None, description="Basic or bearer, for the URL's own origin only.")
+    auth: Auth | None = Field(
+        None, description="A password, a token or an OAuth client, for the URL's own origin only."
+    )
     client_certificate: ClientCertificate | None = Field(None, description="For the URL's own origin only.")
     ip_version: Annotated[Literal[4, 6], BeforeValidator(_ip_version)] | None = Field(
         None, description="Use only IPv4, or only IPv6. Default: whichever answers first."
@@ -170,7 +187,6 @@ class HttpMonitor(MonitorBase):
     follow_redirects: bool = True
     verify_tls: bool = True
     expect: HttpExpect = HttpExpect.model_construct()
-    sub_checks: SubChecks = SubChecks.model_construct()
 
     @model_validator(mode="before")
     @classmethod
@@ -205,6 +221,11 @@ class HttpMonitor(MonitorBase):
                 raise ValueError(f"ip_version is {self.ip_version}, but {host} is not such an address")
         return self
 
+
+class HttpMonitor(HttpRequest, MonitorBase):
+    type: Literal["http"] = "http"
+    sub_checks: SubChecks = SubChecks.model_construct()
+
     @property
     def target(self) -> str:
         return parse_url(self.url).display
@@ -214,7 +235,7 @@ class HttpMonitor(MonitorBase):
         return frozenset({"ipv6"} if self.ip_version == 6 else ())
 
     def sub_check_intervals_s(self) -> dict[str, int]:
-        return self.sub_checks.intervals_s(parse_url(self.url))
+        return {} if self.invert else self.sub_checks.intervals_s(parse_url(self.url))
 
     def sub_check(self, aspect: str) -> dict[str, Any]:
         return sub_check_fields(

@@ -85,6 +85,7 @@ JsonText = Annotated[
 """Any JSON value, held as its text, so that `null` differs from no value and `true` from 1."""
 
 Bound = Annotated[float, Field(allow_inf_nan=False)]
+Length = Annotated[int, Field(ge=0, le=10**9)]
 
 
 class JsonAssertion(Model):
@@ -102,14 +103,23 @@ class JsonAssertion(Model):
     greater_than: Bound | None = None
     at_least: Bound | None = None
     matches: Pattern | None = Field(None, description="A regular expression that the text must contain.")
+    length: Length | None = Field(None, description="The number of items, keys or characters in the value.")
+    min_length: Length | None = None
+    max_length: Length | None = None
     exists: bool = Field(True, description="False if the path must select nothing.")
 
     @property
     def conditions(self) -> list[tuple[str, Any]]:
         return [(name, value) for name, value in self if value is not None and name not in ("path", "exists")]
 
+    @property
+    def counts(self) -> bool:
+        return any(name.endswith("length") for name, _ in self.conditions)
+
     @model_validator(mode="after")
     def _absent_has_no_conditions(self) -> Self:
         if not self.exists and self.conditions:
             raise ValueError("exists: false cannot be combined with a condition on the value")
+        if self.max_length is not None and self.max_length < (self.min_length or 0):
+            raise ValueError("max_length is less than min_length")
         return self

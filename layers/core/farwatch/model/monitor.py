@@ -60,6 +60,10 @@ class MonitorBase(Model):
     degraded_after: OrOff[Annotated[Duration, between("1ms", f"{MAX_TIMEOUT_S}s")]] = Field(
         None, description="A check that passes but takes longer than this is degraded."
     )
+    down_after: OrOff[Annotated[Duration, between("1ms", f"{MAX_TIMEOUT_S}s")]] = Field(
+        None, description="A check that takes longer than this fails."
+    )
+    invert: bool = Field(False, description="Up when the check fails, for something that must stay closed.")
     channels: Annotated[OneOrMore[Name], AfterValidator(_distinct)] | None = Field(
         None, max_length=50, description="Where alerts go. Default: every channel."
     )

@@ -144,6 +144,11 @@ def _with_stored_query(url: str, stored_url: str) -> str:
 
 def _same_destination(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     """The same host and port, or the same host moving from plain http to https."""
+    token_urls = [
+        auth.get("token_url") if isinstance(auth := it.get("auth"), dict) else None for it in (old, new)
+    ]
+    if all(token_urls) and token_urls[0] != token_urls[1]:
+        return False
     try:
         if "url" not in old:
             here = (normalise_host(str(new.get("host", ""))), str(new.get("port")).strip())

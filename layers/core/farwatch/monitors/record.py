@@ -17,7 +17,13 @@ from farwatch.model.work import Cadence, Group, Task
 from farwatch.monitors.slots import phase_of
 from farwatch.secrets import vault
 
-_SETTINGS = frozenset(MonitorBase.model_fields) - {"type", "timeout", "degraded_after"}
+_SETTINGS = frozenset(MonitorBase.model_fields) - {
+    "type",
+    "timeout",
+    "degraded_after",
+    "down_after",
+    "invert",
+}
 """Fields that no probe needs. None is secret, and the rest of a monitor is sealed."""
 
 PausedBy = Literal["user", "file", "plan"]

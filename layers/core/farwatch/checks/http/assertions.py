@@ -7,14 +7,14 @@ from typing import NamedTuple
 from farwatch.checks.failure import Unobserved
 from farwatch.checks.http.charsets import as_utf8, json_as_text
 from farwatch.checks.http.redaction import shown_header
-from farwatch.checks.http.response import JSON_BYTES, JUDGED_BYTES, Response
-from farwatch.checks.http.worker import pattern_found
+from farwatch.checks.http.response import JSON_BYTES, Response
+from farwatch.checks.http.search import Search
+from farwatch.checks.http.worker import Unproven
 from farwatch.model.diagnosis import Assertion
 from farwatch.model.http import HttpExpect, format_status
 
-_CAP = f"{JUDGED_BYTES // 1024} KB"
 _OPENS_A_DOCUMENT = re.compile(rb'\s*+(?:[{\["]|\Z)')
-_FOLD_TO_ASCII = "ßẞſ\u212aﬀﬁﬂﬃﬄﬅﬆ"
+_OPENING_BYTES = 4096
 
 
 class Finding(NamedTuple):
@@ -25,22 +25,26 @@ class Finding(NamedTuple):
     """Words for a failure, where `got …, expected …` would read badly."""
 
 
-async def judge(expect: HttpExpect, response: Response) -> list[Finding]:
-    """One finding for each expectation. Their text may still hold secrets that the target echoed."""
-    findings = [_status(expect.status, response.status)]
+async def judge(expect: HttpExpect, response: Response, findings: list[Finding]) -> None:
+    """Adds a finding for each expectation. Their text may still hold secrets that the target echoed.
+
+    Raises `Unobserved` or `Unproven` if none fails and one cannot be judged.
+    """
+    findings.append(_status(expect.status, response.status))
     if response.unread:
         _require_status_alone(expect, response, findings[0])
-        return findings
+        return
     if expect.headers:
         findings += [_header(name, wanted, response) for name, wanted in expect.headers.items()]
-    if not expect.reads_body:
-        return findings
     try:
-        await _judge_body(expect, response, findings)
-    except Unobserved:
+        unproven = _add_searches(expect, response, response.search, findings) if response.search else None
+        if expect.json:
+            findings += await _json(expect, response)
+        if unproven:
+            raise unproven
+    except (Unobserved, Unproven):
         if all(finding.assertion.passed for finding in findings):
             raise
-    return findings
 
 
 def _require_status_alone(expect: HttpExpect, response: Response, status: Finding) -> None:
@@ -50,25 +54,37 @@ def _require_status_alone(expect: HttpExpect, response: Response, status: Findin
     if needs_more if status.assertion.passed else may_redirect:
         raise Unobserved(
             "unreadable_response",
-            "the response is too irregular to read without sending the request again: "
-            "if that is safe, give the monitor an Idempotency-Key header",
+            "the response was too irregular to read, and the request may not be repeated: "
+            "the next check will read it leniently",
         )
 
 
-async def _judge_body(expect: HttpExpect, response: Response, findings: list[Finding]) -> None:
-    """Adds to the findings. Raises `Unobserved` at the first expectation that cannot be judged."""
-    if response.abandoned:
-        raise Unobserved("unreadable_body", "the body arrives in too many tiny or empty pieces to be read")
-    text = as_utf8(response.body(), response.header(b"content-type"))
-    for keyword, wanted in ((expect.contains, True), (expect.not_contains, False)):
-        if keyword:
-            findings.append(_search("keyword_mismatch", repr(keyword), wanted, _has(text, keyword), response))
-    for pattern, wanted in ((expect.matches, True), (expect.not_matches, False)):
-        if pattern:
-            found = await pattern_found(pattern, text)
-            findings.append(_search("regex_mismatch", f"a match of /{pattern}/", wanted, found, response))
-    if expect.json:
-        findings += await _json(expect, text, response)
+def _add_searches(
+    expect: HttpExpect, response: Response, search: Search, findings: list[Finding]
+) -> Unproven | None:
+    """Returns why forbidden text, which was not found, may still be in the body."""
+    unproven = None
+    for term, wanted, is_pattern in (
+        (expect.contains, True, False),
+        (expect.not_contains, False, False),
+        (expect.matches, True, True),
+        (expect.not_matches, False, True),
+    ):
+        if not term:
+            continue
+        found = term in (search.found_patterns if is_pattern else search.found_keywords)
+        if response.settled_at and not found:
+            continue  # Another assertion failed, and the search ended there.
+        sought = f"a match of /{term}/" if is_pattern else repr(term)
+        actual = "in the body" if found else f"not in the {response.part or 'body'}"
+        assertion = Assertion(
+            "body", f"{'to' if wanted else 'not to'} contain {sought}", actual, found == wanted
+        )
+        error = "regex_mismatch" if is_pattern else "keyword_mismatch"
+        findings.append(Finding(assertion, error, f"{sought} is {actual}"))
+        if response.part and not (wanted or found):
+            unproven = Unproven("body_unfinished", f"only the {response.part} could be searched for {sought}")
+    return unproven
 
 
 @lru_cache(maxsize=256)
@@ -87,38 +103,17 @@ def _header(name: str, wanted: str, response: Response) -> Finding:
     return Finding(Assertion(f"header {name}", expected, actual, passed), "header_mismatch")
 
 
-def _has(text: bytes, keyword: str) -> bool:
-    # Folding the case of a whole page is ten times dearer than lowering its ASCII letters.
-    if (sought := keyword.encode()) in text or sought.lower() in text.lower():
-        return True
-    if keyword.isascii() and text.isascii():
-        return False
-    decoded = text.decode(errors="replace")
-    if keyword.isascii() and not any(letter in decoded for letter in _FOLD_TO_ASCII):
-        return False
-    return keyword.casefold() in decoded.casefold()
-
-
-def _search(error: str, sought: str, wanted: bool, found: bool, response: Response) -> Finding:
-    place = "body"
-    if response.size > JUDGED_BYTES:
-        place = f"first {_CAP} of the body"
-    elif response.timed_out:
-        place = f"{response.size:,} bytes that came before the timeout"
-    expected = f"to contain {sought}" if wanted else f"not to contain {sought}"
-    actual = f"{'in' if found else 'not in'} the {place}"
-    return Finding(Assertion("body", expected, actual, found == wanted), error, f"{sought} is {actual}")
-
-
-async def _json(expect: HttpExpect, text: bytes, response: Response) -> list[Finding]:
+async def _json(expect: HttpExpect, response: Response) -> list[Finding]:
     from farwatch.checks.http.json_body import judge_json
 
-    # An error page is not JSON, however long it is.
-    if response.capped_at and _OPENS_A_DOCUMENT.match(text):
-        if response.size <= JSON_BYTES:
+    body, kind = response.body(JSON_BYTES), response.content_type
+    # An error page is not JSON, however long it is. A stream is judged on what arrived.
+    cut = response.stopped or response.settled_at or response.size > len(body)
+    if cut and _OPENS_A_DOCUMENT.match(as_utf8(body[:_OPENING_BYTES], kind)):
+        if response.crowded_out:
             raise Unobserved("overloaded", "this location was reading too many large documents at once")
-        raise Unobserved(
+        raise Unproven(
             "body_too_large", f"JSON assertions need the whole body, and it is over {JSON_BYTES // 2**20} MB"
         )
-    document = json_as_text(response.body(JSON_BYTES), response.header(b"content-type"))
-    return [Finding(assertion, "json_mismatch") for assertion in await judge_json(expect.json, document)]
+    assertions = await judge_json(expect.json, json_as_text(body, kind))
+    return [Finding(assertion, "json_mismatch") for assertion in assertions]

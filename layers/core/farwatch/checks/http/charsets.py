@@ -3,47 +3,28 @@
 import codecs
 import contextlib
 import re
-from encodings import normalize_encoding
-from encodings.aliases import aliases
 from functools import lru_cache
 
-_BOMS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
+import webencodings  # type: ignore[import-untyped]
+
+PRESCAN_BYTES = 4096
+_BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _ANY_BOM = tuple(_BOMS)
-_PRESCAN_BYTES = 4096
 _IN_HEADER = re.compile(r"charset\s{0,9}=\s{0,9}[\"']?([\w.:-]{1,40})", re.IGNORECASE | re.ASCII)
 _IN_MARKUP = re.compile(
-    rb"<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*[\"']?([\w.:-]{1,40})", re.IGNORECASE
+    rb"<(?:!--.*?(?:-->|\Z)|(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*[\"']?([\w.:-]{1,40}))",
+    re.IGNORECASE | re.DOTALL,
 )
-# Python has codecs that are slow, or that yield no text, so a target may name only these.
-_ON_THE_WEB = re.compile(
-    r"utf_8|utf_16_[bl]e|cp(125[0-8]|866|874|932|949)|iso8859_([2-8]|1[03-6])|koi8_[ru]"
-    r"|mac_(roman|cyrillic)|gb18030|big5hkscs|euc_jp|iso2022_jp"
-)
-# The Encoding Standard reads each of these labels as a wider encoding.
-_READ_AS = {
-    label: codec
-    for codec, labels in {
-        "cp1252": "ascii latin_1 iso8859_1",
-        "cp1254": "iso8859_9",
-        "cp874": "iso8859_11 tis_620 windows_874",
-        "cp932": "shift_jis windows_31j x_sjis",
-        "cp949": "euc_kr windows_949",
-        "gb18030": "gb2312 gbk x_gbk gb_2312",
-        "big5hkscs": "big5 x_x_big5 cn_big5",
-        "euc_jp": "x_euc_jp",
-        "iso8859_8": "iso_8859_8_i",
-        "utf_16_le": "utf_16",
-    }.items()
-    for label in labels.split()
-}
 
 
 @lru_cache(maxsize=256)
 def _codec(label: str) -> str | None:
-    name = normalize_encoding(label.lower())
-    name = aliases.get(name, name)
-    name = _READ_AS.get(name, name)
-    return name if _ON_THE_WEB.fullmatch(name) else None
+    """Python's name for a label of the Encoding Standard."""
+    encoding = webencodings.lookup(label)
+    if not encoding or encoding.name in ("replacement", "x-user-defined"):
+        return None
+    # The standard reads GBK with the decoder of its superset.
+    return "gb18030" if encoding.name == "gbk" else str(encoding.codec_info.name)
 
 
 def declared_codec(body: bytes, content_type: str) -> str | None:
@@ -52,18 +33,46 @@ def declared_codec(body: bytes, content_type: str) -> str | None:
         return next(codec for bom, codec in _BOMS.items() if body.startswith(bom))
     if (named := _IN_HEADER.search(content_type)) and (codec := _codec(named[1])):
         return codec
-    if "json" not in content_type and (marked := _IN_MARKUP.search(body, 0, _PRESCAN_BYTES)):
-        codec = _codec(marked[1].decode())
-        # Markup that could be read as ASCII is not UTF-16, whatever it says.
-        return "utf_8" if codec and codec.startswith("utf_16") else codec
+    if is_markup(content_type):
+        for label in _IN_MARKUP.findall(body, 0, PRESCAN_BYTES):
+            if codec := _codec(label.decode()):
+                # Markup that could be read as ASCII is not UTF-16, whatever it says.
+                return "utf-8" if codec.startswith("utf-16") else codec
     return None
 
 
+def is_markup(content_type: str) -> bool:
+    return not content_type or "html" in content_type or "xml" in content_type
+
+
+class Transcoder:
+    """Turns a body into UTF-8, piece by piece. UTF-8 passes untouched, so the result may hold bad bytes."""
+
+    def __init__(self, start: bytes, content_type: str) -> None:
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._known = False
+        self._first = True
+        if codec := declared_codec(start, content_type):
+            self._use(codec)
+
+    def feed(self, piece: bytes) -> bytes:
+        if not (self._known or piece.isascii()):
+            self._use(_guessed_codec(piece))
+        if self._decoder:
+            try:
+                piece = self._decoder.decode(piece).encode(errors="replace")
+            except UnicodeError:  # ISO-2022 refuses a long unfinished escape, even with `replace`.
+                self._decoder.reset()
+        first, self._first = self._first, False
+        return piece.removeprefix(codecs.BOM_UTF8) if first else piece
+
+    def _use(self, codec: str) -> None:
+        self._known = True
+        self._decoder = None if codec == "utf-8" else codecs.getincrementaldecoder(codec)("replace")
+
+
 def as_utf8(body: bytes, content_type: str) -> bytes:
-    """Most pages come back untouched, so the result may hold bad bytes."""
-    codec = declared_codec(body, content_type) or _guessed_codec(body)
-    text = body if codec == "utf_8" else body.decode(codec, errors="replace").encode()
-    return text.removeprefix(codecs.BOM_UTF8)
+    return Transcoder(body, content_type).feed(body)
 
 
 def json_as_text(body: bytes, content_type: str) -> str:
@@ -74,9 +83,7 @@ def json_as_text(body: bytes, content_type: str) -> str:
     return as_utf8(body, content_type).decode(errors="replace")
 
 
-def _guessed_codec(body: bytes) -> str:
-    if body.isascii():
-        return "utf_8"
-    # Leaves out a last character that the cap has cut. A few bad bytes among good UTF-8 do not make it Latin.
-    text = codecs.utf_8_decode(body, "replace")[0]
-    return "cp1252" if "\ufffd" in text and text.replace("\ufffd", "").isascii() else "utf_8"
+def _guessed_codec(piece: bytes) -> str:
+    # Leaves out a last character that is cut. A few bad bytes among good UTF-8 do not make it Latin.
+    text = codecs.utf_8_decode(piece, "replace")[0]
+    return "cp1252" if "\ufffd" in text and text.replace("\ufffd", "").isascii() else "utf-8"

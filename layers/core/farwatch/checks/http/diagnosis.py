@@ -59,8 +59,8 @@ async def diagnose(
         _MAX_BYTES - len(msgspec.json.encode(diagnosis)),
     )
     if with_body and (body := response.body(DIAGNOSIS_BYTES)):
-        codec = declared_codec(body, response.header(b"content-type"))
-        cut = bool(response.capped_at or response.timed_out or response.abandoned or not findings)
+        codec = declared_codec(body, response.content_type)
+        cut = not response.complete or response.size > len(body)
         diagnosis.body = await redactor.body(body, codec, cut=cut)
 
 

@@ -2,16 +2,15 @@
 
 import json
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from jsonpath_rfc9535 import JSONPathRecursionError
 
-from farwatch.checks.failure import Unobserved
-from farwatch.checks.http.response import JUDGED_BYTES
-from farwatch.checks.http.worker import within_budget
+from farwatch.checks.http.response import ALWAYS_READ_BYTES
+from farwatch.checks.http.worker import Unproven, pace, within_budget
 from farwatch.model.diagnosis import Assertion
 from farwatch.model.json_assertions import JsonAssertion, as_number
 from farwatch.model.json_paths import compile_path
@@ -21,6 +20,30 @@ _SHOWN_TOKENS = 100
 _MAX_VALUES = 200_000
 """Time and memory grow with the number of values, of which 2 MB can hold a million."""
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
+
+
+class _PacedList(list[Any]):
+    """A path can take any time, but it cannot run for long without reading a list or an object."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(pace, pace(super().__iter__()))
+
+    def __getitem__(self, index: Any) -> Any:
+        return pace(super().__getitem__(index))
+
+
+class _PacedDict(dict[str, Any]):
+    def items(self) -> Any:
+        return map(pace, pace(super().items()))
+
+    def __getitem__(self, key: str) -> Any:
+        return pace(super().__getitem__(key))
+
+
+def _paced(value: Any) -> Any:
+    if isinstance(pace(value), dict):
+        return _PacedDict(zip(value, map(_paced, value.values()), strict=True))
+    return _PacedList(map(_paced, value)) if isinstance(value, list) else value
 
 
 def _same(left: Any, right: Any) -> bool:
@@ -41,6 +64,10 @@ def _matches(value: object, pattern: str) -> bool:
     return isinstance(value, str) and bool(compile_pattern(pattern).search(value.encode(errors="replace")))
 
 
+def _length(compare: Callable[[int, int], bool], value: object, bound: int) -> bool:
+    return isinstance(value, str | list | dict) and compare(len(value), bound)
+
+
 _CONDITIONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "equals": ("", _same),
     "not_equals": ("anything but ", lambda value, other: not _same(value, other)),
@@ -49,28 +76,38 @@ _CONDITIONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "greater_than": ("greater than ", partial(_compared, operator.gt)),
     "at_least": ("at least ", partial(_compared, operator.ge)),
     "matches": ("text that matches ", _matches),
+    "length": ("a length of ", partial(_length, operator.eq)),
+    "min_length": ("a length of at least ", partial(_length, operator.ge)),
+    "max_length": ("a length of at most ", partial(_length, operator.le)),
 }
 
 
 async def judge_json(assertions: Sequence[JsonAssertion], text: str) -> list[Assertion]:
     try:
-        document = json.loads(text) if len(text) <= JUDGED_BYTES else await _parse_large(text)
+        document = json.loads(text) if len(text) <= ALWAYS_READ_BYTES else await _parse_large(text)
     except (ValueError, RecursionError):
         return [_outcome(assertion, "a body that is not JSON", passed=False) for assertion in assertions]
-    outcomes = []
+    outcomes, paced, unproven = [], None, None
     for assertion in assertions:
-        if compile_path(assertion.path).singular_query() and not assertion.matches:
-            outcomes.append(_judge(assertion, document))
-        else:
-            outcomes.append(await within_budget(partial(_judge, assertion, document), assertion.path))
+        try:
+            if compile_path(assertion.path).singular_query() and not assertion.matches:
+                outcomes.append(_judge(assertion, document))
+            else:
+                paced = paced or await within_budget(partial(_paced, document), assertion.path)
+                outcomes.append(await within_budget(partial(_judge, assertion, paced), assertion.path))
+        except (JSONPathRecursionError, RecursionError):
+            unproven = Unproven("assertion_too_costly", f"the body is nested too deeply for {assertion.path}")
+        except Unproven as limit:
+            unproven = limit
+    if unproven and all(outcome.passed for outcome in outcomes):
+        raise unproven
     return outcomes
 
 
 async def _parse_large(text: str) -> Any:
     if text.lstrip().startswith(("{", "[")) and sum(map(text.count, ",[{")) > _MAX_VALUES:
-        raise Unobserved("body_too_large", f"JSON assertions take a body of up to {_MAX_VALUES:,} values")
-    # The hook is a Python call, at which the worker can give the loop its turn.
-    return await within_budget(partial(json.loads, text, object_hook=lambda fields: fields), "parsing JSON")
+        raise Unproven("body_too_large", f"JSON assertions take a body of up to {_MAX_VALUES:,} values")
+    return await within_budget(partial(json.loads, text, object_hook=pace), "parsing JSON")
 
 
 def _judge(assertion: JsonAssertion, document: Any) -> Assertion:
@@ -79,20 +116,18 @@ def _judge(assertion: JsonAssertion, document: Any) -> Assertion:
         for name, operand in assertion.conditions
     ]
     first = None
-    try:
-        for node in compile_path(assertion.path).finditer(document):
-            if not (assertion.exists and all(holds(node.value, operand) for holds, operand in conditions)):
-                return _outcome(assertion, _shown(node.value), passed=False)
-            first = first or node
-            if not conditions:
-                break
-        return _outcome(
-            assertion, _shown(first.value) if first else "nothing", passed=bool(first) == assertion.exists
-        )
-    except (JSONPathRecursionError, RecursionError):
-        raise Unobserved(
-            "assertion_too_costly", f"the body is nested too deeply for {assertion.path}"
-        ) from None
+    for node in compile_path(assertion.path).finditer(document):
+        if not (assertion.exists and all(holds(node.value, operand) for holds, operand in conditions)):
+            shown = _shown(node.value)
+            if assertion.counts and isinstance(node.value, str | list | dict):
+                shown = f"a length of {len(node.value)}: {shown}"
+            return _outcome(assertion, shown, passed=False)
+        first = first or node
+        if not conditions:
+            break
+    return _outcome(
+        assertion, _shown(first.value) if first else "nothing", passed=bool(first) == assertion.exists
+    )
 
 
 def _shown(value: object) -> str:
@@ -104,7 +139,7 @@ def _shown(value: object) -> str:
 
 def _outcome(assertion: JsonAssertion, actual: str, *, passed: bool) -> Assertion:
     expected = " and ".join(
-        _CONDITIONS[name][0] + (f"{operand:.15g}" if isinstance(operand, float) else operand)
+        _CONDITIONS[name][0] + (f"{operand:.15g}" if isinstance(operand, float) else str(operand))
         for name, operand in assertion.conditions
     )
     return Assertion(

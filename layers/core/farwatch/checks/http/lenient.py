@@ -4,62 +4,62 @@ libcurl still makes the connection and verifies the certificate.
 """
 
 import asyncio
+import ctypes
 import re
 import time
-import zlib
 from collections.abc import AsyncIterator, Callable
 
-import pycurl
+from curl_cffi import CurlECode, CurlInfo, CurlOpt, _wrapper, ffi  # type: ignore[attr-defined]
 
-from farwatch.checks.curl import USER_AGENT
-from farwatch.checks.failure import Failure, Unobserved
-from farwatch.checks.http.request import Request, cookie_host, cookies_for, own_cookies
-from farwatch.checks.http.response import DIAGNOSIS_BYTES, Response
+from farwatch.checks import USER_AGENT
+from farwatch.checks.curl import ACCEPT_ENCODING
+from farwatch.checks.curl_handle import Handle
+from farwatch.checks.failure import Failure
+from farwatch.checks.http.errors import closed_without_notice
+from farwatch.checks.http.request import Message, cookie_host, cookies_for, own_cookies
+from farwatch.checks.http.response import Response
 
 _MAX_HEAD_BYTES = 300 * 1024
-_MAX_LAYERS = 5
-_MAX_LAYER_BYTES = 2 * DIAGNOSIS_BYTES
 _STEP_BYTES = 4096
 """Other checks get a turn after each piece of this size."""
-_KNOWN_CODINGS = {"gzip", "x-gzip", "deflate", "br", "zstd"}
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{1,15}(?=[\s;])")
+
+_LIBCURL = ctypes.CDLL(_wrapper.__file__)
+"""curl_cffi has no bindings for `curl_easy_send` and `curl_easy_recv`, although its library exports them."""
 
 Pieces = AsyncIterator[bytes]
 
 
-def prepare(handle: pycurl.Curl) -> None:
-    handle.setopt(pycurl.CONNECT_ONLY, 1)
-    handle.setopt(pycurl.FORBID_REUSE, 0)  # It would close the connection as soon as it was made.
-    handle.setopt(pycurl.SSL_ENABLE_ALPN, 0)
-    handle.setopt(pycurl.SSL_CIPHER_LIST, "DEFAULT:!DHE")  # Browsers offer none, so never meet a weak one.
+def prepare(handle: Handle) -> None:
+    handle.set_number(CurlOpt.CONNECT_ONLY, 1)
+    handle.set_number(CurlOpt.FORBID_REUSE, 0)  # It would close the connection as soon as it was made.
+    handle.set_number(CurlOpt.SSL_ENABLE_ALPN, 0)
 
 
 class Exchange:
     """One request on a connected handle. `jar` is the handle that holds the check's cookies."""
 
-    def __init__(self, handle: pycurl.Curl, jar: pycurl.Curl, request: Request, response: Response) -> None:
+    def __init__(self, handle: Handle, jar: Handle, request: Message, response: Response) -> None:
         self.first_byte_at = 0.0
         self._handle, self._jar, self._request, self._response = handle, jar, request, response
         self._where = request.url.origin
         self._loop = asyncio.get_running_loop()
         self._buffer = bytearray()
+        self._deadline = 0.0
 
-    async def run(self) -> None:
-        """Fills the response in, or raises `Failure`."""
-        response = self._response
-        try:
-            await self._send()
-            await self._read_head()
-            if response.stopped and not response.layered:
-                return
-            if self._request.method != "HEAD" and response.status not in (204, 304):
-                await self._read_body()
-        except pycurl.error as error:
-            raise Failure("connection_reset", f"{self._where}: {error.args[-1]}") from None
-        except zlib.error as error:
-            raise Failure(
-                "bad_encoding", f"{self._where}: the body cannot be decompressed: {error}"
-            ) from None
+    async def run(self, deadline: float) -> None:
+        """Fills the response in, or raises `Failure` or `TimeoutError`."""
+        response, self._deadline = self._response, deadline
+        await self._send()
+        await self._read_head()
+        if response.stopped or self._request.method == "HEAD" or response.status in (204, 304):
+            return
+        async for piece in self._chunks() if response.chunked else self._bytes(response.length):
+            response.write(piece)
+            if response.due:
+                await response.digest()
+                if response.stopped:
+                    return
 
     async def _send(self) -> None:
         request = self._request
@@ -69,8 +69,8 @@ class Exchange:
             "host": ("Host", request.url.origin.partition("://")[2]),
             "user-agent": ("User-Agent", USER_AGENT),
             "accept": ("Accept", "*/*"),
+            "accept-encoding": ("Accept-Encoding", ACCEPT_ENCODING),
             **request.headers,
-            "accept-encoding": ("Accept-Encoding", "gzip, deflate"),
             "connection": ("Connection", "close"),
         }
         if cookies:
@@ -83,10 +83,12 @@ class Exchange:
         ]
         unsent = "\r\n".join([*lines, "", ""]).encode() + (request.body or b"")
         while unsent:
-            try:
-                unsent = unsent[self._handle.send(unsent) :]
-            except BlockingIOError:
+            code, count = self._call(_LIBCURL.curl_easy_send, unsent, len(unsent))
+            if code == CurlECode.AGAIN:
                 await self._until(self._loop.add_writer, self._loop.remove_writer)
+            elif code:
+                raise self._broken(code)
+            unsent = unsent[count:]
 
     async def _read_head(self) -> None:
         response, room = self._response, _MAX_HEAD_BYTES
@@ -122,22 +124,7 @@ class Exchange:
             line = f"Set-Cookie: {pair}; domain={cookie_host(self._request)};{attributes}".encode(
                 errors="replace"
             )
-            self._jar.setopt(pycurl.COOKIELIST, line)
-
-    async def _read_body(self) -> None:
-        response = self._response
-        pieces = self._chunks() if response.chunked else self._bytes(response.length)
-        # A browser that does not know one of the codings undoes none of them.
-        codings = response.codings if _KNOWN_CODINGS.issuperset(response.codings) else []
-        if len(codings) > _MAX_LAYERS or {"br", "zstd"}.intersection(codings):
-            raise Unobserved(
-                "unreadable_body", f"{self._where} encodes its body in a way that was not offered"
-            )
-        for coding in reversed(codings):
-            pieces = _inflated(pieces, coding)
-        async for piece in pieces:
-            if response.write(piece):
-                break
+            self._jar.set_bytes(CurlOpt.COOKIELIST, line)
 
     async def _chunks(self) -> Pieces:
         while line := await self._line():
@@ -174,30 +161,39 @@ class Exchange:
 
     async def _receive(self) -> bool:
         await asyncio.sleep(0)
+        if self._loop.time() >= self._deadline:
+            raise TimeoutError
+        space = ctypes.create_string_buffer(_STEP_BYTES)
         while True:
-            try:
-                piece = self._handle.recv(_STEP_BYTES)
-            except BlockingIOError:
+            code, count = self._call(_LIBCURL.curl_easy_recv, space, _STEP_BYTES)
+            if code == CurlECode.AGAIN:
                 await self._until(self._loop.add_reader, self._loop.remove_reader)
-            except pycurl.error:
-                if "close_notify" not in self._handle.errstr():
-                    raise
-                return False
+            elif code and not closed_without_notice(self._handle.message(code)):
+                raise self._broken(code)
             else:
                 self.first_byte_at = self.first_byte_at or time.monotonic()
-                self._buffer += piece
-                return bool(piece)
+                self._buffer += space.raw[:count]
+                return bool(count)
+
+    def _call(self, function: Callable[..., int], data: object, size: int) -> tuple[int, int]:
+        """libcurl's error number, and how many bytes were moved."""
+        easy, count = ctypes.c_void_p(int(ffi.cast("uintptr_t", self._handle.pointer))), ctypes.c_size_t()
+        return function(easy, data, ctypes.c_size_t(size), ctypes.byref(count)), count.value
 
     async def _until(
         self, watch: Callable[[int, Callable[[], None]], None], unwatch: Callable[[int], bool]
     ) -> None:
         ready = asyncio.Event()
-        descriptor = self._handle.getinfo(pycurl.ACTIVESOCKET)
+        descriptor = self._handle.number(CurlInfo.ACTIVESOCKET)
         watch(descriptor, ready.set)
         try:
-            await ready.wait()
+            async with asyncio.timeout_at(self._deadline):
+                await ready.wait()
         finally:
             unwatch(descriptor)
+
+    def _broken(self, code: int) -> Failure:
+        return Failure("connection_reset", f"{self._where}: {self._handle.message(code)}")
 
     def _malformed(self, cause: str) -> Failure:
         return Failure("protocol_error", f"{self._where}: {cause}")
@@ -206,20 +202,3 @@ class Exchange:
         return Failure(
             "incomplete_response", f"{self._where} closed the connection before the end of the body"
         )
-
-
-async def _inflated(pieces: Pieces, coding: str) -> Pieces:
-    """Ends early if this layer outgrows its bound, whatever the layers inside it yield."""
-    inflater, room = None, _MAX_LAYER_BYTES
-    async for piece in pieces:
-        if inflater is None:
-            has_zlib_header = piece[0] & 0x0F == 8
-            inflater = zlib.decompressobj(31 if coding != "deflate" else 15 if has_zlib_header else -15)
-        while output := inflater.decompress(piece, 8 * _STEP_BYTES):
-            yield output
-            piece, room = inflater.unconsumed_tail, room - len(output)
-            if inflater.eof or room < 0:
-                return
-            await asyncio.sleep(0)
-        if inflater.eof:
-            return

@@ -4,13 +4,13 @@ import asyncio
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from urllib.parse import quote, quote_plus, unquote_plus
 
 from farwatch.checks.http.request import monitor_url
 from farwatch.model.fields import HIDDEN, printable
-from farwatch.model.http import HttpMonitor
+from farwatch.model.http import HttpRequest
 
 _MIN_SECRET_CHARS = 3
 _MIN_PART_CHARS = 6
@@ -40,8 +40,8 @@ def shown_header(name: str, value: str) -> str:
 class Redactor:
     """Hides a monitor's secrets, as they are or as URLs, JSON and HTML would spell them."""
 
-    def __init__(self, monitor: HttpMonitor) -> None:
-        spellings = {spelling for secret in set(_secrets(monitor)) for spelling in _spellings(secret)}
+    def __init__(self, request: HttpRequest, others: Sequence[str] = ()) -> None:
+        spellings = {spelling for secret in set(_secrets(request, others)) for spelling in _spellings(secret)}
         self._secrets = sorted(spellings, key=len, reverse=True)
         self._longest = len(self._secrets[0]) if spellings else 0
 
@@ -70,18 +70,19 @@ class Redactor:
         return body[: -max(map(len, secrets))] if cut and secrets else body
 
 
-def _secrets(monitor: HttpMonitor) -> Iterator[str]:
-    wholes, compounds = [], [monitor_url(monitor.url).query[1:]]
-    if auth := monitor.auth:
-        wholes += [part.get_secret_value() for part in (auth.username, auth.password, auth.bearer) if part]
-        wholes.append(auth.header.partition(" ")[2].rstrip("="))
-    for name, value in (monitor.headers or {}).items():
+def _secrets(request: HttpRequest, others: Sequence[str]) -> Iterator[str]:
+    wholes, compounds = [*others], [monitor_url(request.url).query[1:], *others]
+    if auth := request.auth:
+        given = (auth.username, auth.password, auth.bearer, auth.client_secret)
+        wholes += [part.get_secret_value() for part in given if part]
+        wholes.append((auth.header or "").partition(" ")[2].rstrip("="))
+    for name, value in (request.headers or {}).items():
         if not _PUBLIC_HEADERS.fullmatch(name.lower()):
             text = value.get_secret_value()
             wholes.append(text)
             compounds += [text, text.rpartition(" ")[2]]  # The token after a scheme's name.
-    if monitor.body:
-        compounds.append(monitor.body.get_secret_value().strip())
+    if request.body:
+        compounds.append(request.body.get_secret_value().strip())
     yield from (whole for whole in wholes if len(whole) >= _MIN_SECRET_CHARS)
     parts = (part for compound in compounds for part in _parts(compound) if len(part) >= _MIN_PART_CHARS)
     yield from islice(parts, _MAX_PARTS)

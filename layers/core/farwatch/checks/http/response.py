@@ -1,202 +1,194 @@
-"""A response as it arrives, read up to a cap."""
+"""A response as it arrives. Its body is read only as far as the verdict needs, and little of it is kept."""
 
-import re
+import asyncio
 import threading
 import time
 
-JUDGED_BYTES = 256 * 1024
-"""A verdict rests on this much of the body, and on nothing that happens after it, unless it needs JSON."""
+from farwatch.checks.failure import Failure
+from farwatch.checks.http.codings import STEP_BYTES, BadEncoding, Decoder
+from farwatch.checks.http.head import Head
+from farwatch.checks.http.search import Search
+from farwatch.model.http import HttpExpect
+
+ALWAYS_READ_BYTES = 256 * 1024
+"""A body that hangs or breaks before this size fails, even if it has already met every assertion."""
+SEARCHED_BYTES = 10 * 1024 * 1024
 JSON_BYTES = 2 * 1024 * 1024
 DIAGNOSIS_BYTES = 2 * 1024 * 1024
 
 _PREVIEW_BYTES = 32 * 1024
-_MAX_PIECES = 16384
-"""Each costs a call, so a body in one-byte chunks would keep every other check waiting."""
+_HELD_BYTES = 128 * 1024
+"""The transfer pauses when this much is waiting to be searched. Most pages end before that."""
+_HELD_PIECES = 2048
+_MAX_PIECES = 200_000
+"""Each costs a call, and a body can come in chunks of one byte."""
+_PROMPT_PIECES = 200
+"""So many pieces of a stream are searched one by one, as they arrive."""
 _READ_ON_S = 1.0
 _LONG_READS = threading.BoundedSemaphore(8)
-"""Bounds the memory of rechecks that read past the cap."""
+"""Bounds the memory of rechecks that read on for their diagnosis."""
 _WHOLE_READS = threading.BoundedSemaphore(32)
 """And that of checks that read on because they need a whole document."""
-_REDIRECTS = (301, 302, 303, 307, 308)
-_STATUS_LINE = re.compile(rb"HTTP/?([\d.]*)[ \t]+(\d{3})", re.IGNORECASE)
-_STREAMS = (
-    "text/event-stream",
-    "multipart/x-mixed-replace",
-    "application/x-ndjson",
-    "application/json-seq",
-    "application/stream+json",
-    "application/ogg",
-    "audio/",
-    "video/",
-)
-_STOP = -1
-"""What a callback returns to make libcurl end the transfer."""
 
 
-class Response:
-    __slots__ = (
-        "_cap_bytes",
-        "_chunks",
-        "_head",
-        "_lines",
-        "_long_read",
-        "_lowered",
-        "_needs_body",
-        "_needs_whole",
-        "_pieces",
-        "_recheck",
-        "_stops_at_redirect",
-        "abandoned",
-        "capped_at",
-        "layered",
-        "size",
-        "status",
-        "stopped",
-        "timed_out",
-        "unread",
-        "version",
-    )
-
-    def __init__(
-        self, *, stops_at_redirect: bool, needs_body: bool, needs_whole: bool, recheck: bool
-    ) -> None:
-        self.status = 0
-        """0 until the final response's headers are in."""
-        self.version = b""
+class Response(Head):
+    def __init__(self, expect: HttpExpect, *, follows: bool, keeps_body: bool, recheck: bool) -> None:
+        super().__init__()
         self.size = 0
+        """Of the body so far, decompressed."""
+        self.due = False
+        """`digest` must be called before the next `write`."""
         self.stopped = False
         """We ended the transfer ourselves."""
-        self.capped_at = 0.0
-        """The monotonic time at which the body outgrew its cap, if it did."""
-        self.timed_out = False
-        self.abandoned = False
-        """Reading on would cost too much CPU for too little body."""
-        self.layered = False
-        """The body is compressed more than once."""
+        self.settled_at = 0.0
+        """The monotonic time from which nothing more could change the verdict, if the body had not ended."""
+        self.part: str | None = None
+        """What was searched, in words, if a limit or the timeout ended the search."""
+        self.complete = False
+        """The body was read to its end."""
         self.unread = False
         """libcurl gave up somewhere after the status line, and the request may not be repeated."""
-        self._cap_bytes = JUDGED_BYTES
-        self._needs_whole = needs_whole
-        self._stops_at_redirect = stops_at_redirect
-        self._needs_body = needs_body or recheck
-        self._recheck = recheck
-        self._long_read = False
-        self._pieces = 0
-        self._lines: list[bytes] = []
-        self._head = self._lowered = b""
-        self._chunks: list[bytes] = []
+        self.crowded_out = False
+        """More of the body should have been kept, but too many other checks were doing the same."""
+        self.stream = False
+        self.busy_s = 0.0
+        """How long the transfer waited for us."""
+        self.search: Search | None = None
+        self.content_type = ""
+        self._expect, self._follows, self._recheck = expect, follows, recheck
+        self._wants_whole = keeps_body or bool(expect.json)
+        self._keep_bytes = ALWAYS_READ_BYTES if self._wants_whole or recheck else _PREVIEW_BYTES
+        self._slot: threading.BoundedSemaphore | None = None
+        self._decoder: Decoder | None = None
+        self._held: list[bytes] = []
+        self._held_bytes = self._pieces = 0
+        self._hold_bytes = _HELD_BYTES
+        self._kept: list[bytes] = []
 
-    def header_line(self, line: bytes) -> int | None:
-        """libcurl's header callback."""
+    def header_line(self, line: bytes) -> bool:
+        """False if the body is not wanted."""
         if len(line) > 2:
             self._lines.append(line)
-            return None
+            return True
+        if self.status:
+            return True
         self.end_head()
         if not self.status:
-            return None
-        # libcurl would undo the layers in one call, which a bomb that yields nothing can make last minutes.
-        self.layered = b"\ncontent-encoding:" in self._lowered and len(self.codings) > 1
-        if self.layered or self.status == 101 or (self._stops_at_redirect and self.location):
-            self.stopped = True
-            return _STOP
-        return None
+            return True
+        self.content_type = self.header(b"content-type").lower()
+        self.stream = self.is_stream(self.content_type)
+        if self._expect.searches:
+            self.search = Search(self._expect, self.content_type)
+        if b"\ncontent-encoding:" in self._lowered:
+            self._hold_bytes = STEP_BYTES
+        self.stopped = self.status == 101 or bool(self._follows and self.location)
+        return not self.stopped
 
-    def end_head(self) -> None:
-        """Take the lines so far as the headers, unless they are trailers or an interim response's."""
-        head, self._lines = b"".join(self._lines), []
-        if not self.status and (line := _STATUS_LINE.match(head)):
-            status = int(line[2])
-            if status >= 200 or status == 101:
-                self.version, self.status, self._head, self._lowered = line[1], status, head, head.lower()
-
-    def write(self, chunk: bytes) -> int | None:
-        """libcurl's write callback. Past the cap it stops the transfer, and so the decompression."""
-        if self._needs_body or self.size < _PREVIEW_BYTES:
-            self._chunks.append(chunk)
-        self.size += len(chunk)
+    def write(self, piece: bytes) -> None:
+        self._held.append(piece)
+        self._held_bytes += len(piece)
         self._pieces += 1
-        if self._pieces > _MAX_PIECES:
-            self.abandoned, self.stopped = not self.capped_at, True
-            return _STOP
-        if self._needs_whole and self.size > JUDGED_BYTES:
-            self._needs_whole = False
-            if _WHOLE_READS.acquire(blocking=False):
-                self._cap_bytes = JSON_BYTES
-        if self.size <= self._cap_bytes:
-            return None
-        if not self.capped_at:
-            self.capped_at = time.monotonic()
-            self._long_read = self._recheck and _LONG_READS.acquire(blocking=False)
-        if (
-            self._long_read
-            and self.size <= DIAGNOSIS_BYTES
-            and time.monotonic() < self.capped_at + _READ_ON_S
-        ):
-            return None
-        self.stopped = True
-        return _STOP
-
-    def close(self) -> None:
-        """Frees the body, which an idle libcurl handle would otherwise keep alive."""
-        self._chunks = []
-        if self._long_read:
-            self._long_read = False
-            _LONG_READS.release()
-        if self._cap_bytes == JSON_BYTES:
-            self._cap_bytes = JUDGED_BYTES
-            _WHOLE_READS.release()
-
-    def body(self, limit_bytes: int = JUDGED_BYTES) -> bytes:
-        """Only its start, unless the response `needs_body` or is a recheck's."""
-        if len(self._chunks) != 1:
-            self._chunks = [b"".join(self._chunks)]
-        return self._chunks[0][:limit_bytes]
-
-    def header_values(self, name: bytes) -> list[str]:
-        """`name` is in lower case."""
-        marker = b"\n%b:" % name
-        found = []
-        end = 0
-        while (start := self._lowered.find(marker, end)) >= 0:
-            end = self._head.find(b"\n", start + 1)
-            found.append(_header_text(self._head[start + len(marker) : end]))
-        return found
-
-    def header(self, name: bytes) -> str:
-        """Repeats are joined with commas."""
-        return ", ".join(self.header_values(name))
-
-    def headers(self, limit: int) -> list[tuple[str, str]]:
-        pairs = (line.partition(b":") for line in self._head.split(b"\n", limit + 1)[1 : limit + 1])
-        return [(_header_text(name).lower(), _header_text(value)) for name, colon, value in pairs if colon]
-
-    @property
-    def location(self) -> str | None:
-        """Where it redirects to, if it is a redirect."""
-        return next(iter(self.header_values(b"location")), None) if self.status in _REDIRECTS else None
-
-    @property
-    def codings(self) -> list[str]:
-        return self.header(b"content-encoding").lower().replace(",", " ").split()
-
-    @property
-    def chunked(self) -> bool:
-        return "chunked" in self.header(b"transfer-encoding").lower()
-
-    @property
-    def length(self) -> int | None:
-        """What `Content-Length` promises, if it counts."""
-        text = self.header(b"content-length").partition(",")[0].strip()
-        return (
-            int(text) if text.isascii() and text.isdigit() and len(text) < 19 and not self.chunked else None
+        self.due = (
+            self._held_bytes >= self._hold_bytes
+            or len(self._held) >= _HELD_PIECES
+            or (self.stream and self._pieces <= _PROMPT_PIECES)
         )
 
+    async def digest(self) -> None:
+        """Deal with what has arrived while more may follow. Sets `stopped` if no more is wanted."""
+        began = time.monotonic()
+        await self._read_held()
+        if self._pieces > _MAX_PIECES:
+            self._stop_at_limit(f"first {_MAX_PIECES:,} pieces of the body")
+        elif self.stream and not self.stopped:
+            if self.search:
+                await self.search.feed(b"", now=True)
+            self._settle_if_known()
+        if not self.settled_at:
+            self.busy_s += time.monotonic() - began
+        self.due = False
+
+    async def finish(self, *, complete: bool) -> None:
+        """Deal with the rest, once the transfer is over. Raises `Failure`."""
+        await self._read_held()
+        self.complete = complete and not (self.stopped or self.settled_at)
+        if self.search and self.search.pending:
+            await self.search.feed(b"", last=self.complete, now=True)
+
     def accept_timeout(self) -> bool:
-        """Whether it can be judged although time ran out: a stream has no end to wait for."""
-        kind = self.header(b"content-type").lower()
-        self.timed_out = self.size > 0 and self.length is None and kind.startswith(_STREAMS)
-        return self.timed_out
+        """Whether it can be judged although time ran out."""
+        if (self.stream and self.size) or (self.size >= ALWAYS_READ_BYTES and not self._needs_rest):
+            self.part = f"{self.size:,} bytes that came before the timeout"
+        return bool(self.part)
 
+    @property
+    def has_body(self) -> bool:
+        return self._pieces > 0
 
-def _header_text(raw: bytes) -> str:
-    return raw.strip().decode(errors="surrogateescape")
+    def body(self, limit_bytes: int) -> bytes:
+        """Only its start, unless all of it was asked for or this is a recheck."""
+        if len(self._kept) != 1:
+            self._kept = [b"".join(self._kept)]
+        return self._kept[0][:limit_bytes]
+
+    def close(self) -> None:
+        self._kept, self._held = [], []
+        if self._slot:
+            self._slot.release()
+            self._slot = None
+
+    async def _read_held(self) -> None:
+        if not self._held or self.stopped:
+            return
+        data, self._held, self._held_bytes = b"".join(self._held), [], 0
+        try:
+            decoder = self._decoder = self._decoder or Decoder(self.codings)
+            for step, piece in enumerate(decoder.feed(data)):
+                if step:
+                    await asyncio.sleep(0)  # Other checks are being timed.
+                await self._take(piece)
+                if max(self.size, decoder.work_bytes) > SEARCHED_BYTES:
+                    self._stop_at_limit(f"first {SEARCHED_BYTES // 2**20} MB of the body")
+                if self.stopped:
+                    return
+        except BadEncoding as error:
+            self.stopped = True
+            if not self.settled_at:
+                raise Failure("bad_encoding", f"the body cannot be decompressed: {error}") from None
+
+    async def _take(self, piece: bytes) -> None:
+        before, self.size = self.size, self.size + len(piece)
+        if before < ALWAYS_READ_BYTES <= self.size:
+            self._make_room()
+        if before < self._keep_bytes:
+            self._kept.append(piece)
+        if self.search and self.search.pending and piece and not self.settled_at:
+            await self.search.feed(piece)
+        if self.size >= ALWAYS_READ_BYTES:
+            self._settle_if_known()
+
+    def _make_room(self) -> None:
+        slots = _WHOLE_READS if self._wants_whole else _LONG_READS if self._recheck else None
+        if slots and slots.acquire(blocking=False):
+            self._slot, self._keep_bytes = slots, JSON_BYTES if self._wants_whole else DIAGNOSIS_BYTES
+        else:
+            self.crowded_out = bool(slots)
+
+    @property
+    def _needs_rest(self) -> bool:
+        return self._wants_whole and self.size <= self._keep_bytes
+
+    def _settle_if_known(self) -> None:
+        if not self.settled_at:
+            search = self.search
+            failed = not self._expect.accepts(self.status) or (search and search.failed)
+            if not failed and (self._needs_rest or (search and search.pending)):
+                return
+            self.settled_at = time.monotonic()
+        reads_on = self._recheck and self._slot and self.size < DIAGNOSIS_BYTES
+        self.stopped = not (reads_on and time.monotonic() < self.settled_at + _READ_ON_S)
+
+    def _stop_at_limit(self, part: str) -> None:
+        if not self.settled_at:
+            self.part = part
+        self.stopped = True

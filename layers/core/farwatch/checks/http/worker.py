@@ -1,6 +1,7 @@
 """Work whose cost a stranger's pattern or document decides, kept off the loop that times the checks."""
 
 import asyncio
+import contextlib
 import os
 import sys
 import threading
@@ -9,7 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from farwatch.checks.failure import Unobserved
+from farwatch.checks.failure import Failure
+from farwatch.model.outcome import Status
 from farwatch.model.patterns import compile_pattern
 
 T = TypeVar("T")
@@ -21,9 +23,16 @@ _INLINE_STEPS = 500_000
 _REST_S = 3 * _SLICE_S
 
 
+class Unproven(Failure):
+    """The site answered as it should, but one of our limits keeps an assertion from being judged."""
+
+    status: Status = "degraded"
+
+
 def _give_way() -> None:
     if sys.platform == "linux":  # Elsewhere a priority belongs to the whole process.
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+        with contextlib.suppress(OSError):  # A sandbox may refuse, and the search must still run.
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
 
 
 _SEARCHES = ThreadPoolExecutor(8, thread_name_prefix="patterns", initializer=_give_way)
@@ -31,37 +40,39 @@ _SEARCHES = ThreadPoolExecutor(8, thread_name_prefix="patterns", initializer=_gi
 _SLICED = ThreadPoolExecutor(8, thread_name_prefix="paths")
 _TURN = threading.Lock()
 """Threads rest one after another, so that together they take no more of the time than one would."""
+_budget = threading.local()
 
 
-async def pattern_found(pattern: str, text: bytes) -> bool:
+async def pattern_found(pattern: str, text: bytes, start: int, end: int) -> bool:
     compiled = compile_pattern(pattern)
     if compiled.programsize * len(text) <= _INLINE_STEPS:
-        return bool(compiled.search(text))
+        return bool(compiled.search(text, start, end))
     # RE2 lets go of the interpreter while it searches.
-    return bool(await asyncio.get_running_loop().run_in_executor(_SEARCHES, compiled.search, text))
+    loop = asyncio.get_running_loop()
+    return bool(await loop.run_in_executor(_SEARCHES, compiled.search, text, start, end))
 
 
 async def within_budget(work: Callable[[], T], subject: str) -> T:
-    """Run Python code in a thread, in short slices. Raises `Unobserved` if it takes too much CPU."""
-    return await asyncio.get_running_loop().run_in_executor(_SLICED, _in_slices, work, subject)
+    """Run `work` in a thread. It must call `pace` often, which raises `Unproven` if it costs too much."""
 
-
-def _in_slices(work: Callable[[], T], subject: str) -> T:
-    give_up_at = time.thread_time() + _CPU_BUDGET_S
-    pause_at = time.perf_counter() + _SLICE_S
-
-    def on_call(*_: object) -> None:
-        nonlocal pause_at
-        if time.perf_counter() > pause_at:
-            if time.thread_time() > give_up_at:
-                raise Unobserved("assertion_too_costly", f"{subject} takes too long on this body: narrow it")
-            # Python alone would keep the loop waiting for 5 ms after each of its system calls.
-            with _TURN:
-                time.sleep(_REST_S)
-            pause_at = time.perf_counter() + _SLICE_S
-
-    sys.setprofile(on_call)
-    try:
+    def run() -> T:
+        _budget.subject = subject
+        _budget.ends_at = time.thread_time() + _CPU_BUDGET_S
+        _budget.rest_at = time.perf_counter() + _SLICE_S
         return work()
-    finally:
-        sys.setprofile(None)
+
+    return await asyncio.get_running_loop().run_in_executor(_SLICED, run)
+
+
+def pace(value: T) -> T:
+    """Gives the loop its turn, if one is due. Returns `value`, so that it can serve as a hook."""
+    if time.perf_counter() > _budget.rest_at:
+        if time.thread_time() > _budget.ends_at:
+            raise Unproven(
+                "assertion_too_costly", f"{_budget.subject} takes too long on this body: narrow it"
+            )
+        # Python alone would keep the loop waiting for 5 ms after each of its system calls.
+        with _TURN:
+            time.sleep(_REST_S)
+        _budget.rest_at = time.perf_counter() + _SLICE_S
+    return value

@@ -1,0 +1,136 @@
+"""One libcurl transfer: its options, what it reports, and where its response goes.
+
+This uses curl_cffi's bindings directly. Its own classes keep a handle for one request, and poll on a timer.
+"""
+
+import asyncio
+from typing import Any, Protocol
+
+from curl_cffi import CurlInfo, CurlOpt, ffi, lib
+
+_PAUSE = 0x10000001
+_ABORT = 0xFFFFFFFF
+_FIRST_BLOB_OPTION = 40000
+_CALLBACK = "size_t(char *, size_t, size_t, void *)"
+
+Ending = tuple[int, str]
+"""libcurl's error number, 0 for none, and its message."""
+
+
+class Reader(Protocol):
+    due: bool
+    """It must digest what it holds before it takes more."""
+
+    def header_line(self, line: bytes) -> bool:
+        """False ends the transfer."""
+
+    def write(self, piece: bytes) -> None: ...
+
+
+def _on_header(data: Any, _size: int, count: int, owner: Any) -> int:
+    return count if ffi.from_handle(owner).reader.header_line(ffi.unpack(data, count)) else _ABORT
+
+
+def _on_body(data: Any, _size: int, count: int, owner: Any) -> int:
+    handle = ffi.from_handle(owner)
+    reader = handle.reader
+    if reader.due:
+        return _PAUSE  # libcurl offers the same bytes again when the transfer is resumed.
+    reader.write(ffi.unpack(data, count))
+    if reader.due:
+        handle.wake()
+    return count
+
+
+_ON_HEADER = ffi.callback(_CALLBACK, _on_header, error=_ABORT)
+_ON_BODY = ffi.callback(_CALLBACK, _on_body, error=_ABORT)
+
+
+class Handle:
+    def __init__(self) -> None:
+        self.pointer = lib.curl_easy_init()
+        if not self.pointer:
+            raise MemoryError
+        self.reader: Reader | None = None
+        self.ending: Ending | None = None
+        self.waiter: asyncio.Future[None] | None = None
+        self._lists: dict[int, tuple[tuple[bytes, ...], Any]] = {}
+        self._message = ffi.new("char[256]")
+        self._number = ffi.new("long *")
+        self._large_number = ffi.new("int64_t *")
+        self._text = ffi.new("char **")
+        self._owner = ffi.new_handle(self)
+        self._set(CurlOpt.ERRORBUFFER, self._message)
+        self._set(CurlOpt.HEADERFUNCTION, _ON_HEADER)
+        self._set(CurlOpt.HEADERDATA, self._owner)
+        self._set(CurlOpt.WRITEFUNCTION, _ON_BODY)
+        self._set(CurlOpt.WRITEDATA, self._owner)
+
+    def close(self) -> None:
+        lib.curl_easy_cleanup(self.pointer)
+        for _, linked in self._lists.values():
+            lib.curl_slist_free_all(linked)
+        self._lists.clear()
+        self.pointer, self._owner = ffi.NULL, None
+
+    def wake(self) -> None:
+        if self.waiter and not self.waiter.done():
+            self.waiter.set_result(None)
+
+    def end(self, code: int) -> None:
+        self.ending = (code, self.message(code) if code else "")
+        self.wake()
+
+    def message(self, code: int) -> str:
+        text = ffi.string(self._message) or ffi.string(lib.curl_easy_strerror(code))
+        return str(text.decode(errors="replace"))
+
+    def set_number(self, option: CurlOpt, value: int) -> None:
+        self._number[0] = value
+        self._set(option, self._number)
+
+    def set_bytes(self, option: CurlOpt, value: bytes | None) -> None:
+        """libcurl copies the value. None removes it."""
+        if value is not None and option > _FIRST_BLOB_OPTION:
+            data = ffi.from_buffer(value)
+            self._set(option, ffi.new("struct curl_blob *", {"data": data, "len": len(value), "flags": 1}))
+        else:
+            self._set(option, ffi.NULL if value is None else value)
+
+    def set_list(self, option: CurlOpt, lines: tuple[bytes, ...]) -> None:
+        """libcurl does not copy a list, so it is kept until it is replaced."""
+        old_lines, old = self._lists.get(option, ((), ffi.NULL))
+        if lines == old_lines and option != CurlOpt.RESOLVE:  # libcurl reads that one once for each call.
+            return
+        linked = ffi.NULL
+        for line in lines:
+            if not (linked := lib.curl_slist_append(linked, line)):
+                raise MemoryError
+        self._set(option, linked)
+        self._lists[option] = (lines, linked)
+        lib.curl_slist_free_all(old)
+
+    def number(self, info: CurlInfo) -> int:
+        """A `long`, an offset or a socket. All fit the same zeroed bytes on the platforms that we run on."""
+        self._large_number[0] = 0
+        lib.curl_easy_getinfo(self.pointer, info, self._large_number)
+        return int(self._large_number[0])
+
+    def text(self, info: CurlInfo) -> str:
+        lib.curl_easy_getinfo(self.pointer, info, self._text)
+        return str(ffi.string(self._text[0]).decode()) if self._text[0] else ""
+
+    def cookies(self) -> list[bytes]:
+        """In the format of a Netscape cookie file."""
+        head = ffi.new("struct curl_slist **")
+        lib.curl_easy_getinfo(self.pointer, CurlInfo.COOKIELIST, head)
+        lines, item = [], head[0]
+        while item:
+            lines.append(ffi.string(item.data))
+            item = item.next
+        lib.curl_slist_free_all(head[0])
+        return lines
+
+    def _set(self, option: CurlOpt, value: object) -> None:
+        if code := lib._curl_easy_setopt(self.pointer, option, value):
+            raise RuntimeError(f"libcurl refused the option {option.name} with error {code}")

@@ -1,0 +1,118 @@
+"""Looking for a monitor's keywords and expressions in a body as it arrives, in constant memory."""
+
+import html
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from farwatch.checks.http.charsets import PRESCAN_BYTES, Transcoder, is_markup
+from farwatch.checks.http.worker import pattern_found
+from farwatch.model.http import HttpExpect
+
+MAX_MATCH_BYTES = 64 * 1024
+"""In a body longer than one window, an expression's match is sure to be found only up to this length."""
+_WINDOW_BYTES = 256 * 1024
+_BYTES_PER_CHAR = 12
+"""Room for a keyword's every character to be written as a character reference."""
+_SPACES = re.compile(r"\s\s+|[^\S ]")
+_UNFINISHED_REFERENCE = re.compile(r"&#?\w{0,32}\Z")
+# Not f, k or s: folding the case of ß, a ligature or the Kelvin sign also gives those.
+_PLAIN_RUN = re.compile(r"(?<![fs])[a-eg-jl-rt-z0-9]+", re.ASCII)
+_PLAIN_AS_REFERENCE = re.compile(rb"&#(?:0*(?:4[89]|[5-9]\d|1[0-2]\d)(?!\d)|x0*[3-7][0-9a-f](?![0-9a-f]))")
+
+
+class _Keyword(NamedTuple):
+    lowered: bytes
+    folded: str
+    spaced: str
+    """Folded, with each run of white space as one space."""
+    clue: bytes
+    """ASCII that text must have in order to match, unless it writes letters as character references."""
+
+
+@lru_cache(maxsize=4096)
+def _keyword(text: str) -> _Keyword:
+    folded = text.casefold()
+    clue = max(_PLAIN_RUN.findall(folded), key=len, default="") if text.isascii() else ""
+    return _Keyword(text.encode().lower(), folded, _SPACES.sub(" ", folded), clue.encode())
+
+
+def has_keyword(text: bytes, keyword: str, *, markup: bool, last: bool = True) -> bool:
+    """In any case. Markup is searched as it is written, and with its references and spaces as shown."""
+    sought, lowered = _keyword(keyword), text.lower()
+    if sought.lowered in lowered:
+        return True
+    # What follows is ten times dearer, and most pages cannot match in it.
+    if sought.clue not in lowered and not (markup and _PLAIN_AS_REFERENCE.search(lowered)):
+        return False
+    decoded = text.decode(errors="replace")
+    if sought.folded in decoded.casefold():
+        return True
+    if not markup:
+        return False
+    if not last and (cut := _UNFINISHED_REFERENCE.search(decoded, max(0, len(decoded) - 34))):
+        decoded = decoded[: cut.start()]
+    try:
+        shown = html.unescape(decoded)
+    except ValueError:  # A reference with thousands of digits, which Python will not convert.
+        shown = html.unescape(re.sub(r"&#\d{100,}", "\ufffd", decoded))
+    return sought.spaced in _SPACES.sub(" ", shown.casefold())
+
+
+class Search:
+    def __init__(self, expect: HttpExpect, content_type: str) -> None:
+        self.found_keywords: set[str] = set()
+        self.found_patterns: set[str] = set()
+        self._expect, self._content_type = expect, content_type
+        self._keywords = [keyword for keyword in (expect.contains, expect.not_contains) if keyword]
+        self._patterns = [pattern for pattern in (expect.matches, expect.not_matches) if pattern]
+        self._transcoder: Transcoder | None = None
+        self._start = self._tail = b""
+        self._window = bytearray()
+        self._window_is_first = True
+
+    @property
+    def failed(self) -> bool:
+        """Something forbidden was found, so that nothing more can change the verdict."""
+        expect = self._expect
+        return expect.not_contains in self.found_keywords or expect.not_matches in self.found_patterns
+
+    @property
+    def pending(self) -> bool:
+        return bool(self._keywords or self._patterns)
+
+    async def feed(self, piece: bytes, *, last: bool = False, now: bool = False) -> None:
+        """Unless it is `last` or wanted `now`, a piece may wait for more."""
+        if not self._transcoder:
+            self._start = piece = self._start + piece
+            if len(piece) < PRESCAN_BYTES and not (last or now):
+                return
+            self._transcoder, self._start = Transcoder(piece, self._content_type), b""
+        text = self._transcoder.feed(piece)
+        if self._keywords:
+            self._find_keywords(self._tail + text, last)
+        if self._patterns:
+            self._window += text
+            if last or now or len(self._window) > _WINDOW_BYTES:
+                await self._find_patterns(last)
+
+    def _find_keywords(self, text: bytes, last: bool) -> None:
+        markup = is_markup(self._content_type)
+        for keyword in self._keywords[:]:
+            if has_keyword(text, keyword, markup=markup, last=last):
+                self.found_keywords.add(keyword)
+                self._keywords.remove(keyword)
+        if self._keywords:
+            self._tail = text[-(512 + _BYTES_PER_CHAR * max(map(len, self._keywords))) :]
+
+    async def _find_patterns(self, last: bool) -> None:
+        # One byte stays outside the search at each cut. Otherwise `^`, `$` and `\b` would match there.
+        text = bytes(self._window)
+        start, end = int(not self._window_is_first), max(0, len(text) - (not last))
+        for pattern in self._patterns[:]:
+            if await pattern_found(pattern, text, start, end):
+                self.found_patterns.add(pattern)
+                self._patterns.remove(pattern)
+        if len(text) > _WINDOW_BYTES:
+            del self._window[: -MAX_MATCH_BYTES - 2]
+            self._window_is_first = False
