@@ -77,6 +77,7 @@ def test_a_monitor_that_moves_to_another_client_ends_its_outage_under_its_old_na
     alerting.emit(closed)
     alerting.run(1)
     assert alerting.heard("acme") == [DOWN, "incident.closed"]
+    assert alerting.bodies("acme")[1]["data"]["summary"].startswith("shop was")
     assert "rival" not in repr(alerting.bodies("acme"))
 
 

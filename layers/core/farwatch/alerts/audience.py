@@ -103,11 +103,11 @@ def audience_of(event: Event, routes: Mapping[str, Route]) -> list[str]:
     return audience
 
 
-def as_heard_by(route: Route, event: Event, known: dict[str, Any] | None = None) -> Event | None:
+def as_heard_by(route: Route, event: Event, known_as: str | None = None) -> Event | None:
     """What the channel may learn of an event, if anything.
 
-    A channel with tags can lose a monitor while a trouble is open. It still hears the end, with the monitor
-    as it was `known` when the trouble began.
+    A channel with tags can lose a monitor while a trouble is open. It still hears the end, under the name
+    that it knew, and nothing of what the monitor has become.
     """
     if not route.rules.tags:
         return event
@@ -116,11 +116,20 @@ def as_heard_by(route: Route, event: Event, known: dict[str, Any] | None = None)
         data["incident"] = _without_others(data["incident"])
     if is_routed(event, route):
         return replace(event, data=data)
-    if not known and not route.pages:  # A page must be resolved, and resolving it sends no text.
+    if (
+        not (monitor := data.get("monitor")) and not route.pages
+    ):  # A page must be resolved, and resolving it sends no text.
         return None
     kept = {name: data[name] for name in _KEPT_IN_ENDS if name in data}
-    if known:
-        kept |= {"monitor": known, "locations": []}
+    if monitor:
+        known = {
+            "name": known_as or "A monitor",
+            "target": "",
+            "tags": [],
+            "description": None,
+            "runbook": None,
+        }
+        kept |= {"monitor": {"id": monitor["id"], "type": monitor["type"], **known}, "locations": []}
     if "summary" in data:
         kept["summary"] = "This warning has ended"
     return replace(event, data=kept)

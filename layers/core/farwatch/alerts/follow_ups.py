@@ -63,7 +63,6 @@ def _ring(backend: Backend, posting: Posting, timer: Timer) -> None:
         routes = posting.routes(timer.workspace)
         if stored := records.load(backend.table, ref.key, Monitor):
             # Its tags and channels may have changed since, and they say who may hear of it now.
-            thread.monitor = thread.monitor or thread.outage.data["monitor"]
             data = {**thread.outage.data, "monitor": describe_monitor(stored.value)}
             thread.outage = replace(thread.outage, data=data, channels=stored.value.channels)
             thread.quiet_until_ms = _quiet_until_ms(backend, stored.value)

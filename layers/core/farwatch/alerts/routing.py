@@ -29,8 +29,8 @@ class Thread(Struct, omit_defaults=True):
     """When each of them last happened, so that a withdrawal which comes late ends no newer one."""
     outage: Event | None = None
     """The `monitor.down` of the open incident."""
-    monitor: dict[str, Any] | None = None
-    """As it was described when the first of the open troubles began."""
+    names: dict[str, str] = {}
+    """The monitor's name as each channel with tags last heard it, by the channel's id."""
     acknowledged: bool = False
     reminders: int = 0
     quiet_until_ms: int = 0
@@ -55,8 +55,6 @@ def route_event(thread: Thread, event: Event, routes: Mapping[str, Route], now_m
         audience = [channel for channel in audience if not routes[channel].rules.wants(DOWN)]
     if _is_partial_end(event):
         audience = [channel for channel in audience if not routes[channel].pages]
-    if not any(thread.heard.values()):
-        thread.monitor = event.data.get("monitor")
     ended = {trouble: thread.heard.pop(trouble, {}) for trouble in _troubles_ended(thread, event)}
     audience += [channel for told in ended.values() for channel in told if channel in routes]
     thread.raised_ms = {kind: at_ms for kind, at_ms in thread.raised_ms.items() if kind not in ended}
@@ -121,12 +119,15 @@ def _tellings(
     thread: Thread, events: Mapping[str, Event], routes: Mapping[str, Route], ended: Mapping[str, Any]
 ) -> list[Telling]:
     """`events` are by the channel's id. Every delivery is made here, so none can skip `as_heard_by`."""
-    known = thread.monitor or (thread.outage.data["monitor"] if thread.outage else None)
-    return [
-        Telling(channel, heard, tuple(trouble for trouble, told in ended.items() if channel in told))
-        for channel, event in events.items()
-        if (heard := as_heard_by(routes[channel], event, known))
-    ]
+    tellings = []
+    for channel, event in events.items():
+        route, monitor = routes[channel], event.data.get("monitor")
+        if monitor and route.rules.tags and is_routed(event, route):
+            thread.names[channel] = monitor["name"]
+        if heard := as_heard_by(route, event, thread.names.get(channel)):
+            ends = tuple(trouble for trouble, told in ended.items() if channel in told)
+            tellings.append(Telling(channel, heard, ends))
+    return tellings
 
 
 def _troubles_ended(thread: Thread, event: Event) -> tuple[str, ...]:

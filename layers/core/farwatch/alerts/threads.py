@@ -88,6 +88,7 @@ class Posting:
         channels, now_ms = self._channels(workspace), self._backend.clock.now_ms()
         thread.queued_ms = max(now_ms, thread.queued_ms + 1)
         thread.last = {channel: sort for channel, sort in thread.last.items() if channel in channels}
+        thread.names = {channel: name for channel, name in thread.names.items() if channel in channels}
         writes: list[Write] = []
         for channel, event, ends in tellings:
             delivery = Delivery(
