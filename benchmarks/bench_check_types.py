@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import trustme
 
@@ -35,7 +36,8 @@ def run() -> Iterator[Figure]:
     raise_descriptor_limit()
     with targets() as sites, _registry(sites) as bootstrap, _rival(sites) as rival:
         settings = NetworkSettings.parse(["127.0.0.1"], sites.ca_file, sites.resolver, None, bootstrap)
-        with Engine(settings) as engine:
+        # Every target here has one address. Real ones have many, and would not wait for each other.
+        with patch("farwatch.checks.address_pace.BURST", 10**6), Engine(settings) as engine:
             for label, fields, target in _cases(sites):
                 yield _cost(engine, rival, label, fields, target)
 

@@ -8,7 +8,7 @@ from ipaddress import ip_network
 import pytest
 
 from farwatch.checks.domain.documents import read_bootstrap, read_domain, server_for
-from farwatch.checks.domain.registries import REQUESTS_AT_ONCE
+from farwatch.checks.domain.registries import REQUESTS_AT_ONCE, UNLISTED
 from farwatch.checks.engine import Engine
 from farwatch.model.monitor_types import MONITOR_TYPES
 from tests.support.dns import SERVFAIL
@@ -65,6 +65,17 @@ def test_the_registered_domain_gives_the_date(check, registry, host, domain):
     assert (outcome.status, facts.name, facts.registrar) == ("up", domain, "Example Registrar")
     assert round((facts.expires - time.time()) / DAY_S) == 3
     assert registry.requests[-1].headers["Host"] == f"rdap.test:{registry.port}"
+
+
+@pytest.mark.parametrize("suffix", ["io", "sh", "ac", "me"])
+def test_a_registry_that_the_bootstrap_file_lacks_gives_the_date(check, registry, monkeypatch, suffix):
+    assert UNLISTED[suffix].startswith("https://")
+    monkeypatch.setitem(UNLISTED, suffix, registry.url("/rdap/", "rdap.test"))
+    registry.list_services([[["com"], [registry.url("/other/", "rdap.test")]]])
+    registry.register(f"shop.{suffix}", domain_reply(30))
+    assert (
+        round((check(type="domain", host=f"shop.{suffix}").facts.domain.expires - time.time()) / DAY_S) == 30
+    )
 
 
 def endless(_request):

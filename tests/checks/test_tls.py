@@ -2,10 +2,14 @@ import contextlib
 import ssl
 import subprocess
 from hashlib import sha256
+from types import SimpleNamespace
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric.ec import ECDSA
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from farwatch.checks.engine import Engine
 from farwatch.model.monitor_types import MONITOR_TYPES
@@ -232,8 +236,24 @@ def test_a_server_that_prefers_a_weak_key_exchange_that_browsers_never_offer_is_
     assert look(context, "other.test").error == "tls_name_mismatch"
 
 
+def test_a_certificate_that_only_openssl_can_read_is_unknown_and_its_date_is_kept(look, root):
+    served = leaf(root, "a-b.test", HOST)
+    der = served.certificate.public_bytes(Encoding.DER)
+    signed = served.certificate.tbs_certificate_bytes
+    # A name must be ASCII.
+    malformed = signed.replace(b"a-b.test", b"a\xffb.test")
+    while len(signature := root.key.sign(malformed, ECDSA(SHA256()))) != len(served.certificate.signature):
+        pass
+    der = der.replace(signed, malformed).replace(served.certificate.signature, signature)
+    odd = SimpleNamespace(pem=ssl.DER_cert_to_PEM_cert(der).encode(), key_pem=served.key_pem)
+    outcome = look(server_context(odd))
+    facts = outcome.facts.certificate
+    assert (outcome.status, outcome.error) == ("unknown", "tls_unreadable")
+    assert (facts.chain, facts.names, facts.expires) == ("valid", "unknown", served.not_after)
+
+
 def test_with_no_trust_store_the_chain_is_unknown_and_the_rest_is_judged(root, dns, tmp_path, monkeypatch):
-    monkeypatch.setattr("farwatch.checks.contexts.trust_store", lambda _: str(tmp_path / "missing.pem"))
+    monkeypatch.setattr("farwatch.checks.tls.handshake.trust_store", lambda _: str(tmp_path / "missing.pem"))
     settings = NetworkSettings.parse(["127.0.0.1"], None, dns.endpoint, None)
     with Site(tls=server_context(leaf(root))) as site, Engine(settings) as engine:
         fields = {"name": "x", "type": "tls", "port": site.port}
@@ -260,7 +280,7 @@ def test_a_server_that_shows_no_certificate_is_down_with_no_facts(check, script,
     assert detail in outcome.detail
 
 
-def mail_server(context, replies, heard):
+def starttls_server(context, replies, heard):
     def script(peer):
         peer.sendall(replies[0])
         for reply in replies[1:]:
@@ -278,11 +298,12 @@ def mail_server(context, replies, heard):
         ("smtp", [b"220-hi\r\n220 there\r\n", b"250-x\r\n250 STARTTLS\r\n", b"220 go\r\n"], b"STARTTLS\r\n"),
         ("imap", [b"* OK ready\r\n", b"* CAPABILITY IMAP4rev1\r\nA1 ok go\r\n"], b"A1 STARTTLS\r\n"),
         ("pop3", [b"+OK ready\n", b"+OK go\n"], b"STLS\r\n"),
+        ("postgres", [b"", b"S"], bytes.fromhex("0000000804d2162f")),
     ],
 )
-def test_starttls_reaches_a_mail_servers_certificate(check, root, protocol, replies, last_command):
+def test_starttls_reaches_the_servers_certificate(check, root, protocol, replies, last_command):
     served, heard = leaf(root), []
-    with mail_server(server_context(served), replies, heard) as server:
+    with starttls_server(server_context(served), replies, heard) as server:
         outcome = check(type="tls", host=HOST, port=server.port, starttls=protocol)
     assert (outcome.status, outcome.facts.certificate.expires, heard[-1]) == (
         "up",
@@ -298,10 +319,12 @@ def test_starttls_reaches_a_mail_servers_certificate(check, root, protocol, repl
         ("smtp", [b"220-and on\r\n" * 9000], "over 32 KB"),
         ("imap", [b"* OK\r\n", b"A1 BAD what\r\n"], "A1 BAD what"),
         ("pop3", [b"SSH-2.0-OpenSSH\r\n"], "POP3 greeting"),
+        ("postgres", [b"", b"N"], "has TLS switched off"),
+        ("postgres", [b"", b"HTTP/1.1 400 Bad Request"], "400 Bad Request"),
     ],
 )
-def test_a_mail_server_that_will_not_start_tls_is_down(check, root, protocol, replies, detail):
-    with mail_server(server_context(leaf(root)), replies, []) as server:
+def test_a_server_that_will_not_start_tls_is_down(check, root, protocol, replies, detail):
+    with starttls_server(server_context(leaf(root)), replies, []) as server:
         outcome = check(type="tls", host=HOST, port=server.port, starttls=protocol)
     assert (outcome.status, outcome.error) == ("down", "starttls_failed")
     assert detail in outcome.detail

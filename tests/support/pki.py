@@ -39,7 +39,7 @@ def root_of(authority):
     )
 
 
-def issue(issuer, subject, names=(), *, days=(-1, 90), ca=False, key=None, usage=None):
+def issue(issuer, subject, names=(), *, days=(-1, 90), ca=False, key=None, usage=None, crl=None):
     """Self-signed if `issuer` is None. `days` are its first and last, counted from now."""
     key = key or ec.generate_private_key(ec.SECP256R1())
     if isinstance(subject, str):
@@ -56,7 +56,21 @@ def issue(issuer, subject, names=(), *, days=(-1, 90), ca=False, key=None, usage
         builder = builder.add_extension(x509.SubjectAlternativeName(map(_name, names)), critical=False)
     if usage:
         builder = builder.add_extension(x509.ExtendedKeyUsage([usage]), critical=False)
+    if crl:
+        point = x509.DistributionPoint([x509.UniformResourceIdentifier(crl)], None, None, None)
+        builder = builder.add_extension(x509.CRLDistributionPoints([point]), critical=False)
     return Issued(builder.sign(issuer.key if issuer else key, hashes.SHA256()), key)
+
+
+def revocation_list(issuer, *revoked, days=(-1, 7)):
+    """In DER, as authorities publish it."""
+    first, last = (datetime.now(UTC) + timedelta(days=day) for day in days)
+    builder = x509.CertificateRevocationListBuilder().issuer_name(issuer.certificate.subject)
+    for issued in revoked:
+        entry = x509.RevokedCertificateBuilder().serial_number(issued.certificate.serial_number)
+        builder = builder.add_revoked_certificate(entry.revocation_date(first).build())
+    signed = builder.last_update(first).next_update(last).sign(issuer.key, hashes.SHA256())
+    return signed.public_bytes(serialization.Encoding.DER)
 
 
 def server_context(leaf, *others):

@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from farwatch.model.batch import Result
-from farwatch.model.facts import Facts
+from farwatch.model.facts import MAX_OTHER_CERTIFICATES, Facts
 from farwatch.model.fields import printable
 from farwatch.model.outcome import MAX_DETAIL_CHARS, Outcome
 from farwatch.model.times import DAY_MS, MINUTE_MS
@@ -60,8 +60,11 @@ def _in_range(facts: Facts) -> bool:
     certificate, domain, ping = facts.certificate, facts.domain, facts.ping
     if ping and not ping.sent:
         return False
+    certificates = (certificate, *certificate.others) if certificate else ()
+    if len(certificates) > 1 + MAX_OTHER_CERTIFICATES or any(other.others for other in certificates[1:]):
+        return False
     instants = [
-        *((certificate.not_before, certificate.not_after, certificate.expires) if certificate else ()),
+        *(instant for each in certificates for instant in (each.not_before, each.not_after, each.expires)),
         *((domain.expires or 0,) if domain else ()),
     ]
     figures = [

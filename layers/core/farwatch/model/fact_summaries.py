@@ -22,7 +22,10 @@ def _certificate(certificate: CertificateFacts, now_s: float) -> str:
     cause = f" with {certificate.expires_with}" if certificate.expires_with else ""
     parts = {"dates": certificate.dates, "chain": certificate.chain, "names": certificate.names}
     faults = "".join(f"; {part} {validity}" for part, validity in parts.items() if validity != "valid")
-    return f"certificate {_expiry(certificate.expires, now_s)}{cause}, issued by {certificate.issuer}{faults}"
+    if certificate.unreachable:
+        faults += f"; no certificate from {', '.join(certificate.unreachable)}"
+    subject = f"certificate of {certificate.host}" if certificate.host else "certificate"
+    return f"{subject} {_expiry(certificate.expires, now_s)}{cause}, issued by {certificate.issuer}{faults}"
 
 
 def _dns(dns: DnsFacts) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct
 Validity = Literal["valid", "invalid", "unknown"]
 
 MAX_SUBJECT_NAMES = 10
+MAX_OTHER_CERTIFICATES = 7
 MAX_ANSWERS = 20
 MAX_ANSWER_CHARS = 200
 
@@ -34,6 +35,12 @@ class CertificateFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     address: str
     expires_with: str | None = None
     """The authority whose certificate sets `expires`, when it ends before the server's own."""
+    host: str | None = None
+    """The host that showed it, if the monitor's own host only redirects there."""
+    others: "tuple[CertificateFacts, ...]" = ()
+    """The different certificates of other addresses and hosts, without their `subject_names`."""
+    unreachable: tuple[str, ...] = ()
+    """The addresses that showed no certificate."""
 
     @property
     def invalid(self) -> bool:

@@ -11,6 +11,7 @@ from farwatch.model.batch import Result
 from farwatch.model.monitor import MonitorBase
 from farwatch.model.monitor_types import MONITOR_TYPES
 from farwatch.model.outcome import Outcome
+from farwatch.model.tls import CertificateSubCheck
 from farwatch.model.work import Task
 
 FLUSH_EVERY_S = 0.5
@@ -33,7 +34,10 @@ class Progress(NamedTuple):
 
 def spec_for(task: Task, spec: MonitorBase) -> MonitorBase:
     """The monitor itself, or the sub-check of it that the task asks for."""
-    return MONITOR_TYPES.parse({"name": spec.name, **spec.sub_check(task.aspect)}) if task.aspect else spec
+    if not task.aspect:
+        return spec
+    check = MONITOR_TYPES.parse({"name": spec.name, **spec.sub_check(task.aspect)})
+    return CertificateSubCheck.of(spec, check) if task.aspect == "certificate" else check
 
 
 def observe(

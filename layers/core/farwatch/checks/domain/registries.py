@@ -6,11 +6,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from farwatch.checks.domain.documents import read_bootstrap, read_domain, server_for
-from farwatch.checks.domain.fetch import fetch, unavailable
-from farwatch.checks.domain.sharing import SharedLookups
+from farwatch.checks.download import download, unavailable
 from farwatch.checks.failure import Unobserved
 from farwatch.checks.pinned import Reply
 from farwatch.checks.session import Session
+from farwatch.checks.sharing import SharedLookups
 from farwatch.model.facts import DomainFacts
 from farwatch.model.urls import parse_url
 
@@ -18,7 +18,11 @@ BOOTSTRAP_KEPT_S = 24 * 3600
 ANSWER_KEPT_S = 4 * 3600
 BAD_NEWS_KEPT_S = 300
 REQUESTS_AT_ONCE = 4
+MAX_BODY_BYTES = 1024 * 1024
+UNLISTED = dict.fromkeys(("ac", "io", "me", "sh"), "https://rdap.identitydigital.services/rdap/")
+"""These registries have RDAP, but have not told IANA. An entry in the bootstrap file comes first."""
 _PAUSE_S = range(60, 3601)
+_UNAVAILABLE = "rdap_unavailable"
 
 
 @dataclass
@@ -67,14 +71,14 @@ class Registries:
         try:
             return read_domain(domain, _body(server, reply))
         except ValueError as error:
-            raise unavailable(server, f"its reply cannot be read: {error}") from None
+            raise unavailable(_UNAVAILABLE, server, f"its reply cannot be read: {error}") from None
 
     async def _in_turn(self, server: str, path: str, session: Session) -> Reply:
         origin = parse_url(server).origin
         registry = self._registries[origin]
         async with registry.turns:
             if _now() >= registry.paused_until:
-                reply = await fetch(server + path, session)
+                reply = await _fetch(server + path, session)
                 if reply.status != 429:
                     return reply
                 registry.paused_until = _now() + _pause_s(reply.headers.get("retry-after", ""))
@@ -83,14 +87,21 @@ class Registries:
 
 async def _servers(bootstrap: str, session: Session) -> dict[str, str]:
     try:
-        return read_bootstrap(_body(bootstrap, await fetch(bootstrap, session)))
+        return UNLISTED | read_bootstrap(_body(bootstrap, await _fetch(bootstrap, session)))
     except ValueError as error:
-        raise unavailable(bootstrap, f"its list of registries cannot be read: {error}") from None
+        raise unavailable(
+            _UNAVAILABLE, bootstrap, f"its list of registries cannot be read: {error}"
+        ) from None
+
+
+async def _fetch(url: str, session: Session) -> Reply:
+    accept = "application/rdap+json, application/json"
+    return await download(url, session, error=_UNAVAILABLE, max_bytes=MAX_BODY_BYTES, accept=accept)
 
 
 def _body(url: str, reply: Reply) -> bytes:
     if reply.status != 200:
-        raise unavailable(url, f"it answered with status {reply.status}")
+        raise unavailable(_UNAVAILABLE, url, f"it answered with status {reply.status}")
     return reply.body
 
 

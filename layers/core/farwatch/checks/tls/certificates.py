@@ -1,29 +1,47 @@
-"""What a certificate says, as OpenSSL read it. A stricter parser would refuse some that clients accept."""
+"""What a certificate says."""
 
-import ipaddress
-import ssl
+import warnings
+from collections.abc import Iterable
+from datetime import datetime
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.utils import CryptographyDeprecationWarning
+from OpenSSL import crypto
 
 from farwatch.model.endpoints import is_address
 from farwatch.model.fields import printable
 
-_DER = 2  # `_ssl.ENCODING_DER`
 _MAX_LABEL_CHARS = 100
+_UNNAMED = "an unnamed authority"
+_UNREADABLE = (
+    ValueError,
+    TypeError,
+    x509.InvalidVersion,
+    x509.DuplicateExtension,
+    x509.UnsupportedGeneralNameType,
+)
 
-ssl.cert_time_to_seconds("Jan 1 00:00:00 2000 GMT")  # The first call imports: not on the event loop.
+# Some of Mozilla's roots have a serial number of zero, which is no concern of an operator's.
+warnings.filterwarnings("ignore", category=CryptographyDeprecationWarning, module=__name__)
 
 
 class Certificate(NamedTuple):
-    subject: str
-    issuer: str
-    names: tuple[str, ...]
-    """The host names that it is for. As in libcurl and browsers, the common name does not count."""
-    addresses: tuple[str, ...]
+    der: bytes
+    fingerprint: str
+    serial: int
     not_before: int
     not_after: int
-    fingerprint: str
+    readable: bool = False
+    """OpenSSL accepts some encodings that `cryptography` refuses. The fields below are then not known."""
+    subject: str = _UNNAMED
+    issuer: str = _UNNAMED
+    names: tuple[str, ...] = ()
+    """The host names that it is for. As in libcurl and browsers, the common name does not count."""
+    addresses: tuple[str, ...] = ()
+    crl_url: str | None = None
 
     def covers(self, host: str) -> bool:
         """A wildcard is a whole first label, stands for exactly one, and needs two more after it."""
@@ -33,39 +51,61 @@ class Certificate(NamedTuple):
         return host in self.names or ("." in parent and f"*.{parent}" in self.names)
 
 
-@lru_cache(maxsize=128)
-def read_certificate(certificate: Any) -> Certificate:
-    """Takes an `_ssl.Certificate`, which hashes by content. A few authorities are on most paths."""
-    fields = certificate.get_info()
-    subject, issuer = _attributes(fields["subject"]), _attributes(fields["issuer"])
-    alternatives = fields.get("subjectAltName", ())
-    names = [value.lower().removesuffix(".") for kind, value in alternatives if kind == "DNS"]
-    addresses = [value.strip() for kind, value in alternatives if kind == "IP Address"]
-    return Certificate(
-        _label(subject),
-        _label(issuer),
-        tuple(names),
-        tuple(filter(None, map(_address, addresses))),
-        ssl.cert_time_to_seconds(fields["notBefore"]),
-        ssl.cert_time_to_seconds(fields["notAfter"]),
-        sha256(certificate.public_bytes(_DER)).hexdigest(),
+def read_certificate(certificate: crypto.X509) -> Certificate:
+    """Raises `ValueError` if even its dates cannot be read."""
+    return _read(
+        crypto.dump_certificate(crypto.FILETYPE_ASN1, certificate),
+        certificate.get_serial_number(),
+        certificate.get_notBefore(),
+        certificate.get_notAfter(),
     )
 
 
-def _attributes(name: tuple[tuple[tuple[str, str], ...], ...]) -> dict[str, str]:
-    return dict(attribute for part in name for attribute in part)
+@lru_cache(maxsize=128)
+def _read(der: bytes, serial: int, not_before: bytes | None, not_after: bytes | None) -> Certificate:
+    """Kept, because a few authorities are on most paths."""
+    basics = Certificate(der, sha256(der).hexdigest(), serial, _instant(not_before), _instant(not_after))
+    try:
+        parsed = x509.load_der_x509_certificate(der)
+        extensions = {type(extension.value): extension.value for extension in parsed.extensions}
+        alternatives = list(extensions.get(x509.SubjectAlternativeName, ()))
+        return basics._replace(
+            readable=True,
+            subject=_label(parsed.subject),
+            issuer=_label(parsed.issuer),
+            names=tuple(
+                name.value.lower().removesuffix(".")
+                for name in alternatives
+                if isinstance(name, x509.DNSName)
+            ),
+            addresses=tuple(str(name.value) for name in alternatives if isinstance(name, x509.IPAddress)),
+            crl_url=_crl_url(extensions.get(x509.CRLDistributionPoints, ())),
+        )
+    except _UNREADABLE:
+        return basics
 
 
-def _label(attributes: dict[str, str]) -> str:
+def _instant(text: bytes | None) -> int:
+    """From the form 20270101120000Z."""
+    digits = (text or b"").decode()
+    return int(datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}").timestamp())
+
+
+def _label(name: x509.Name) -> str:
     """Such as `Let's Encrypt R11`."""
-    organisation, common = attributes.get("organizationName", ""), attributes.get("commonName", "")
+    attributes = {attribute.oid: str(attribute.value) for attribute in name}
+    organisation = attributes.get(x509.NameOID.ORGANIZATION_NAME, "")
+    common = attributes.get(x509.NameOID.COMMON_NAME, "")
     repeated = common.split()[:1] == organisation.split()[:1]
     label = common if repeated else f"{organisation} {common}".strip()
-    return printable(label, _MAX_LABEL_CHARS) or "an unnamed authority"
+    return printable(label, _MAX_LABEL_CHARS) or _UNNAMED
 
 
-def _address(text: str) -> str | None:
-    try:
-        return ipaddress.ip_address(text).compressed
-    except ValueError:
-        return None
+def _crl_url(points: Iterable[x509.DistributionPoint]) -> str | None:
+    urls = (
+        name.value
+        for point in points
+        for name in point.full_name or ()
+        if isinstance(name, x509.UniformResourceIdentifier)
+    )
+    return next((url for url in urls if url.lower().startswith(("http://", "https://"))), None)

@@ -1,46 +1,99 @@
-"""One TLS handshake, which keeps the server's certificates even when it rejects them."""
+"""One TLS handshake, which is completed whatever is wrong with the server's certificates."""
 
+import asyncio
 import contextlib
-import ssl
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
+
+from OpenSSL import SSL, crypto
 
 from farwatch.checks.connection import Connection
 from farwatch.checks.failure import Failure
 from farwatch.checks.tls.certificates import Certificate, read_certificate
+from farwatch.checks.trust import trust_store
 from farwatch.model.endpoints import is_address
 
 _MAX_BYTES = 256 * 1024
+_FLIGHT_BYTES = 16 * 1024
 _RECORD_HEADER_BYTES = 5
 _NO_CLIENT_CERTIFICATE = bytes.fromhex("0b000003000000")
 """The empty Certificate message with which a TLS 1.2 client answers a request for one."""
+_TLS13_CIPHERS = b"TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+"""In a browser's order, which puts the cheapest first."""
+
+
+class Client(NamedTuple):
+    context: SSL.Context
+    has_trust_store: bool
 
 
 class Handshake(NamedTuple):
     path: list[Certificate]
     """From the server's certificate towards a root, as OpenSSL built it: without any that it did not need."""
-    rejection: ssl.SSLCertVerificationError | None
+    faults: list[int]
+    """The X509_V_ERR numbers that OpenSSL met while it verified the path, in order."""
 
 
-async def shake_hands(connection: Connection, context: ssl.SSLContext, name: str) -> Handshake:
+_builder = ThreadPoolExecutor(1, thread_name_prefix="trust-store")
+_built: dict[str, Future[Client]] = {}
+
+
+async def client_for(ca_file: str | None) -> Client:
+    """Built once, off the event loop."""
+    path = trust_store(ca_file)
+    building = _built.get(path)
+    if not building or (building.done() and building.exception()):
+        building = _built[path] = _builder.submit(_build, path)
+    return building.result() if building.done() else await asyncio.shield(asyncio.wrap_future(building))
+
+
+def _build(path: str) -> Client:
+    context = SSL.Context(SSL.TLS_CLIENT_METHOD)
+    context.set_min_proto_version(SSL.TLS1_2_VERSION)
+    context.set_options(SSL.OP_LEGACY_SERVER_CONNECT | SSL.OP_NO_TICKET)
+    context.set_cipher_list(b"DEFAULT:@SECLEVEL=2")
+    context.set_tls13_ciphersuites(_TLS13_CIPHERS)
+    context.set_verify(SSL.VERIFY_PEER, _note_fault)
+    if store := context.get_cert_store():
+        store.set_flags(crypto.X509StoreFlags.PARTIAL_CHAIN)
+    try:
+        context.load_verify_locations(path)
+    except SSL.Error:
+        # OpenSSL does not say why. A lack of descriptors raises here, so that it is tried again later.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            open(path).close()
+        return Client(context, has_trust_store=False)
+    return Client(context, has_trust_store=True)
+
+
+def _note_fault(tls: SSL.Connection, _certificate: object, fault: int, _depth: int, passed: int) -> bool:
+    if not passed:
+        tls.get_app_data().append(fault)
+    return True
+
+
+async def shake_hands(connection: Connection, client: Client, name: str) -> Handshake:
     connection.stage = "in the TLS handshake with"
-    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-    tls = context.wrap_bio(incoming, outgoing, server_hostname=None if is_address(name) else name.encode())
-    rejection, flight, room = None, b"", _MAX_BYTES
+    faults: list[int] = []
+    tls = SSL.Connection(client.context)
+    tls.set_app_data(faults)
+    tls.set_connect_state()
+    if not is_address(name):
+        tls.set_tlsext_host_name(name.encode())
+    flight, room = b"", _MAX_BYTES
     try:
         while not _advance(tls):
-            if outgoing.pending:
-                flight = outgoing.read()
+            if outgoing := _outgoing(tls):
+                flight = outgoing
                 await connection.send(flight)
             chunk = await connection.receive()
             room -= len(chunk)
             if not chunk or room < 0:
                 raise ConnectionAbortedError
-            incoming.write(chunk)
-        with contextlib.suppress(ssl.SSLError):
-            tls.unwrap()
-    except ssl.SSLCertVerificationError as error:
-        rejection = error
-    except (ssl.SSLError, ConnectionError) as error:
+            tls.bio_write(chunk)
+        with contextlib.suppress(SSL.Error):
+            tls.shutdown()
+    except (SSL.Error, ConnectionError) as error:
         if not _past_the_certificate(error, flight):
             reason = f"it is over {_MAX_BYTES // 1024} KB" if room < 0 else _reason(error)
             raise Failure(
@@ -49,43 +102,44 @@ async def shake_hands(connection: Connection, context: ssl.SSLContext, name: str
     finally:
         connection.watch.lap("tls")
     with contextlib.suppress(OSError):
-        connection.socket.send(outgoing.read())  # The goodbye, which keeps the server's log clean.
-    return Handshake(_path(tls), rejection)
+        connection.socket.send(_outgoing(tls))  # The goodbye, which keeps the server's log clean.
+    try:
+        path = [read_certificate(certificate) for certificate in tls.get_verified_chain() or ()]
+    except (crypto.Error, ValueError):
+        path = []
+    if not path:
+        raise Failure("tls_invalid", "the server sent no certificate that can be read")
+    return Handshake(path, faults)
 
 
-def _advance(tls: ssl.SSLObject) -> bool:
+def _advance(tls: SSL.Connection) -> bool:
     try:
         tls.do_handshake()
-    except ssl.SSLWantReadError:
+    except SSL.WantReadError:
         return False
     return True
 
 
-def _past_the_certificate(error: OSError, last_flight: bytes) -> bool:
-    """Whether the certificate had been accepted, and what failed then would not stop the server's users.
+def _outgoing(tls: SSL.Connection) -> bytes:
+    try:
+        return tls.bio_read(_FLIGHT_BYTES)
+    except SSL.WantReadError:
+        return b""
+
+
+def _past_the_certificate(error: Exception, last_flight: bytes) -> bool:
+    """Whether the certificate had been verified, and what failed then would not stop the server's users.
 
     They have the client certificate that it wants, or a browser, which never offers finite-field DH.
     """
     wants_ours = last_flight.startswith(_NO_CLIENT_CERTIFICATE, _RECORD_HEADER_BYTES)
-    return wants_ours or getattr(error, "reason", None) == "DH_KEY_TOO_SMALL"
+    return wants_ours or _reason(error) == "dh key too small"
 
 
-def _reason(error: OSError) -> str:
-    if not isinstance(error, ssl.SSLError):
+def _reason(error: Exception) -> str:
+    if type(error) is not SSL.Error:
         return "the server closed the connection"
-    if error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
-        return "the server does not speak TLS here; a mail server may need starttls"
-    return (error.reason or "protocol error").lower().replace("_", " ")
-
-
-def _path(tls: ssl.SSLObject) -> list[Certificate]:
-    # Python 3.11 has these two methods only on the inner object. OpenSSL keeps both lists after a rejection.
-    inner = getattr(tls, "_sslobj")  # noqa: B009
-    try:
-        path = inner.get_verified_chain() or (inner.get_unverified_chain() or [])[:1]
-        certificates = [read_certificate(certificate) for certificate in path]
-    except (ssl.SSLError, ValueError):
-        certificates = []
-    if not certificates:
-        raise Failure("tls_invalid", "the server sent no certificate that can be read")
-    return certificates
+    reason = next((str(text) for _, _, text in error.args[0] if text), "protocol error")
+    if reason in ("wrong version number", "record layer failure", "packet length too long"):
+        return "the server does not speak TLS here; a mail or database server may need starttls"
+    return reason

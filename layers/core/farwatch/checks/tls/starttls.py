@@ -1,12 +1,13 @@
-"""The plain-text exchange that asks a mail server to start TLS."""
+"""The plain-text exchange that asks a mail or database server to start TLS."""
 
 from typing import NamedTuple
 
 from farwatch.checks.connection import Connection
 from farwatch.checks.failure import Failure
-from farwatch.model.tls import MailProtocol
+from farwatch.model.tls import Starttls
 
 _MAX_BYTES = 32 * 1024
+_POSTGRES_SSL_REQUEST = bytes.fromhex("0000000804d2162f")
 
 
 class _Step(NamedTuple):
@@ -15,15 +16,31 @@ class _Step(NamedTuple):
     success: bytes
 
 
-_STEPS: dict[MailProtocol, tuple[_Step, ...]] = {
+_STEPS: dict[Starttls, tuple[_Step, ...]] = {
     "smtp": (_Step("", b"220"), _Step("EHLO farwatch.invalid", b"250"), _Step("STARTTLS", b"220")),
     "imap": (_Step("", b"* OK"), _Step("A1 STARTTLS", b"A1 OK")),
     "pop3": (_Step("", b"+OK"), _Step("STLS", b"+OK")),
 }
 
 
-async def start_tls(connection: Connection, protocol: MailProtocol) -> None:
+async def start_tls(connection: Connection, protocol: Starttls) -> None:
     """Plain text that follows the server's go-ahead in the same read is dropped."""
+    await (_ask_postgres(connection) if protocol == "postgres" else _ask_mail_server(connection, protocol))
+    connection.watch.lap("first_byte")
+
+
+async def _ask_postgres(connection: Connection) -> None:
+    connection.stage = "waiting for the reply to a request for TLS from"
+    await connection.send(_POSTGRES_SSL_REQUEST)
+    reply = await connection.receive()
+    if reply == b"N":
+        raise Failure("starttls_failed", f"{connection.where} has TLS switched off")
+    if reply != b"S":
+        said = f"answered {reply[:120].decode(errors='replace')!r}" if reply else "closed the connection"
+        raise Failure("starttls_failed", f"{connection.where} {said} when it was asked for TLS")
+
+
+async def _ask_mail_server(connection: Connection, protocol: Starttls) -> None:
     lines = _Lines(connection)
     for command, success in _STEPS[protocol]:
         expected = f"reply to {command}" if command else f"{protocol.upper()} greeting"
@@ -36,10 +53,9 @@ async def start_tls(connection: Connection, protocol: MailProtocol) -> None:
         if not line.upper().startswith(success):
             said = line[:120].decode(errors="replace")
             raise Failure("starttls_failed", f"the {expected} from {connection.where} was {said!r}")
-    connection.watch.lap("first_byte")
 
 
-def _more_follows(protocol: MailProtocol, command: str, line: bytes) -> bool:
+def _more_follows(protocol: Starttls, command: str, line: bytes) -> bool:
     if protocol == "smtp":
         return line[:3].isdigit() and line[3:4] == b"-"
     return protocol == "imap" and bool(command) and line.startswith(b"* ")

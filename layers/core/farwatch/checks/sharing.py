@@ -10,13 +10,13 @@ from farwatch.checks.failure import Unobserved
 T = TypeVar("T")
 
 FAILURE_KEPT_S = 60
-_MAX_KEPT = 20_000
 
 
 class SharedLookups(Generic[T]):
     """A lookup belongs to no one check: it runs for as long as any of them still waits for it."""
 
-    def __init__(self, keep_s: Callable[[T], float], now: Callable[[], float]) -> None:
+    def __init__(self, keep_s: Callable[[T], float], now: Callable[[], float], most: int = 20_000) -> None:
+        self._most = most
         self._keep_s = keep_s
         self._now = now
         self._kept: dict[str, tuple[float, T | Unobserved]] = {}
@@ -51,6 +51,6 @@ class SharedLookups(Generic[T]):
             answer, keep_s = Unobserved(failure.error, failure.detail), FAILURE_KEPT_S
         self._kept.pop(key, None)
         self._kept[key] = (self._now() + keep_s, answer)
-        if len(self._kept) > _MAX_KEPT:
+        if len(self._kept) > self._most:
             del self._kept[next(iter(self._kept))]
         return answer
