@@ -49,6 +49,25 @@ def test_a_short_lived_certificate_that_is_not_renewed_is():
     assert watch(90, lambda _: Facts(certificate(0, 90))) == [14, 7, 1]
 
 
+def test_a_redirects_host_is_warned_about_even_while_another_certificate_ends_sooner():
+    def facts_on(day):
+        return Facts(
+            replace(certificate(day // 1, 6), others=(replace(certificate(0, 365), host="www.test"),))
+        )
+
+    assert watch(365, facts_on) == [30, 14, 7, 1]
+    now_ms = 360 * DAY_S * 1000
+    _, [(_, data)] = inspect(Inspection(), "here", Outcome("up", now_ms, facts=facts_on(360)), now_ms)
+    assert data["summary"].startswith("at www.test, to which it redirects, the certificate expires in 5 days")
+
+
+def test_an_address_that_stops_answering_is_kept_with_the_certificate():
+    known, good = Inspection(), certificate(0, 365)
+    for facts in (good, replace(good, unreachable=("192.0.2.3",)), good):
+        known, notices = inspect(known, "here", Outcome("up", 1, facts=Facts(facts)), 1)
+        assert (known.certificate.facts, notices) == (facts, [])
+
+
 def test_an_unreachable_host_leaves_the_status_unchanged():
     good = Facts(certificate(0, 365))
     bad = Facts(replace(good.certificate, names="invalid"))

@@ -17,7 +17,7 @@ WARNING_DAYS = (30, 14, 7, 1)
 _DAY_S = 86_400
 _RENEWED_BY = 4
 """Automatic renewal comes with a third of the lifetime left, so warnings wait for the last quarter."""
-_DATES_REMEMBERED = 4
+_DATES_REMEMBERED = 16
 """A host may serve several certificates in turn."""
 
 Notice = tuple[str, dict[str, Any]]
@@ -96,31 +96,38 @@ def _certificate(
     if not last or renewed or invalid != was_invalid:
         previous = (last.facts if renewed else last.previous) if last else None
         known.certificate = SeenCertificate(facts, location, outcome.started_ms, problem, previous)
-    data = {
-        "location": location,
-        "certificate": {
-            "issuer": facts.issuer,
-            "names": facts.subject_names,
-            "expires": facts.expires,
-            "fingerprint": facts.fingerprint,
-        },
-    }
+    elif last.facts.unreachable != facts.unreachable:
+        last.facts = facts
     notices: list[Notice] = []
     if invalid != was_invalid:
         summary = f"the certificate is invalid: {problem}" if invalid else "the certificate is valid again"
-        notices.append(
-            ("certificate.invalid" if invalid else "certificate.recovered", {**data, "summary": summary})
-        )
-    if days := _warning(
-        known, f"certificate-{facts.expires}", facts.expires, now_ms, _thresholds(facts, warn_days)
-    ):
-        whose = (
-            f"the certificate of {facts.expires_with} in its chain"
-            if facts.expires_with
-            else "the certificate"
-        )
-        notices.append(("certificate.expiring", {**data, **_expiring(whose, facts.expires, days, now_ms)}))
+        kind = "certificate.invalid" if invalid else "certificate.recovered"
+        notices.append((kind, {**_certificate_data(location, facts), "summary": summary}))
+    for each in (facts, *facts.others):
+        thresholds = _thresholds(each, warn_days)
+        if days := _warning(known, f"certificate-{each.expires}", each.expires, now_ms, thresholds):
+            expiring = _expiring(_whose(each, several=bool(facts.others)), each.expires, days, now_ms)
+            notices.append(("certificate.expiring", {**_certificate_data(location, each), **expiring}))
     return notices
+
+
+def _certificate_data(location: str, facts: CertificateFacts) -> dict[str, Any]:
+    certificate = {
+        "issuer": facts.issuer,
+        "names": facts.subject_names,
+        "expires": facts.expires,
+        "fingerprint": facts.fingerprint,
+    }
+    return {"location": location, "certificate": certificate}
+
+
+def _whose(facts: CertificateFacts, *, several: bool) -> str:
+    whose = (
+        f"the certificate of {facts.expires_with} in its chain" if facts.expires_with else "the certificate"
+    )
+    if facts.host:
+        return f"at {facts.host}, to which it redirects, {whose}"
+    return f"at {facts.address}, {whose}" if several else whose
 
 
 def _thresholds(facts: CertificateFacts, warn_days: Sequence[int] | None) -> list[int]:
