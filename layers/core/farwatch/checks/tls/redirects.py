@@ -16,8 +16,8 @@ async def redirect_hosts(site: HttpMonitor, session: Session, deadline: float) -
     if not site.follow_redirects or site.method not in ("GET", "HEAD"):
         return []
     # A visit that fails, perhaps on a certificate, has still noted where it was going.
-    with contextlib.closing(Visit(site, session, deadline)) as visit, contextlib.suppress(Failure):
-        await visit.fetch()
+    with contextlib.closing(Visit(session, deadline)) as visit, contextlib.suppress(Failure):
+        await visit.fetch(site)
     own = parse_url(site.url)
     hosts = dict.fromkeys(
         (url.host, url.port) for url in map(parse_url, visit.redirects) if url.scheme == "https"
