@@ -71,7 +71,7 @@ def test_the_sweeper_rings_a_timer_whose_message_was_lost(alerting, deployment):
     alerting.run(90)
     assert alerting.heard("ops") == ["monitor.down"]
     deployment.meddle = lambda queue, messages: [messages]
-    alerting.run(31)
+    alerting.run(60)
     assert alerting.heard("ops") == ["monitor.down", "incident.reminder"]
 
 

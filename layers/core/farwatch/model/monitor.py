@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from farwatch.model.errors import BadInput
 from farwatch.model.fields import Duration, Model, Name, OneOrMore, OrOff, between, one_line
+from farwatch.model.notes import Description, Runbook
 
 MAX_LOCATIONS = 40
 MAX_TIMEOUT_S = 60
@@ -39,6 +40,10 @@ class MonitorBase(Model):
     id: Name | None = Field(None, description="Your own key for it, so that a rename keeps its history.")
     type: str
     tags: Tags = Field((), max_length=20, description="For search, routing and maintenance.")
+    description: Description | None = Field(None, description="What it is, for whoever is alerted.")
+    runbook: Runbook | None = Field(
+        None, description="The URL of what to do when it fails. Alerts link to it."
+    )
     interval: Annotated[Duration, between("10s", "24h"), AfterValidator(_whole_seconds)] = Field(
         60, description="Time between checks."
     )
