@@ -29,7 +29,7 @@ HOST_VARIABLE = "FARWATCH_LAYERS_FOR_HOST"
 LOCAL_ONLY = ("tornado",)
 OPTIONAL_LAYERS = {
     "home": ("argon2-cffi", "tzdata"),
-    "web": ("jinja2", "multipart", "pillow", "pyyaml", "stripe"),
+    "web": ("jinja2", "multipart", "pillow", "pyyaml"),
     "duckdb": ("duckdb",),
 }
 """Each holds these packages and what only they need. Every other package is in the `base` layer."""

@@ -13,6 +13,7 @@ from farwatch.model.facts import DomainFacts, Facts
 from farwatch.model.outcome import Outcome
 from farwatch_functions.api.paging import PageQuery, encode_cursor
 from farwatch_functions.api.routing import PARAMETER, all_routes
+from farwatch_functions.api.submissions import OWN_FIELDS
 from tests.api.examples import EXAMPLES, Call, World
 from tests.fuzz.mutants import AWKWARD_TEXT, fuzz, mutants
 from tests.nodes.test_uploads import entries
@@ -68,7 +69,7 @@ def test_forms(deployment, path):
         "duration": "1h",
     }
     filled |= {name: [value] for name, value in usual.items() if name in filled}
-    names = st.sampled_from([name for name in filled if "csrf" not in name])
+    names = st.sampled_from([name for name in filled if name not in OWN_FIELDS])
     values = st.lists(st.sampled_from(AWKWARD_TEXT) | mutants('{"a": [1]}', "2027-01-02T03:04"), max_size=2)
 
     @fuzz(st.dictionaries(names, values, max_size=3), examples=15)

@@ -20,8 +20,8 @@ from farwatch_infra.bundles import CA_FILE, build_bundles
 OWN = ("farwatch", "farwatch_functions")
 LAMBDA_LIMIT_BYTES = 250 * 1024 * 1024
 AARCH64 = 183
-NEVER_CALLED = {"notify": {"duckdb"}, "sweep": {"duckdb", "stripe"}}
-"""Imported inside the code that writes Parquet or takes Stripe's webhook, whose modules these share."""
+NEVER_CALLED = {"notify": {"duckdb"}, "sweep": {"duckdb"}}
+"""Imported inside the code that writes Parquet, whose modules these share."""
 
 pytestmark = pytest.mark.timeout(600)
 
