@@ -6,9 +6,12 @@ import subprocess
 
 import pytest
 
+from farwatch.drain.record import drain
 from farwatch.history.catalog import load_catalogs
 from farwatch.history.overview import overview
 from farwatch.history.uptime import daily_uptime
+from farwatch.intake.accept import PAYLOADS, accept
+from farwatch.model.batch import Batch
 from farwatch.model.times import HOUR_MS, MINUTE_MS, format_time
 from farwatch_functions.api.routes import history_shapes as shapes
 from tests.history.test_exactness import on_sqlite
@@ -54,10 +57,11 @@ def test_a_real_outage_shows_in_every_read_before_and_after_compaction(deploymen
         return [get(api, each) for each in (*paths, "uptime")], get(api, "reports/sla", tag="web")
 
     (stats, latency, days, checks, listed), report = before = reads()
-    assert (stats["checks"], stats["failed"], stats["incidents"]) == (12, 3, 1)
+    assert (stats["checks"], stats["failed"], stats["incidents"]) == (13, 3, 1)
     assert stats["downtime_s"] == (incident.closed_ms - incident.opened_ms) / 1000
     assert stats["uptime"] == days["days"][-1]["uptime"] == listed["items"][0]["uptime"] == report["uptime"]
-    assert [slot["status"] for slot in listed["items"][0]["recent"]] == ["up", "up", "down", "up"]
+    # Each round has the three locations, 20 s apart. The outage begins late in the third.
+    assert [slot["status"] for slot in listed["items"][0]["recent"]] == ["up", "up", "degraded", "down", "up"]
     assert {check["status_code"] for check in checks["items"] if check["error"]} == {503}
     documented = [
         shapes.Stats,
@@ -238,7 +242,10 @@ def test_csv_pages_join_up_and_hold_no_formula(backend, clock, api):
 def test_metrics_pass_promtool_and_show_one_workspace(backend, clock, api):
     odd, paused = make_monitors(backend, 'say "hi" \\', "paused")
     [theirs] = make_monitors(backend, "theirs", workspace="other")
-    hand_in(backend, [result(monitor, clock.ms, 120) for monitor in (odd, paused, theirs)])
+    results = [result(monitor, clock.ms, 120) for monitor in (odd, paused, theirs)]
+    accept(backend, Batch(1, "eu-central-1", "eu-central-1", results))
+    for payload in backend.blobs.list(PAYLOADS):
+        drain(backend, payload.key)
     change(backend, paused, paused_by="user")
     clock.advance(30)
     text = api.get("/api/v1/metrics").text

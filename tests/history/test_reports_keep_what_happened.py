@@ -93,6 +93,17 @@ def test_checks_that_run_after_a_pause_do_not_count(backend, clock, api, resumed
     assert (stats["checks"], stats["paused_s"]) == (9 + resumed, 200)
 
 
+@on_sqlite
+def test_a_check_counts_though_a_stepped_clock_dates_it_inside_an_old_pause(backend, clock, api):
+    [monitor] = make_monitors(backend, "shop")
+    edited(api, backend, monitor, paused=True)
+    clock.advance(600)
+    monitor = edited(api, backend, monitor, paused=False)
+    clock.advance(-300)
+    hand_in(backend, [result(monitor, clock.ms)])
+    assert before_and_after_compaction(backend, lambda: monitor_stats(backend, monitor))["checks"] == 1
+
+
 def test_a_deleted_monitor_stays_in_reports_until_its_purge(backend, clock, api):
     (shop, _), began_ms = make_monitors(backend, "shop", "blog", interval="1h", tags=["web"]), clock.ms
     hand_in(backend, [result(shop, clock.ms)])

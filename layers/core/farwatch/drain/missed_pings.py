@@ -166,7 +166,7 @@ def _announce_never_pinged(backend: Backend, monitor: Monitor, stored: Stored[Be
     now_ms = backend.clock.now_ms()
     data = {
         "monitor": describe_monitor(monitor),
-        "summary": f"{monitor.name} is overdue for its first ping. Check that its job runs and calls the URL",
+        "summary": f"{monitor.name} is overdue for its first ping: check that its job calls the URL",
     }
     event = outbox.Event(
         monitor.workspace, f"{monitor.id}-first-ping", now_ms, NEVER_PINGED, now_ms, data, monitor.channels

@@ -82,8 +82,8 @@ def fold(editor: Editor, scheduled: Mapping[str, Expected], purged: Callable[[st
         edited = _edited(backend, arrived, scheduled)
         for monitor in edited:
             intervals_s[key_of(monitor)] = 0 if monitor.schedule else monitor.cadence.interval_s
-        if pauses := {monitor.id: monitor.pauses for monitor in edited if monitor.pauses}:
-            selections = [kept for some in selections if (kept := some.outside(pauses))]
+        if paused := {monitor.id: monitor for monitor in edited if monitor.pauses}:
+            selections = [kept for some in selections if (kept := some.outside_pauses(paused))]
             arrived = checks_in(selections)
         kept_checks = {
             key: checks

@@ -11,12 +11,10 @@ from msgspec import Struct
 from farwatch.history.columns import Column
 from farwatch.history.covers import Cover
 from farwatch.history.series import UNKNOWN, Checks, Row, Run, from_numbers, runs_of, series_of
-from farwatch.monitors.record import MonitorRef
+from farwatch.monitors.record import Monitor, MonitorRef
 
 Wanted = Mapping[str, str]
 """Monitors' ids, and the workspace of each."""
-Pauses = Mapping[str, Sequence[tuple[int, int | None]]]
-"""By monitor id."""
 
 
 class Selection(Struct, gc=False):
@@ -45,15 +43,18 @@ class Selection(Struct, gc=False):
     def only(self, wanted: Wanted) -> "Selection | None":
         return self.where(map(eq, map(wanted.get, self.monitors), self.workspaces))
 
-    def outside(self, pauses: Pauses) -> "Selection | None":
-        """Checks are sent ahead, so some still run after a pause has begun. They do not count."""
-        if not pauses or pauses.keys().isdisjoint(self.monitors):
+    def outside_pauses(self, paused: Mapping[str, Monitor]) -> "Selection | None":
+        """Checks are sent ahead, so some still run after a pause has begun. They do not count.
+
+        `paused` has, by id, the monitors that have ever been paused.
+        """
+        if not paused or paused.keys().isdisjoint(self.monitors):
             return self
+        rows = zip(
+            map(paused.get, self.monitors), self.slots_ms(), self.stored[2].read(self.positions), strict=True
+        )
         return self.where(
-            not any(
-                start_ms < slot_ms < (end_ms or slot_ms + 1) for start_ms, end_ms in pauses.get(monitor, ())
-            )
-            for monitor, slot_ms in zip(self.monitors, self.slots_ms(), strict=True)
+            not (monitor and _sent_ahead(monitor, slot_ms, revision)) for monitor, slot_ms, revision in rows
         )
 
     def where(self, keep: Iterable[bool]) -> "Selection | None":
@@ -74,6 +75,13 @@ class Selection(Struct, gc=False):
             self.stored,
             self.intervals_s,
         )
+
+
+def _sent_ahead(monitor: Monitor, slot_ms: int, revision: int) -> bool:
+    """The revision keeps a new result that a clock, stepped back, has dated inside an old pause."""
+    return revision < monitor.target_revision and any(
+        start_ms < slot_ms and (end_ms is None or slot_ms < end_ms) for start_ms, end_ms in monitor.pauses
+    )
 
 
 def checks_in(selections: Iterable[Selection | None]) -> dict[MonitorRef, Checks]:

@@ -31,11 +31,11 @@ class View:
         )
         self.catalogs: dict[int, Catalog] = load_catalogs(backend, self.by_shard)
         self._selections: dict[int, list[Selection]] = {}
-        pauses = {monitor.id: monitor.pauses for monitor in monitors if monitor.pauses}
+        paused = {monitor.id: monitor for monitor in monitors if monitor.pauses}
         for shard, tail in zip(self.by_shard, tails, strict=True):
             admitted = range(*self.catalogs[shard].admits(backend.clock.now_ms()))
             self._selections[shard] = [
-                kept for some in tail if some.hour_ms in admitted and (kept := some.outside(pauses))
+                kept for some in tail if some.hour_ms in admitted and (kept := some.outside_pauses(paused))
             ]
         self._tails: dict[int, dict[MonitorRef, Checks]] = {}
         self._recents: dict[str, Recent] = {}
