@@ -87,6 +87,7 @@ SOURCES = {
     "Sign-ins from an address": "workspaces.passwords:FROM_ADDRESS",
     "Wrong passwords for an account from an address": "workspaces.passwords:FROM_ADDRESS_FOR_ACCOUNT",
     "Wrong passwords for an account": "workspaces.passwords:FOR_ACCOUNT",
+    "Wrong passwords from an address, once the account's are used up": "workspaces.passwords:WHILE_ATTACKED",
     "Reset mails for an account": "workspaces.accounts:RESETS_FOR_ACCOUNT",
     "Reset mails from an address": "workspaces.accounts:RESETS_FROM_ADDRESS",
     "Requests to subscribe from an address": "status_pages.subscribers:PER_VISITOR",
