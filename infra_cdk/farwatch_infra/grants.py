@@ -37,7 +37,8 @@ def grants(may: Access) -> dict[str, list[Grant]]:
         ],
         "drain": [
             may.table(_EVERY_ITEM_ACTION),
-            may.tail("BatchWriteItem"),
+            may.tail("Query BatchWriteItem"),
+            may.blobs("get", PACKS),
             may.blobs("get delete", PAYLOADS),
             may.blobs("get put", BASELINES),
             may.blobs("put", PARKED),
@@ -60,7 +61,7 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.mail(),
         ],
         "compact": [
-            may.table("GetItem BatchGetItem Query PutItem DeleteItem BatchWriteItem"),
+            may.table(_EVERY_ITEM_ACTION),
             may.tail("Query BatchWriteItem"),
             may.blobs("get put", MANIFESTS),
             may.blobs("get put list delete", PACKS),

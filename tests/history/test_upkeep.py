@@ -16,7 +16,7 @@ from farwatch.history.retention import CAP_VARIABLE
 from farwatch.history.statistics import latency_series, monitor_stats
 from farwatch.model.times import DAY_MS, MINUTE_MS
 from farwatch.monitors import shards
-from farwatch.monitors.record import load_monitors
+from farwatch.monitors.record import list_monitors, load_monitors
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.plans import Plan, plan_key
@@ -145,6 +145,11 @@ def test_silence_raises_one_notice_per_workspace_and_one_when_it_ends(backend, c
     for _ in range(2):
         five_minutes(*(result(monitor, clock.ms, status="down") for monitor in silent[1:]))
     assert notices(backend) == [*raised, ("default", "monitors.observed", 24)]
+    assert [each.value.data["remaining"] for each in outbox.waiting(backend, "default-coverage")] == [25, 0]
+    for _, monitor, _ in list_monitors(backend, "other"):
+        change(backend, monitor, paused_by="user")
+    five_minutes(*(result(monitor, clock.ms) for monitor in silent[1:]))
+    assert notices(backend)[-1] == ("other", "monitors.observed", 0)
 
 
 @on_sqlite

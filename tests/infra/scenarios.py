@@ -18,12 +18,16 @@ from msgspec.structs import replace
 
 from farwatch.backends import records
 from farwatch.backends.queues import ALERTS, WORK
+from farwatch.backends.table import Delete
 from farwatch.drain.heartbeats import ping_path
-from farwatch.intake.accept import payload_key, point_at
+from farwatch.intake.accept import accept, payload_key, point_at
+from farwatch.locations.enrolment import add_node
 from farwatch.locations.hand_out import hand_out
-from farwatch.model.batch import Batch
+from farwatch.model.batch import Batch, Result
+from farwatch.model.outcome import Outcome
 from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.model.work import Task, Work
+from farwatch.monitors.watch import watch_key
 from farwatch.status_pages.store import PageRef
 from farwatch.status_pages.subscribers import Subscriber, subscriber_key
 from farwatch.upkeep.rekey import load_rotation, rotate_keys
@@ -190,6 +194,37 @@ def a_node_checks_confirms_an_outage_and_goes_stale(shop):
     for _ in range(2):
         skip(deployment, 5 * MINUTE_MS)
     owner.delete(f"/api/v1/monitors/{made['id']}").raise_for_status()
+
+
+@scenario
+def a_node_uploads_a_past_outage_and_an_old_monitor_has_no_result(shop):
+    deployment, backend = shop.deployment, shop.deployment.backend
+    node, _ = add_node(backend, Actor.system(WORKSPACE), "branch")
+    owner, began_ms = api.client(backend), deployment.clock.now_ms()
+    fields = {"url": shop.site.url("/till"), "interval": "24h", "failure_threshold": 1}
+    shop.site.routes["/till"] = Reply(200)
+    places = ["branch", backend.regions[0]]
+    owner.post("/api/v1/monitors", json={"name": "till", "locations": places, **fields}).raise_for_status()
+    deployment.run(2)
+    deployment.dead_regions = set(backend.regions)
+    owner.post("/api/v1/monitors", json={"name": "old", **fields}).raise_for_status()
+    deployment.run(1)
+    deployment.dead_regions = set()
+    till, old = deployment.monitor("till"), deployment.monitor("old")
+    # As 0.1.0 stored it.
+    backend.table.write(
+        records.put(old.ref.key, replace(old, started_ms=None)), Delete(watch_key(old.shard, old.id))
+    )
+    deployment.compact()
+    assert owner.get(f"/api/v1/monitors/{old.id}").json()["status"] == "unknown"
+    deployment.run(30)
+    seen = [Outcome("down", began_ms + 1000, error="status"), Outcome("up", began_ms + 9000)]
+    results = [Result(till.id, WORKSPACE, till.shard, 1, each.started_ms, each) for each in seen]
+    accept(backend, Batch(1, "branch", node.location, results))
+    deployment.run(2)
+    assert owner.get("/api/v1/incidents", params={"monitor": till.id}).json()["items"][0]["past"]
+    for monitor in (till, old):
+        owner.delete(f"/api/v1/monitors/{monitor.id}").raise_for_status()
 
 
 @scenario
