@@ -48,6 +48,20 @@ def test_a_failure_inside_a_window_tells_no_one(deployment, shop):
 
 
 @sqlite_only
+@pytest.mark.parametrize("opens", ["2027-01-20 03:00", "2027-07-20 02:00"])
+def test_a_daily_window_holds_back_alerts_at_its_local_time_in_winter_and_summer(deployment, shop, opens):
+    shop.watch()
+    plan(deployment, at="04:00", duration="30m", timezone="Europe/Rome")
+    deployment.run(130)
+    deployment.restart_at(instant(opens) + 24 * 60_000)
+    shop.fail()
+    deployment.run(350)
+    assert "monitor.down" not in shop.heard
+    deployment.run(75)
+    assert [incident.opened_ms for incident in deployment.incidents()] == [instant(opens) + 30 * 60_000]
+
+
+@sqlite_only
 def test_a_window_covers_only_its_own_monitors(deployment, shop):
     shop.watch()
     plan(deployment, at="08:00", duration="1h", tags=["db"])

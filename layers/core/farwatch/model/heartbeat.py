@@ -17,6 +17,8 @@ FOR_PROBES = (
     "degraded_after",
     "down_after",
     "invert",
+    "recovery_threshold",
+    "warn_days",
 )
 
 

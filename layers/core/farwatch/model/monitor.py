@@ -35,6 +35,13 @@ Tag = Annotated[
 Tags = Annotated[OneOrMore[Tag], AfterValidator(_distinct)]
 
 
+def _descending(days: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted(set(days), reverse=True))
+
+
+WarnDays = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=365)]], AfterValidator(_descending)]
+
+
 class MonitorBase(Model):
     name: Name = Field(description="Unique in its workspace.")
     id: Name | None = Field(None, description="Your own key for it, so that a rename keeps its history.")
@@ -59,8 +66,11 @@ class MonitorBase(Model):
     failure_threshold: int = Field(
         2, ge=1, le=10, description="Failures in a row at one location before the others are asked."
     )
+    recovery_threshold: int = Field(
+        1, ge=1, le=10, description="Passes in a row at one location before a recovery is put to the vote."
+    )
     retry_after: Annotated[Duration, between("0s", "10m")] = Field(
-        5, description="The wait between those failures."
+        5, description="The wait between those failures, or passes."
     )
     degraded_after: OrOff[Annotated[Duration, between("1ms", f"{MAX_TIMEOUT_S}s")]] = Field(
         None, description="A check that passes but takes longer than this is degraded."
@@ -69,6 +79,11 @@ class MonitorBase(Model):
         None, description="A check that takes longer than this fails."
     )
     invert: bool = Field(False, description="Up when the check fails, for something that must stay closed.")
+    warn_days: WarnDays | None = Field(
+        None,
+        max_length=10,
+        description="Days before a certificate or domain expires at which to warn. Default: 30, 14, 7 and 1.",
+    )
     channels: Annotated[OneOrMore[Name], AfterValidator(_distinct)] | None = Field(
         None, max_length=50, description="Where alerts go. Default: every channel."
     )
