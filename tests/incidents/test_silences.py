@@ -104,7 +104,7 @@ def test_a_daily_window_keeps_its_local_time_and_an_edit_leaves_the_past_alone(d
         ({"at": "04:00"}, "give a duration"),
         ({"at": "25:00", "duration": "1h"}, "time of day"),
         ({"start": "2027-03-02", "end": "2027-03-01"}, "after start"),
-        ({"start": "03/04/2027", "duration": "1h"}, "date and time"),
+        ({"start": "03/04/2027", "duration": "1h"}, "ambiguous"),
         ({"cron": "0 4 31 2 *", "duration": "1h"}, "cron"),
         ({"at": "04:00", "duration": "1h", "timezone": "Rome"}, "not a time zone"),
     ],

@@ -155,7 +155,7 @@ class _Machine:
                 state.doubts[seen.location] = _brief(seen)
             return
         state.doubts.pop(seen.location, None)
-        if not (state.suspicion or self._silenced or self._calming) and any(
+        if not (state.suspicion or state.held or self._silenced or self._calming) and any(
             view.location == seen.location for view in outvoting_views(state, self.rules, seen.location)
         ):
             self._put_to_vote(self._suspect(seen), {})
