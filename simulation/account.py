@@ -56,6 +56,8 @@ class Setting(NamedTuple):
     """A monitor as its owner saved it."""
 
     at_ms: int
+    wall_ms: int
+    """The same instant by the deployment's clock, which dates slots."""
     url: str
     locations: tuple[str, ...]
     interval_s: int

@@ -101,6 +101,7 @@ class Witness:
         job = account.scenario.jobs.get(monitor.name)
         setting = Setting(
             account.scheduler.now_ms,
+            account.scheduler.wall_ms(),
             job.url if job else monitor.target,
             (JOB,) if job else cadence.locations,
             job.period_ms // 1000 if job else cadence.interval_s,

@@ -11,6 +11,10 @@ from farwatch.history.view import View
 from farwatch.model.outcome import Status
 from farwatch.monitors.record import Monitor
 from simulation.account import Account, Look, Slot, Story, Violation, clock_of
+from simulation.scenario import FOREVER_MS
+
+_SAVE_TAKES_MS = 32_000
+"""From reading the clock to writing the monitor, in a request that stalls."""
 
 
 def read_results(view: View, monitor: Monitor) -> list[tuple[Slot, Status, int]]:
@@ -28,7 +32,8 @@ def misrecorded(
     """`owed` are the slots that were certain to be there before the read began."""
     times = Counter(slot for slot, _, _ in results)
     for slot in sorted(set(owed) - times.keys()):
-        yield Violation(3, f"{_name(story, slot)} was acknowledged, and is lost")
+        if not _is_in_a_pause(story, slot, margin_ms=_SAVE_TAKES_MS):
+            yield Violation(3, f"{_name(story, slot)} was acknowledged, and is lost")
     for slot, status, total_ms in results:
         really = {
             (look.status, look.total_ms)
@@ -49,6 +54,8 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
     results = read_results(View(backend, [monitor]), monitor)
     yield from misrecorded(story, results, story.acknowledged.keys())
     for slot, status, _ in results:
+        if not account.scenario.step.by_ms and _is_in_a_pause(story, slot, margin_ms=-_SAVE_TAKES_MS):
+            yield Violation(4, f"{_name(story, slot)} is counted, and the monitor was paused then")
         if status == "unknown" and any(
             r.outcome.status != "unknown" for r in story.acknowledged.get(slot, ())
         ):
@@ -73,6 +80,15 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
     stats = monitor_stats(backend, monitor, "7d")
     if wrong := {name: (stats[name], value) for name, value in expected.items() if stats[name] != value}:
         yield Violation(4, f"the statistics of {story.name} differ, as (reported, real): {wrong}")
+
+
+def _is_in_a_pause(story: Story, slot: Slot, margin_ms: int) -> bool:
+    """Work that was sent before a pause still runs, and its results are left out of history."""
+    ends_ms = [*(setting.wall_ms for setting in story.settings[1:]), FOREVER_MS]
+    return any(
+        not setting.active and setting.wall_ms - margin_ms <= slot[1] < end_ms + margin_ms
+        for setting, end_ms in zip(story.settings, ends_ms, strict=True)
+    )
 
 
 def _is_owed(account: Account, story: Story, look: Look) -> bool:
