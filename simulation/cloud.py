@@ -27,6 +27,8 @@ from simulation.world import ScriptedEngine
 POISON = b"\xc1 not a batch"
 MAX_SKEW_MS = 2000
 """Of any function's clock, all the time. An episode takes a region's much further."""
+_PAGE_SKEW_MS = 250
+"""If two functions' clocks differ by over half a second, a page may wait for its next refresh."""
 _SCHEDULED = ("dispatch", "sweep", "compact")
 _MOST_JITTER_MS = 20_000
 
@@ -39,6 +41,7 @@ class Cloud:
         self._polls: set[tuple[str, str | None, int]] = set()
         self._numbers = itertools.count(1)
         self._draining = 0
+        self._most_skew_ms = _PAGE_SKEW_MS if "status page" in account.scenario.features else MAX_SKEW_MS
         self.ticking = True
 
     def start(self, function: str, call: Callable[[Backend], object], region: str | None = None) -> Process:
@@ -47,7 +50,7 @@ class Cloud:
         if place not in self._warm:
             backend = faulty_backend(account, self._real, self.witness, self._expect)
             runtime = Runtime(backend, NetworkSettings(), _engine=cast(Any, ScriptedEngine(account)))
-            self._warm[place] = runtime, account.random.randint(-MAX_SKEW_MS, MAX_SKEW_MS)
+            self._warm[place] = runtime, account.random.randint(-self._most_skew_ms, self._most_skew_ms)
         runtime, skew_ms = self._warm[place]
         if skewed := account.scenario.during("skewed", region, self._scheduler.now_ms):
             skew_ms += skewed.skew_ms
