@@ -155,3 +155,18 @@ def test_locations_that_take_turns_share_a_bar_of_the_strip(backend, clock, last
         hand_in(backend, [result(monitor, at, status=status) for at in slots], location)
     strip = before_and_after_compaction(backend, lambda: overview(backend, [monitor])[monitor.id]["recent"])
     assert [bar["status"] for bar in strip] == ["degraded"] * 30
+
+
+@on_sqlite
+def test_an_outage_soon_after_the_clock_is_set_back_stays_in_reports(backend, clock):
+    [monitor] = make_monitors(backend, "shop")
+    hand_in(backend, [result(monitor, clock.ms)])
+    clock.advance(2 * 3600)
+    hand_in(backend, [result(monitor, clock.ms)])
+    compacted(backend)
+    clock.advance(-3600)
+    hand_in(backend, [result(monitor, clock.ms, status="down")])
+    put_incident(backend, monitor, clock.ms, clock.ms + MINUTE_MS)
+    clock.advance(600)
+    stats = before_and_after_compaction(backend, lambda: monitor_stats(backend, monitor, "7d"))
+    assert (stats["incidents"], stats["downtime_s"]) == (1, 60)

@@ -12,7 +12,7 @@ from farwatch.history.columns import deltas
 from farwatch.history.packs import key_of, ref_of
 from farwatch.incidents.store import IncidentRecord, incident_key
 from farwatch.model.spans import Span, union
-from farwatch.model.times import MINUTE_MS
+from farwatch.model.times import DAY_MS, MINUTE_MS
 from farwatch.monitors.record import MonitorRef
 
 _COMMIT_MARGIN_MS = 5 * MINUTE_MS
@@ -66,6 +66,8 @@ def changed_outages(
     backend: Backend, workspaces: Iterable[str], since_ms: int, still_open: Mapping[str, Iterable[str]]
 ) -> dict[str, list[Outage]]:
     """By monitor key: incidents confirmed since a time, and the present state of those known to be open."""
+    if since_ms > (now_ms := backend.clock.now_ms()):
+        since_ms = now_ms - DAY_MS  # The clock has been set back, so newer incidents have earlier ids.
     earliest = f"{max(0, since_ms - _COMMIT_MARGIN_MS):011x}"
 
     def confirmed(workspace: str) -> list[tuple[str, IncidentRecord]]:
