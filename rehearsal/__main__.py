@@ -106,7 +106,10 @@ def rehearse(stage, site, receiver, resolver):
         )
         reply = account.client("lambda", SECOND).invoke(FunctionName="farwatch-rehearsal-watchdog")
         assert json.load(reply["Payload"]) == {"alive": True}
-        until(lambda: stage.call("/pipeline-status", as_operator=False).json() == {"status": "ok"}, "an ok")
+        # Checks were missed while the redeploy held the queues, and coverage says so for some minutes.
+        until(
+            lambda: stage.call("/pipeline-status", as_operator=False).json() == {"status": "ok"}, "an ok", 600
+        )
         assert stage.call("/pipeline-status").json()["last_canary_at"]
         doctor = json.loads(stage.farwatch("doctor", "--aws", "--json", expect=(0, 1)))["items"]
         # The emulator reads no metrics out of logs, and nobody confirms its mail.
