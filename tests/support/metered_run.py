@@ -164,7 +164,7 @@ def metered_run(folder, *, start_ms=START_MS, cpu_s_of=nominal_cost_s):
         meter = Meter(backend, SETTINGS.home_region)
         engine = ScriptedEngine(meter, backend.clock, cpu_s_of)
         runtime.use(
-            runtime.Runtime(backend, NetworkSettings.parse(["127.0.0.1"], None, None, None), 1, engine)
+            runtime.Runtime(backend, NetworkSettings.parse(["127.0.0.1"], None, None, None), _engine=engine)
         )
         try:
             with meter.attached():
