@@ -122,3 +122,12 @@ def test_the_warning_is_given_exactly_when_no_channel_hears_that_monitoring_stop
     alerting.run(1)
     warning = unheard_notices_warning([alerting.stored("ops").value.route])
     assert (bool(alerting.bodies("ops")), warning is None) == (heard, heard)
+
+
+def test_an_alert_does_not_name_the_other_monitors_of_its_incident(alerting):
+    alerting.channel("acme", tags=["acme"])
+    down = alerting.event(DOWN, tags=["acme"], dependants=[{"name": "rival"}])
+    down.data["incident"]["caused_by"] = {"name": "rival"}
+    alerting.emit(down)
+    alerting.run(1)
+    assert (alerting.heard("acme"), "rival" in repr(alerting.bodies("acme"))) == ([DOWN], False)
