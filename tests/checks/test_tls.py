@@ -218,6 +218,14 @@ def test_either_version_is_judged_whether_or_not_it_wants_a_client_certificate(l
         assert look(context, verify_tls=False).status == "up"
 
 
+@pytest.mark.parametrize("newest", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_server_with_only_a_larger_curve_is_up(look, root, newest):
+    context = server_context(leaf(root))
+    context.maximum_version = newest
+    context.set_ecdh_curve("secp384r1")
+    assert look(context).status == "up"
+
+
 def test_a_server_with_only_rsa_key_exchange_is_up(look, root):
     context = server_context(leaf(root, key=rsa_key(2048)))
     context.maximum_version = ssl.TLSVersion.TLSv1_2

@@ -45,5 +45,5 @@ class CertificateSubCheck(TlsMonitor):
     """The HTTP monitor, whose redirects lead to more hosts to examine."""
 
     @classmethod
-    def of(cls, site: MonitorBase, check: MonitorBase) -> Self:
+    def of(cls, site: MonitorBase, check: MonitorBase) -> "CertificateSubCheck":
         return cls.model_construct(**vars(check), site=site)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable
 from datetime import datetime
-from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from farwatch.model.endpoints import is_address
 from farwatch.model.fields import printable
 
 _MAX_LABEL_CHARS = 100
+_MAX_KEPT = 256
 _UNNAMED = "an unnamed authority"
 _UNREADABLE = (
     ValueError,
@@ -51,20 +51,23 @@ class Certificate(NamedTuple):
         return host in self.names or ("." in parent and f"*.{parent}" in self.names)
 
 
+_kept: dict[bytes, Certificate] = {}
+"""A few authorities are on most paths."""
+
+
 def read_certificate(certificate: crypto.X509) -> Certificate:
     """Raises `ValueError` if even its dates cannot be read."""
-    return _read(
-        crypto.dump_certificate(crypto.FILETYPE_ASN1, certificate),
-        certificate.get_serial_number(),
-        certificate.get_notBefore(),
-        certificate.get_notAfter(),
-    )
+    der = crypto.dump_certificate(crypto.FILETYPE_ASN1, certificate)
+    if der not in _kept:
+        if len(_kept) >= _MAX_KEPT:
+            _kept.clear()
+        _kept[der] = _read(der, certificate)
+    return _kept[der]
 
 
-@lru_cache(maxsize=128)
-def _read(der: bytes, serial: int, not_before: bytes | None, not_after: bytes | None) -> Certificate:
-    """Kept, because a few authorities are on most paths."""
-    basics = Certificate(der, sha256(der).hexdigest(), serial, _instant(not_before), _instant(not_after))
+def _read(der: bytes, lenient: crypto.X509) -> Certificate:
+    dates = _instant(lenient.get_notBefore()), _instant(lenient.get_notAfter())
+    basics = Certificate(der, sha256(der).hexdigest(), lenient.get_serial_number(), *dates)
     try:
         parsed = x509.load_der_x509_certificate(der)
         extensions = {type(extension.value): extension.value for extension in parsed.extensions}

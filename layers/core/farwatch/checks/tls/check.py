@@ -6,11 +6,12 @@ from collections import deque
 from typing import NamedTuple
 
 from msgspec.structs import replace
+from OpenSSL import SSL
 
 from farwatch.checks.connection import connect
 from farwatch.checks.failure import Failure
 from farwatch.checks.session import Session
-from farwatch.checks.tls.handshake import Client, client_for, shake_hands
+from farwatch.checks.tls.handshake import Client, Handshake, client_for, shake_hands
 from farwatch.checks.tls.redirects import redirect_hosts
 from farwatch.checks.tls.revocation import is_revoked
 from farwatch.checks.tls.starttls import start_tls
@@ -62,19 +63,28 @@ class _Survey:
         self, host: str, port: int, name: str, deadline: float, *, label: str | None = None
     ) -> _Seen:
         """Raises `Failure` if no certificate is shown. `label` names a host other than the monitor's."""
-        async with connect(self._session, host, port, deadline) as connection:
-            if self._monitor.starttls:
-                await start_tls(connection, self._monitor.starttls)
-            handshake = await shake_hands(connection, self._client, name)
-            timings = connection.watch.timings()
-        facts, failure = judge(
-            handshake, name, connection.address, time.time(), has_trust_store=self._client.has_trust_store
-        )
+        try:
+            handshake, address, timings = await self._visit(host, port, name, deadline, self._client.quick)
+        except Failure as unfinished:
+            if unfinished.error != "tls_handshake":
+                raise
+            handshake, address, timings = await self._visit(host, port, name, deadline, self._client.thorough)
+        trusted = self._client.has_trust_store
+        facts, failure = judge(handshake, name, address, time.time(), has_trust_store=trusted)
         if facts.chain == "valid" and await is_revoked(handshake.path, self._session, self.halfway()):
             facts = replace(facts, chain="invalid")
             failure = Failure("tls_revoked", f"the certificate has been revoked by {facts.issuer}")
         self._seen.append(_Seen(replace(facts, host=label) if label else facts, failure, timings))
         return self._seen[-1]
+
+    async def _visit(
+        self, host: str, port: int, name: str, deadline: float, context: SSL.Context
+    ) -> tuple[Handshake, str, Timings]:
+        async with connect(self._session, host, port, deadline) as connection:
+            if self._monitor.starttls:
+                await start_tls(connection, self._monitor.starttls)
+            handshake = await shake_hands(connection, context, name)
+            return handshake, connection.address, connection.watch.timings()
 
     async def look_at_other_addresses(self, host: str, port: int, name: str, done: str | None) -> None:
         """`done` is the address of the monitor's own host that has been seen, or None for another host."""

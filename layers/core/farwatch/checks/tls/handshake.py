@@ -1,10 +1,11 @@
-"""One TLS handshake, which is completed whatever is wrong with the server's certificates."""
+"""One TLS handshake, and the certificates that it showed."""
 
 import asyncio
 import contextlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1
 from OpenSSL import SSL, crypto
 
 from farwatch.checks.connection import Connection
@@ -23,7 +24,10 @@ _TLS13_CIPHERS = b"TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_PO
 
 
 class Client(NamedTuple):
-    context: SSL.Context
+    quick: SSL.Context
+    """Offers only the cheapest key exchange that pyOpenSSL can select, and rejects an invalid chain."""
+    thorough: SSL.Context
+    """For when that fails: offers every key exchange, and notes a chain's faults without rejecting it."""
     has_trust_store: bool
 
 
@@ -48,22 +52,30 @@ async def client_for(ca_file: str | None) -> Client:
 
 
 def _build(path: str) -> Client:
+    quick, thorough = _new_context(), _new_context()
+    quick.set_tmp_ecdh(SECP256R1())
+    quick.set_verify(SSL.VERIFY_PEER)
+    thorough.set_verify(SSL.VERIFY_PEER, _note_fault)
+    try:
+        for context in (quick, thorough):
+            context.load_verify_locations(path)
+    except SSL.Error:
+        # OpenSSL does not say why. A lack of descriptors raises here, so that it is tried again later.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            open(path).close()
+        return Client(thorough, thorough, has_trust_store=False)
+    return Client(quick, thorough, has_trust_store=True)
+
+
+def _new_context() -> SSL.Context:
     context = SSL.Context(SSL.TLS_CLIENT_METHOD)
     context.set_min_proto_version(SSL.TLS1_2_VERSION)
     context.set_options(SSL.OP_LEGACY_SERVER_CONNECT | SSL.OP_NO_TICKET)
     context.set_cipher_list(b"DEFAULT:@SECLEVEL=2")
     context.set_tls13_ciphersuites(_TLS13_CIPHERS)
-    context.set_verify(SSL.VERIFY_PEER, _note_fault)
     if store := context.get_cert_store():
         store.set_flags(crypto.X509StoreFlags.PARTIAL_CHAIN)
-    try:
-        context.load_verify_locations(path)
-    except SSL.Error:
-        # OpenSSL does not say why. A lack of descriptors raises here, so that it is tried again later.
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            open(path).close()
-        return Client(context, has_trust_store=False)
-    return Client(context, has_trust_store=True)
+    return context
 
 
 def _note_fault(tls: SSL.Connection, _certificate: object, fault: int, _depth: int, passed: int) -> bool:
@@ -72,10 +84,10 @@ def _note_fault(tls: SSL.Connection, _certificate: object, fault: int, _depth: i
     return True
 
 
-async def shake_hands(connection: Connection, client: Client, name: str) -> Handshake:
+async def shake_hands(connection: Connection, context: SSL.Context, name: str) -> Handshake:
     connection.stage = "in the TLS handshake with"
     faults: list[int] = []
-    tls = SSL.Connection(client.context)
+    tls = SSL.Connection(context)
     tls.set_app_data(faults)
     tls.set_connect_state()
     if not is_address(name):
