@@ -122,7 +122,7 @@ def as_heard_by(route: Route, event: Event, known_as: str | None = None) -> Even
         return None
     kept = {name: data[name] for name in _KEPT_IN_ENDS if name in data}
     if monitor:
-        known = {
+        known: dict[str, Any] = {
             "name": known_as or "A monitor",
             "target": "",
             "tags": [],
