@@ -22,7 +22,7 @@ class Runtime:
     backend: Backend
     network: NetworkSettings
     cpu_share: float = 1.0
-    listener: "Listener | None" = None
+    listener: "Listener | None" = field(default=None, kw_only=True)
     """Set under `serve`, which sees its own freezes."""
     _engine: "Engine | None" = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
