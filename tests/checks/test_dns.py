@@ -45,6 +45,20 @@ def test_each_record_type_is_compared_in_one_spelling(ask, record, served, writt
     assert (outcome.status, outcome.facts.dns.answers) == ("up", (reported,))
 
 
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [
+        ("192.0.2.1", "1.2.0.192.in-addr.arpa"),
+        ("1.2.0.192.in-addr.arpa", "1.2.0.192.in-addr.arpa"),
+        ("2001:db8::1", "1." + "0." * 23 + "8.b.d.0.1.0.0.2.ip6.arpa"),
+    ],
+)
+def test_a_ptr_record_is_checked_by_address_or_by_name(check, dns, host, name):
+    dns.zone[name] = {"PTR": ["Mail.site.test."]}
+    outcome = check(type="dns", host=host, record="ptr", expect={"values": "mail.site.test.", "exact": True})
+    assert (outcome.status, outcome.facts.dns.answers) == ("up", ("mail.site.test",))
+
+
 def test_rotating_records_are_always_up_and_give_the_same_facts(ask):
     orders = permutations(["192.0.2.1", "192.0.2.2", "192.0.2.3"])
     outcomes = [ask("A", list(order), values="192.0.2.2") for order in orders]

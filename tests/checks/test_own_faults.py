@@ -9,13 +9,18 @@ import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from farwatch.checks.address_pace import BURST, RATE
 from farwatch.checks.engine import Engine
+from farwatch.locations.protocol import Assignment
 from farwatch.model.monitor_types import MONITOR_TYPES
 from farwatch.model.network import NetworkSettings
+from farwatch.model.work import Task
+from farwatch_cli.agent.runner import Runner
+from farwatch_cli.agent.schedule import Round, Schedule
 from tests.support.http import http, verdict
 from tests.support.processes import Serve
 from tests.support.servers import Reply, Site, closed_port, wait_for
@@ -160,6 +165,20 @@ def test_serve_keeps_a_healthy_monitors_slots_among_hanging_ones(site, dns, tmp_
         with Serve("-f", tmp_path / "monitors.yaml", *options, preexec_fn=few_descriptors):
             wait_for(lambda: len(seen) >= 3, 45)
     assert seen[2] - seen[1] < 15
+
+
+def test_an_agents_hanging_rounds_do_not_hold_back_the_next(engine, site, clock):
+    results = []
+    uploader = SimpleNamespace(results=SimpleNamespace(append=lambda entries, _: results.extend(entries)))
+    runner = Runner(engine, clock, Schedule(), uploader, lambda _: None)
+    with stalled("127.0.0.2") as port:
+        for number, url in enumerate([f"http://127.0.0.2:{port}"] * 300 + [site.url()]):
+            check = json.dumps({"type": "http", "url": url, "timeout": 50}).encode()
+            assignment = Assignment(task=Task(f"m{number}", "w", 0, 1, b""), check=check, ticket=b"")
+            runner.add(Round(clock.now_ms(), clock.now_ms() + 60_000, [assignment]))
+        runner.step()
+        wait_for(lambda: results)
+        assert (len(results), len(site.requests)) == (1, 1)
 
 
 def test_the_sites_of_one_address_are_started_apart_and_others_do_not_wait_for_them(engine, site, dns):

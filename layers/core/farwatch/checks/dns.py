@@ -23,7 +23,7 @@ from farwatch.model.fields import printable
 from farwatch.model.network import split_endpoint
 from farwatch.model.outcome import Outcome
 
-_HOLD_NAMES = ("CNAME", "MX", "NS", "SOA", "SRV")
+_HOLD_NAMES = ("CNAME", "MX", "NS", "PTR", "SOA", "SRV")
 _FINAL_DOT = re.compile(r"(?<=[^\s.])\.(?=\s|$)")
 
 

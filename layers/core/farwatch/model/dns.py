@@ -1,7 +1,9 @@
 """The DNS monitor."""
 
+import contextlib
+import ipaddress
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -54,12 +56,21 @@ class DnsExpect(Model):
 
 class DnsMonitor(MonitorBase):
     type: Literal["dns"] = "dns"
-    host: HostName = Field(description="The name to look up.")
+    host: HostName = Field(description="The name to look up. For a PTR record, an IP address will do.")
     record: Annotated[RecordType, BeforeValidator(_upper)] = "A"
     name_server: Annotated[str, StringConstraints(max_length=300), AfterValidator(_name_server)] | None = (
         Field(None, description="HOST or HOST:PORT to ask. Default: the location's resolver.")
     )
     expect: DnsExpect = DnsExpect.model_construct()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_address_means_its_reverse_name(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and _upper(fields.get("record")) == "PTR":
+            with contextlib.suppress(ValueError):
+                address = ipaddress.ip_address(str(fields.get("host")).strip())
+                return {**fields, "host": address.reverse_pointer}
+        return fields
 
     @field_validator("expect")
     @classmethod

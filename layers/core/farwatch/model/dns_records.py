@@ -7,12 +7,13 @@ from typing import Literal
 
 from farwatch.model.urls import normalise_host
 
-RecordType = Literal["A", "AAAA", "CNAME", "MX", "NS", "TXT", "CAA", "SOA", "SRV"]
+RecordType = Literal["A", "AAAA", "CNAME", "MX", "NS", "TXT", "CAA", "SOA", "SRV", "PTR"]
 
 _EXAMPLES = {
     "A": "192.0.2.1",
     "AAAA": "2001:db8::1",
     "CNAME": "www.example.com",
+    "PTR": "mail.example.com",
     "NS": "ns1.example.com",
     "MX": "10 mail.example.com",
     "SRV": "10 5 5060 sip.example.com",
@@ -46,7 +47,7 @@ def _normalise(record: RecordType, text: str) -> str:
         case "AAAA", [address]:
             # Python's own spelling of a mapped address differs between releases.
             return socket.inet_ntop(socket.AF_INET6, ipaddress.IPv6Address(address).packed)
-        case (("CNAME" | "NS" | "MX" | "SRV"), [host]):
+        case (("CNAME" | "NS" | "PTR" | "MX" | "SRV"), [host]):
             return _host(host)
         case ("MX", [_, _] as words) | ("SRV", [_, _, _, _] as words):
             return " ".join([*map(_number, words[:-1]), _host(words[-1])])
