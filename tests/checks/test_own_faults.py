@@ -19,6 +19,8 @@ from farwatch.locations.protocol import Assignment
 from farwatch.model.monitor_types import MONITOR_TYPES
 from farwatch.model.network import NetworkSettings
 from farwatch.model.work import Task
+from farwatch.probe.run import run_work
+from farwatch.probe.tasks import Due
 from farwatch_cli.agent.runner import Runner
 from farwatch_cli.agent.schedule import Round, Schedule
 from tests.support.http import http, verdict
@@ -179,6 +181,21 @@ def test_an_agents_hanging_rounds_do_not_hold_back_the_next(engine, site, clock)
         runner.step()
         wait_for(lambda: results)
         assert (len(results), len(site.requests)) == (1, 1)
+
+
+def test_a_result_does_not_wait_for_a_hanging_check_of_its_batch(engine, site, clock, monkeypatch):
+    handed_in = threading.Event()
+    site.routes["/hangs"] = lambda _: Reply(200 if handed_in.wait(20) else 504)
+    due = [Due(Task(path, "w", 0, 1, b""), http(site.url(path), timeout="30s")) for path in ("/", "/hangs")]
+    batches = []
+    monkeypatch.setattr("farwatch.probe.run._HOLD_S", 0.1)
+    monkeypatch.setattr("farwatch.probe.run.due_checks", lambda *_: due)
+    monkeypatch.setattr(
+        "farwatch.probe.run.accept", lambda _, batch: batches.append(batch) or handed_in.set()
+    )
+    work = SimpleNamespace(slot_ms=clock.now_ms(), failing=())
+    run_work(SimpleNamespace(clock=clock), engine, "local", [work], 60)
+    assert [[result.monitor for result in batch.results] for batch in batches] == [["/"], ["/hangs"]]
 
 
 def test_the_sites_of_one_address_are_started_apart_and_others_do_not_wait_for_them(engine, site, dns):

@@ -1,6 +1,7 @@
 """A platform probe: run work, handing in news at once and everything else at the end."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 _SHARDS_PER_NODE = 8
 _PAYLOAD_BYTES = 8 * 1024 * 1024
+_HOLD_S = 15.0
+"""How long a result waits for the rest of its batch. Most batches end sooner, even with a timeout."""
 
 
 class WrongLocation(Exception):
@@ -48,14 +51,14 @@ def run_work(
     # Waiting is billed: what is likely to time out starts first, and waits while the rest are paced.
     checks.sort(key=lambda check: check.task.monitor not in failing)
     pending: list[Result] = []
-    news = False
+    news, hand_in_at = False, time.monotonic() + _HOLD_S
     for progress in observe(engine, backend.clock, checks, failing, start_within_s):
         pending += progress.results
         news = news or progress.news
-        if news and not progress.done:
+        if (news or (pending and time.monotonic() >= hand_in_at)) and not progress.done:
             try:
                 _hand_in(backend, location, pending)
-                pending, news = [], False
+                pending, news, hand_in_at = [], False, time.monotonic() + _HOLD_S
             except BackendError as error:
                 log.warning("results wait for the next flush: %s", error)
     _hand_in(backend, location, pending)
