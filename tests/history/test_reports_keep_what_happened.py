@@ -104,6 +104,28 @@ def test_a_check_counts_though_a_stepped_clock_dates_it_inside_an_old_pause(back
     assert before_and_after_compaction(backend, lambda: monitor_stats(backend, monitor))["checks"] == 1
 
 
+@on_sqlite
+def test_an_incident_counts_after_the_clock_is_stepped_back(backend, clock):
+    [monitor] = make_monitors(backend, "shop", interval="1h")
+    hand_in(backend, [result(monitor, clock.ms)])
+    clock.advance(3600)
+    compacted(backend)
+    clock.advance(-3000)
+    put_incident(backend, monitor, clock.ms - MINUTE_MS, clock.ms)
+    assert before_and_after_compaction(backend, lambda: monitor_stats(backend, monitor))["downtime_s"] == 60
+    clock.advance(7200)
+    assert monitor_stats(backend, monitor)["downtime_s"] == 60
+
+
+@on_sqlite
+def test_so_does_one_in_a_shard_that_was_never_compacted(backend, clock):
+    [monitor] = make_monitors(backend, "shop")
+    clock.advance(-3000)
+    put_incident(backend, monitor, clock.ms - MINUTE_MS, clock.ms)
+    clock.advance(7200)
+    assert monitor_stats(backend, monitor)["incidents"] == 1
+
+
 def test_a_deleted_monitor_stays_in_reports_until_its_purge(backend, clock, api):
     (shop, _), began_ms = make_monitors(backend, "shop", "blog", interval="1h", tags=["web"]), clock.ms
     hand_in(backend, [result(shop, clock.ms)])

@@ -198,8 +198,9 @@ def _timelines(view: View, period: Period) -> dict[str, Timeline]:
             if (timeline := timelines.setdefault(key, stored)) is not stored:
                 timeline.absorb(stored.observed, stored.outages.values())
     # A shard that was never compacted is new, and must not cost a read of every incident there has been.
+    # The day allows for a clock that was stepped back since its monitors were made.
     since_ms = min(
-        catalog.incidents_ms or min(monitor.created_ms for monitor in view.by_shard[shard])
+        catalog.incidents_ms or min(monitor.created_ms for monitor in view.by_shard[shard]) - DAY_MS
         for shard, catalog in view.catalogs.items()
     )
     still_open = {key: ids for key, timeline in timelines.items() if (ids := timeline.open_ids())}
