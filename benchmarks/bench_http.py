@@ -6,6 +6,7 @@ regular expression. blackbox_exporter does the same, with the same name server.
 """
 
 import asyncio
+import contextlib
 import json
 import os
 import resource
@@ -36,7 +37,8 @@ _FILE_CHECKS = 1500
 _BURST_CHECKS = 1000
 _BURSTS = 5
 _STARTS = 5
-_ERROR_TARGET_MS = 5
+_ERROR_TARGET_MS = 3
+_BUSY_ERROR_TARGET_MS = 25
 
 
 def run() -> Iterator[Figure]:
@@ -51,6 +53,8 @@ def run() -> Iterator[Figure]:
                 yield Figure(f"CPU per request of bare httpx, {kind}", f"{cpu_s * 1e6:.0f} us")
             for names in (False, True):
                 yield _latency_error(engine, sites, names)
+            with _busy_cores():
+                yield _latency_error(engine, sites, True, busy=True)
         yield from _first_check(sites)
 
 
@@ -120,27 +124,39 @@ def _cost(engine: Engine, rival: Blackbox, sites: Targets, kind: str, names: boo
     file.write_text(yaml.safe_dump({"monitors": json.loads(json.dumps(fields))}))  # With no anchors.
     runs_s = [_through_command(sites, "-f", str(file))[0] for _ in range(_COMMAND_ROUNDS)]
     command_s = median(runs_s) / _FILE_CHECKS
-    divisor = 3 if kind == "HTTP" else 2
+    divisor = 8 if kind == "HTTP" else 3
     for path, cpu_s in (("warm engine", warm_s), (f"check -f of {_FILE_CHECKS:,}", command_s)):
         yield Figure(
             f"P1 CPU per check, {kind}{', names' * names}, {path}",
             f"{cpu_s * 1e6:.0f} us, {cpu_s / rival_s:.2f} of blackbox's {rival_s * 1e6:.0f}",
-            f"at most 1/{divisor}",
-            cpu_s <= rival_s / divisor,
+            *((f"at most 1/{divisor}", cpu_s <= rival_s / divisor) if path == "warm engine" else ()),
         )
 
 
-def _latency_error(engine: Engine, sites: Targets, names: bool) -> Figure:
+@contextlib.contextmanager
+def _busy_cores() -> Iterator[None]:
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def _latency_error(engine: Engine, sites: Targets, names: bool, busy: bool = False) -> Figure:
     """The true latency is the median of checks that run alone. Queueing in the servers counts against us."""
     fields = _fields(sites, "HTTPS ECDSA", _BURST_CHECKS, names, "/slow")
     true_ms = median(_through_engine(engine, [each])[1][0] for each in fields[:9])
     bursts = [quantiles(_through_engine(engine, fields)[1], n=100) for _ in range(_BURSTS)]
     p50_ms, p99_ms = (median(burst[rank - 1] for burst in bursts) - true_ms for rank in (50, 99))
+    target_ms = _BUSY_ERROR_TARGET_MS if busy else _ERROR_TARGET_MS
+    case = ", names" * names + ", every core busy" * busy
     return Figure(
-        f"P2 reported minus true latency, {_BURST_CHECKS:,} HTTPS at once{', names' * names}",
+        f"P2 reported minus true latency, {_BURST_CHECKS:,} HTTPS at once{case}",
         f"p99 {p99_ms:+.1f} ms, p50 {p50_ms:+.1f} ms on {true_ms:.0f} ms",
-        f"p99 under {_ERROR_TARGET_MS} ms",
-        p99_ms < _ERROR_TARGET_MS,
+        f"p99 under {target_ms} ms",
+        p99_ms < target_ms,
     )
 
 

@@ -248,6 +248,7 @@ def test_a_recheck_keeps_2_mb_of_body_and_a_batch_keeps_16(engine, site):
         ({"body": {"a": "hunter2" * 9000}}, "at most"),
         ({"ip_version": 6, "url": "http://127.0.0.1"}, "not such an address"),
         ({"method": "GET /x"}, "expected an HTTP method"),
+        ({"invert": True, "auth": {"token_url": "a.test", "client_id": "a", "client_secret": "b"}}, "OAuth"),
         ({"method": "connect"}, "opens a tunnel"),
         ({"auth": {"client_id": "a", "client_secret": "hunter2"}}, "needs token_url"),
         ({"auth": {"bearer": "hunter2", "scope": "a"}}, "either username"),

@@ -105,7 +105,11 @@ def test_no_token_is_a_failure_of_its_own_that_shows_no_secret(engine, site, pro
     provider.default = reply
     auth = provider.auth if reply else {**provider.auth, "token_url": f"http://127.0.0.1:{closed_port()}"}
     [outcome] = engine.submit([http(site.url(), auth=auth)], recheck=True).outcomes()
-    assert (verdict(outcome), site.requests) == ("down token_failed", [])
+    assert (verdict(outcome), site.requests) == (
+        "down token_failed" if reply else "down connection_refused",
+        [],
+    )
+    assert outcome.detail.startswith("no token from http://127.0.0.1")
     assert cause in outcome.detail
     assert "hunter2" not in repr(outcome)
 

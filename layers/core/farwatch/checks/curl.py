@@ -10,10 +10,9 @@ from functools import lru_cache
 from hashlib import blake2s
 from typing import Any
 
-from curl_cffi import CurlMOpt, CurlOpt, CurlSslVersion, ffi, lib
-
 from farwatch.checks import USER_AGENT
 from farwatch.checks.curl_handle import Ending, Handle, Reader
+from farwatch.checks.libcurl import CurlMOpt, CurlOpt, CurlSslVersion, ffi, lib
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 BASE_HEADERS = (b"Accept-Language: *",)
@@ -23,6 +22,7 @@ _NO_SOCKET = -1
 _POLL_REMOVE = 4
 _NUMBERS = {
     CurlOpt.NOSIGNAL: 1,
+    CurlOpt.BUFFERSIZE: 64 * 1024,  # Most pages then take one read. All transfers share the buffer.
     CurlOpt.FRESH_CONNECT: 1,
     CurlOpt.FORBID_REUSE: 1,
     CurlOpt.SSL_SESSIONID_CACHE: 0,

@@ -6,7 +6,7 @@ This uses curl_cffi's bindings directly. Its own classes keep a handle for one r
 import asyncio
 from typing import Any, Protocol
 
-from curl_cffi import CurlInfo, CurlOpt, ffi, lib
+from farwatch.checks.libcurl import CurlInfo, CurlOpt, ffi, lib
 
 _PAUSE = 0x10000001
 _ABORT = 0xFFFFFFFF

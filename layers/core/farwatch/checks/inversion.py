@@ -5,7 +5,7 @@ from farwatch.model.fields import printable
 from farwatch.model.outcome import MAX_DETAIL_CHARS, Outcome
 
 _PROVE_NOTHING = frozenset(
-    {"blocked_target", "bot_challenge", "token_failed", "tls_name_mismatch", "tls_invalid", "tls_revoked"}
+    {"blocked_target", "bot_challenge", "tls_name_mismatch", "tls_invalid", "tls_revoked"}
     | set(CERTIFICATE_ERRORS.values())
 )
 """These stopped the check short of the target, which may be wide open. They stay failures."""

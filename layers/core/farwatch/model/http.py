@@ -226,6 +226,14 @@ class HttpMonitor(HttpRequest, MonitorBase):
     type: Literal["http"] = "http"
     sub_checks: SubChecks = SubChecks.model_construct()
 
+    @model_validator(mode="after")
+    def _inverts_only_its_own_failure(self) -> Self:
+        if self.invert and self.auth and self.auth.token_url:
+            raise ValueError(
+                "invert cannot be used with OAuth: a failure to get a token would look like success"
+            )
+        return self
+
     @property
     def target(self) -> str:
         return parse_url(self.url).display

@@ -4,11 +4,10 @@ import errno
 import os
 import re
 
-from curl_cffi import CurlECode, CurlInfo
-
 from farwatch.checks.curl_handle import Handle
 from farwatch.checks.failure import CERTIFICATE_ERRORS, OUR_ERRNOS, Failure, Unobserved
 from farwatch.checks.http.response import Response
+from farwatch.checks.libcurl import CurlECode, CurlInfo
 
 _MALFORMED = (
     CurlECode.UNSUPPORTED_PROTOCOL,  # An odd status line.

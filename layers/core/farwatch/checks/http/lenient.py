@@ -9,8 +9,6 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable
 
-from curl_cffi import CurlECode, CurlInfo, CurlOpt, _wrapper, ffi  # type: ignore[attr-defined]
-
 from farwatch.checks import USER_AGENT
 from farwatch.checks.curl import ACCEPT_ENCODING
 from farwatch.checks.curl_handle import Handle
@@ -18,13 +16,14 @@ from farwatch.checks.failure import Failure
 from farwatch.checks.http.errors import closed_without_notice
 from farwatch.checks.http.request import Message, cookie_host, cookies_for, own_cookies
 from farwatch.checks.http.response import Response
+from farwatch.checks.libcurl import LIBRARY_PATH, CurlECode, CurlInfo, CurlOpt, ffi
 
 _MAX_HEAD_BYTES = 300 * 1024
 _STEP_BYTES = 4096
 """Other checks get a turn after each piece of this size."""
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{1,15}(?=[\s;])")
 
-_LIBCURL = ctypes.CDLL(_wrapper.__file__)
+_LIBCURL = ctypes.CDLL(LIBRARY_PATH)
 """curl_cffi has no bindings for `curl_easy_send` and `curl_easy_recv`, although its library exports them."""
 
 Pieces = AsyncIterator[bytes]

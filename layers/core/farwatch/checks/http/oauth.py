@@ -53,8 +53,6 @@ async def new_token(request: HttpRequest, visit: Visit) -> str:
         fields = _fields(response.body(JSON_BYTES))
     except Failure as failure:
         failure.detail = f"{where}: {failure.detail}"
-        if failure.status == "down" and failure.error != "blocked_target":
-            failure.error = "token_failed"
         raise
     finally:
         visit.close()

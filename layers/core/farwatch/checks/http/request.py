@@ -6,9 +6,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from curl_cffi import CurlOpt
-
 from farwatch.checks.curl_handle import Handle
+from farwatch.checks.libcurl import CurlOpt
 from farwatch.model.credentials import ClientCertificate
 from farwatch.model.endpoints import is_address
 from farwatch.model.http import FORM, HttpRequest

@@ -113,7 +113,7 @@ class Response(Head):
         await self._read_held()
         self.complete = complete and not (self.stopped or self.settled_at)
         if self.search and self.search.pending:
-            await self.search.feed(b"", last=self.complete, now=True)
+            await self.search.feed(b"", last=not self.stopped, now=True)
 
     def accept_timeout(self) -> bool:
         """Whether it can be judged although time ran out."""

@@ -3,14 +3,13 @@
 import math
 import time
 
-from curl_cffi import CurlInfo, CurlOpt
-
 from farwatch.checks.curl_handle import Ending, Handle
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.guard import is_public
 from farwatch.checks.http.errors import ended_cleanly, is_fussy, is_timeout, transfer_failure
 from farwatch.checks.http.request import Hop, build_message, set_message, set_tls
 from farwatch.checks.http.response import Response
+from farwatch.checks.libcurl import CurlInfo, CurlOpt
 from farwatch.checks.session import Session
 from farwatch.model.outcome import Timings
 from farwatch.model.urls import Url
