@@ -4,10 +4,12 @@ import gzip
 import itertools
 import time
 import tracemalloc
+import zlib
 
 import brotli
 import pytest
 
+from farwatch.checks.http.codings import Decoder
 from tests.support.http import http, raw, verdict
 from tests.support.odd_responses import CHUNKED, GZIP, GZIPPED, ODD, PAGE
 from tests.support.servers import Reply
@@ -47,8 +49,9 @@ def then_silence(start):
         lambda page: raw(ODD, body=page[-MB:]),
         lambda page: raw(GZIP, body=gzip.compress(page, 1)),
         lambda page: raw(b"Content-Encoding: br", body=brotli.compress(page, quality=1)),
+        lambda page: raw(b"Content-Encoding: br", body=brotli.compress(page, quality=1) + b"garbage"),
     ],
-    ids=["400 KB", "5 MB", "odd header", "gzip", "brotli"],
+    ids=["400 KB", "5 MB", "odd header", "gzip", "brotli", "brotli, then garbage"],
 )
 def test_text_at_the_end_of_a_long_page_is_found(verdicts, site, wire, recheck):
     site.default = wire(b"<p>row</p>" * (MB // 2) + b"Fatal error 42")
@@ -175,3 +178,19 @@ def test_forbidden_text_that_may_come_after_the_timeout_is_degraded(check, site,
 def test_a_long_page_that_is_cut_short_fails_only_if_the_verdict_needs_the_rest(verdicts, site, recheck):
     site.default = raw(b"Content-Length: 999999", body=PAGE + b"x" * 400_000, length=False)
     assert verdicts(WELCOME, {"not_contains": "sorry"}, recheck=recheck) == ["up", "down incomplete_response"]
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 1000, 100_000])
+@pytest.mark.parametrize(
+    ("coding", "compress"),
+    [
+        ("gzip", gzip.compress),
+        ("deflate", zlib.compress),
+        ("br", lambda page: brotli.compress(page, quality=4)),
+    ],
+)
+def test_decompression_gives_the_same_bytes_however_they_are_cut(coding, compress, piece_bytes):
+    page = b"".join(b"<p>row %d</p>" % number for number in range(20_000))
+    wire, decoder = compress(page) + b"<!-- cached -->", Decoder([coding])
+    pieces = (wire[at : at + piece_bytes] for at in range(0, len(wire), piece_bytes))
+    assert b"".join(output for piece in pieces for output in decoder.feed(piece)) == page

@@ -3,6 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 
 STEP_BYTES = 32 * 1024
 _MAX_LAYERS = 5
@@ -133,11 +134,7 @@ class _Brotli:
 
 
 def _zstd() -> Layer:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
     options = {int(zstd.DecompressionParameter.window_log_max): _ZSTD_WINDOW_LOG}
     frame = zstd.ZstdDecompressor(options=options)
 
