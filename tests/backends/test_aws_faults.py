@@ -12,12 +12,14 @@ from botocore.exceptions import ReadTimeoutError
 from moto.core.botocore_stubber import BotocoreStubber
 from urllib3 import HTTPResponse
 
-from farwatch.backends.aws.calls import ATTEMPTS
+from farwatch.backends.aws.calls import ATTEMPTS, THROTTLED_ATTEMPTS
 from farwatch.backends.aws.clients import REQUEST_ATTEMPTS
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.queues import ALERTS, RESULTS, Message
 from farwatch.backends.table import ABSENT, Delete, Key, Put
+from farwatch.monitors.record import list_monitors
 from tests.support.backends import NAMES, open_backend
+from tests.support.deployment import WORKSPACE
 
 A, B = Key("p", "a"), Key("p", "b")
 
@@ -126,11 +128,12 @@ def test_unprocessed_writes_and_reads_are_repeated_in_batches_that_dynamodb_acce
 
 
 def test_a_batch_that_stays_unprocessed_backs_off_and_then_fails(backend, wire):
-    wire.faults.update(BatchWriteItem=[all_unprocessed] * ATTEMPTS, BatchGetItem=[all_unprocessed] * ATTEMPTS)
+    faults = [all_unprocessed] * THROTTLED_ATTEMPTS
+    wire.faults.update(BatchWriteItem=list(faults), BatchGetItem=list(faults))
     with pytest.raises(BackendError):
         backend.table.write_many([Put(A, b"")])
     assert wire.pauses == sorted(wire.pauses)
-    assert 0.5 < sum(wire.pauses) < 2
+    assert 3 < sum(wire.pauses) < 7
     with pytest.raises(BackendError):
         backend.table.get_many([A])
 
@@ -140,8 +143,12 @@ def test_a_batch_that_stays_unprocessed_backs_off_and_then_fails(backend, wire):
     [
         ([cancelled("None", "ConditionalCheckFailed")], Conflict),
         ([cancelled("TransactionConflict", "None")] * ATTEMPTS, Conflict),
-        ([cancelled("None", "ThrottlingError")], BackendError),
-        ([cancelled("TransactionConflict", "ProvisionedThroughputExceeded")], BackendError),
+        ([cancelled("None", "ThrottlingError")] * THROTTLED_ATTEMPTS, BackendError),
+        ([cancelled("TransactionConflict", "ThrottlingError")] * THROTTLED_ATTEMPTS, BackendError),
+        ([cancelled("ThrottlingError", "ConditionalCheckFailed")], Conflict),
+        ([cancelled("ThrottlingError", "ValidationError")], BackendError),
+        ([cancelled("None", "ItemCollectionSizeLimitExceeded")], BackendError),
+        ([cancelled()], BackendError),
         ([refusal("TransactionInProgressException")] * REQUEST_ATTEMPTS, BackendError),
     ],
 )
@@ -149,6 +156,30 @@ def test_a_cancelled_transaction_is_a_conflict_only_if_it_lost_a_race(backend, w
     wire.faults["TransactWriteItems"] = list(faults)
     with pytest.raises(error):
         backend.table.write(Put(A, b""), Put(B, b""))
+    assert len(wire.requests["TransactWriteItems"]) == len(faults)
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ("None", "ThrottlingError"),
+        ("ProvisionedThroughputExceeded", "None"),
+        ("RequestLimitExceeded", "RequestLimitExceeded"),
+        ("TransactionConflict", "ThrottlingError"),
+    ],
+)
+def test_a_throttled_transaction_waits_some_seconds_for_the_table(backend, wire, codes):
+    wire.faults["TransactWriteItems"] = [cancelled(*codes)] * (THROTTLED_ATTEMPTS - 1)
+    backend.table.write(Put(A, b"1", ABSENT), Put(B, b"2", ABSENT))
+    assert set(backend.table.get_many([A, B])) == {A, B}
+    assert 3 < sum(wire.pauses) < 7
+
+
+def test_an_apply_finishes_on_a_table_that_throttles_every_other_transaction(deployment, wire):
+    wire.faults["TransactWriteItems"] = [cancelled("ThrottlingError"), lambda _, moto: moto()] * 100
+    deployment.apply([{"name": f"site-{n}", "url": f"https://example.com/{n}"} for n in range(12)])
+    assert len(list(list_monitors(deployment.backend, WORKSPACE))) == 12
+    assert wire.pauses
 
 
 def test_a_write_that_collides_with_a_transaction_is_tried_again_before_it_conflicts(backend, wire):

@@ -14,6 +14,9 @@ from farwatch.backends.errors import BackendError
 T = TypeVar("T")
 
 ATTEMPTS = 7
+"""With pauses of 1.6 s at most in all."""
+THROTTLED_ATTEMPTS = 9
+"""With pauses of 3.2 to 6.4 s in all, because a table's capacity returns only second by second."""
 FIRST_PAUSE_S = 0.025
 
 
@@ -34,9 +37,9 @@ def was_resent(error: ClientError) -> bool:
     return error.response.get("ResponseMetadata", {}).get("RetryAttempts", 0) > 0
 
 
-def attempts() -> Iterator[int]:
-    """Turns for what botocore does not retry, with growing pauses of 1.6 s at most in all."""
-    for number in range(ATTEMPTS):
+def attempts(most: int = ATTEMPTS) -> Iterator[int]:
+    """Turns for what botocore does not retry, with growing pauses."""
+    for number in range(most):
         if number:
             sleep(random.uniform(0.5, 1) * FIRST_PAUSE_S * 2 ** (number - 1))
         yield number

@@ -7,7 +7,15 @@ from botocore.exceptions import ClientError
 
 from farwatch.backends import limits
 from farwatch.backends.aws import items
-from farwatch.backends.aws.calls import attempts, aws_errors, chunks, error_code, was_resent
+from farwatch.backends.aws.calls import (
+    ATTEMPTS,
+    THROTTLED_ATTEMPTS,
+    attempts,
+    aws_errors,
+    chunks,
+    error_code,
+    was_resent,
+)
 from farwatch.backends.aws.clients import Clients
 from farwatch.backends.aws.items import Wire
 from farwatch.backends.clock import Clock
@@ -18,6 +26,8 @@ from farwatch.backends.table_rules import now_s, sort_range
 READS_PER_BATCH = 100
 WRITES_PER_BATCH = 25
 MAX_PAGE_ITEMS = 100_000
+_THROTTLED = {"ThrottlingError", "ProvisionedThroughputExceeded", "RequestLimitExceeded"}
+"""Reasons for a cancelled transaction. botocore retries a throttled call, but not these."""
 
 
 class DynamoTable:
@@ -107,7 +117,7 @@ class DynamoTable:
 
     def _get_batch(self, keys: Sequence[Key]) -> Iterator[Item]:
         pending: Any = {self._name: {"Keys": [items.encode_key(key) for key in keys]}}
-        for _ in attempts():
+        for _ in attempts(THROTTLED_ATTEMPTS):
             pending[self._name]["ConsistentRead"] = True
             reply = self._client().batch_get_item(RequestItems=pending)
             yield from self._live(reply["Responses"].get(self._name, []))
@@ -119,7 +129,7 @@ class DynamoTable:
         pending: Any = {
             self._name: [{f"{items.action(write)}Request": items.subject(write)} for write in writes]
         }
-        for _ in attempts():
+        for _ in attempts(THROTTLED_ATTEMPTS):
             if not (pending := self._client().batch_write_item(RequestItems=pending).get("UnprocessedItems")):
                 return
         raise BackendError("DynamoDB kept leaving writes unprocessed")
@@ -150,7 +160,8 @@ class DynamoTable:
 
     def _transact(self, writes: Sequence[Write]) -> None:
         # botocore adds a request token, so a transaction that it resends is applied once.
-        for _ in attempts():
+        collisions = 0
+        for _ in attempts(THROTTLED_ATTEMPTS):
             actions: Any = [{items.action(write): self._request(write)} for write in writes]
             try:
                 self._client().transact_write_items(TransactItems=actions)
@@ -160,6 +171,9 @@ class DynamoTable:
                 codes = {reason.get("Code", "None") for reason in reasons} - {"None"}
                 if "ConditionalCheckFailed" in codes:
                     raise Conflict("an item of the transaction is not as expected") from error
-                if codes != {"TransactionConflict"}:
+                if not codes or codes - _THROTTLED - {"TransactionConflict"}:
                     raise
-        raise Conflict("the transaction kept colliding with others")
+                collisions += not codes & _THROTTLED
+                if collisions == ATTEMPTS:
+                    raise Conflict("the transaction kept colliding with others") from error
+        raise BackendError("DynamoDB kept throttling a transaction")
