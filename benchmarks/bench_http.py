@@ -17,6 +17,7 @@ import time
 from collections.abc import Iterator, Sequence
 from statistics import median, quantiles
 from typing import Any
+from unittest.mock import patch
 
 import httpx
 import yaml
@@ -44,7 +45,9 @@ _BUSY_ERROR_TARGET_MS = 25
 def run() -> Iterator[Figure]:
     raise_descriptor_limit()
     with targets(RESOLVER) as sites, blackbox(sites) as rival:
-        with Engine(NetworkSettings.parse(["127.0.0.1"], sites.ca_file, sites.resolver, None)) as engine:
+        settings = NetworkSettings.parse(["127.0.0.1"], sites.ca_file, sites.resolver, None)
+        # Every target here has one address. Real ones have many, and would not wait for each other.
+        with patch("farwatch.checks.address_pace.BURST", 10**6), Engine(settings) as engine:
             for names in (False, True):
                 for kind in KINDS:
                     yield from _cost(engine, rival, sites, kind, names)

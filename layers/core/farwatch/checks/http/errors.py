@@ -26,7 +26,7 @@ _OURS = (
     CurlECode.SSL_CERTPROBLEM,
     CurlECode.SSL_CIPHER,
 )
-_CODES = {
+_CODES: dict[int, str] = {
     CurlECode.SSL_CONNECT_ERROR: "tls_handshake",
     CurlECode.SSL_PINNEDPUBKEYNOTMATCH: "tls_invalid",
     CurlECode.GOT_NOTHING: "empty_response",
