@@ -55,7 +55,9 @@ class _Run:
 
     def _begin(self) -> None:
         account, scheduler, scenario = self.account, self.scheduler, self.scenario
-        scheduler.now_ms -= 5000
+        scheduler.now_ms -= 10_000
+        self.cloud.tick("sweep", scheduler.now_ms)  # The deployment is older than its monitors.
+        scheduler.sleep(5000)
         self.cloud.start("api", partial(people.set_up, account, self.credentials))
         scheduler.sleep(5000)
         account.note(f"features: {', '.join(sorted(scenario.features))}")
@@ -147,7 +149,10 @@ class _Run:
             self._check_report(list(map(account.named, self.scenario.jobs)))
         self.cloud.ticking = self.viewer.watching = False
         self.agent.switch_off()
-        self.scheduler.sleep(12 * MINUTE_MS - min(self.scheduler.step_ms, 0))
+        for _ in range(0, -self.scheduler.step_ms, 5 * MINUTE_MS):  # Until no result is dated in the future.
+            self.cloud.tick("compact", self.scheduler.wall_ms())
+            self.scheduler.sleep(5 * MINUTE_MS)
+        self.scheduler.sleep(12 * MINUTE_MS)
         self._check_history()
         for wait_ms in (0, DAY_MS) if self.scenario.crosses_midnight else (0,):
             self.scheduler.sleep(wait_ms)

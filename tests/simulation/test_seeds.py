@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import count
 from pathlib import Path
 from typing import get_args
 
@@ -11,7 +12,7 @@ import pytest
 
 from simulation.__main__ import main
 from simulation.run import simulate
-from simulation.scenario import Feature, Mishap, Trouble
+from simulation.scenario import Feature, Mishap, Scenario, Trouble
 
 QUICK = range(30)
 ROOT = Path(__file__).parents[2]
@@ -30,10 +31,16 @@ def test_the_promises_hold_under_every_kind_of_fault():
 
 
 def test_a_seed_replays_alike_in_another_process():
+    seed = next(
+        seed
+        for seed in count()
+        if "crash" in (scenario := Scenario(seed)).rates
+        and scenario.features >= {"agent", "heartbeats", "status page"}
+    )
     simulate(3)  # Nothing may be left over from an earlier seed.
-    here = simulate(4, traced=True).trace
+    here = simulate(seed, traced=True).trace
     there = subprocess.run(
-        [sys.executable, "-m", "simulation", "--replay", "4"],
+        [sys.executable, "-m", "simulation", "--replay", str(seed)],
         cwd=ROOT,
         env={**os.environ, "PYTHONHASHSEED": "1"},
         capture_output=True,

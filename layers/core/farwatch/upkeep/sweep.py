@@ -77,5 +77,5 @@ def _unannounced_alerts(backend: Backend) -> int:
     }
     if not subjects or backend.queues.depth(ALERTS).waiting > _BACKLOG:
         return 0
-    outbox.announce(backend, subjects)
+    outbox.announce(backend, sorted(subjects))
     return len(subjects)
