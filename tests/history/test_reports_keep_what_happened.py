@@ -192,3 +192,17 @@ def test_an_outage_soon_after_the_clock_is_set_back_stays_in_reports(backend, cl
     clock.advance(600)
     stats = before_and_after_compaction(backend, lambda: monitor_stats(backend, monitor, "7d"))
     assert (stats["incidents"], stats["downtime_s"]) == (1, 60)
+
+
+@on_sqlite
+def test_an_outage_is_kept_if_a_clock_that_was_set_back_catches_up_between_compactions(backend, clock):
+    [monitor] = make_monitors(backend, "shop")
+    clock.advance(3600)
+    hand_in(backend, [result(monitor, clock.ms)])
+    compacted(backend)
+    clock.advance(-900)
+    hand_in(backend, [result(monitor, clock.ms, status="down")])
+    put_incident(backend, monitor, clock.ms, clock.ms + MINUTE_MS)
+    clock.advance(960)
+    compacted(backend)
+    assert monitor_stats(backend, monitor, "7d")["downtime_s"] == 60

@@ -15,6 +15,7 @@ from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key
 from farwatch.history.catalog import Editor, widen
 from farwatch.history.covers import Cover
+from farwatch.history.leases import LEASE_MS
 from farwatch.history.packs import key_of, read_pack, ref_of, write_pack
 from farwatch.history.periods import Period, floor, month_of, months
 from farwatch.history.recent import Recent, decode_recent
@@ -168,7 +169,8 @@ def _outages(editor: Editor, keys: Iterable[str]) -> dict[str, list[Outage]]:
     latest = read_pack(editor.backend, catalog.months.get(month_of(catalog.incidents_ms).start_ms))
     still_open = {key: decode_timeline(encoded).open_ids() for key, encoded in latest.items()}
     workspaces = {ref_of(key).workspace for key in members}
-    changed = changed_outages(editor.backend, workspaces, catalog.incidents_ms, still_open)
+    # A clock that is set back may catch up unseen, while the lease of a run that crashed holds others off.
+    changed = changed_outages(editor.backend, workspaces, catalog.incidents_ms - 2 * LEASE_MS, still_open)
     return {key: outages for key, outages in changed.items() if key in members}
 
 
