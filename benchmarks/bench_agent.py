@@ -16,8 +16,8 @@ from benchmarks import Figure
 from benchmarks.http_targets import targets
 from farwatch.locations import protocol
 from farwatch.locations.protocol import Entry, Part, Receipt, Upload, pack, turns_digest, unpack
-from farwatch.model.batch import Result
-from farwatch.model.outcome import Outcome, Timings
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Outcome, Timings
 from soak.usage import cpu_s, peak_bytes
 from tests.support.agents import AgentProcess, Line
 from tests.support.processes import Serve, farwatch

@@ -19,9 +19,9 @@ from farwatch.alerts.manage import create_channel
 from farwatch.backends import Backend
 from farwatch.backends.queues import ALERTS, ANSWERS, RECHECKS, RESULTS, WORK, Queue
 from farwatch.backends.sqlite import open_backend
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
 from farwatch.incidents.store import list_incidents
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.workspaces.access import Actor
 from farwatch_cli.local.invoke import feed, invoke, scheduled_event

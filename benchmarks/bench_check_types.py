@@ -19,8 +19,8 @@ from benchmarks import Figure
 from benchmarks.blackbox import Blackbox
 from benchmarks.http_targets import Targets, targets
 from farwatch.checks.engine import Engine
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
 from farwatch_cli.network_options import raise_descriptor_limit
 from tests.support.nginx import nginx, running
 from tests.support.rdap import domain_reply

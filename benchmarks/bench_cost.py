@@ -22,11 +22,11 @@ from botocore.session import Session
 from benchmarks import Figure
 from benchmarks.http_targets import Targets, targets
 from farwatch.checks.engine import Engine
+from farwatch.checks.model import MonitorBase
 from farwatch.checks.pacer import nominal_cost_s
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
-from farwatch.model.times import MINUTE_MS
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.times import MINUTE_MS
 from farwatch_cli.cost import egress, model
 from farwatch_cli.cost.prices import EGRESS, prices, usd_without_egress
 from farwatch_cli.cost.usage import CALL_CPU_S, GB, MONTH_S, Usage

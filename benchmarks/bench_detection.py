@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import Figure
 from farwatch.backends.sqlite import open_backend
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 from farwatch_functions import runtime
 from tests.support.clock import FakeClock
 from tests.support.deployment import Deployment

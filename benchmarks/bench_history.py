@@ -17,11 +17,11 @@ from benchmarks import Figure
 from benchmarks.history_load import USD, Fleet, Meter, invent_past, repeat_hour
 from farwatch.backends.parallel import chunks
 from farwatch.backends.sqlite import open_backend
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history.catalog import Editor, load_catalogs
 from farwatch.history.packs import PACKS
 from farwatch.history.parquet import RESULTS
-from farwatch.model.network import NetworkSettings
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch_functions import runtime
 from soak.usage import peak_bytes
 from tests.support.api import client

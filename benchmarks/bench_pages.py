@@ -4,14 +4,15 @@ import re
 from urllib.parse import urlsplit
 
 from benchmarks.bench_history import large_deployment, timed
-from farwatch.backends import LOCAL, records
+from farwatch.backends import LOCAL
+from farwatch.fields.network import NetworkSettings
 from farwatch.incidents.state import State
 from farwatch.incidents.store import list_incidents, state_key
 from farwatch.locations.health import NodeReport, note_batch
-from farwatch.model.network import NetworkSettings
-from farwatch.model.status_page import MAX_COMPONENTS
 from farwatch.monitors.record import list_monitors
 from farwatch.monitors.watch import Watched, watch_key
+from farwatch.status_pages.model import MAX_COMPONENTS
+from farwatch.store import records
 from farwatch.workspaces import accounts
 from farwatch_functions import runtime
 from farwatch_functions.api.pages.replies import refusal

@@ -14,15 +14,15 @@ from benchmarks import Figure
 from farwatch.backends import Backend
 from farwatch.backends.queues import RESULTS
 from farwatch.backends.sqlite import open_backend
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.drain.record import drain_pointer
 from farwatch.intake.accept import accept
-from farwatch.model.batch import Batch, Result
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.outcome import Outcome, Timings
 from farwatch.monitors import manifests
 from farwatch.monitors.dispatch import dispatch
 from farwatch.monitors.record import load_monitors
 from farwatch.monitors.store import Change, save_monitors
+from farwatch.results.batch import Batch, Result
+from farwatch.results.outcome import Outcome, Timings
 from farwatch.workspaces.access import Actor
 from tests.support.clock import FakeClock
 

@@ -14,8 +14,8 @@ import yaml
 from benchmarks import Figure
 from farwatch.backends import Backend
 from farwatch.backends.sqlite import open_backend
-from farwatch.model.status_page import StatusPage
-from farwatch.model.times import DAY_MS
+from farwatch.fields.times import DAY_MS
+from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.pages import save_page
 from farwatch.status_pages.publish import publish
 from farwatch.status_pages.schedule import REFRESH_MS, Publish

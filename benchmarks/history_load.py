@@ -8,6 +8,8 @@ from msgspec.msgpack import encode
 from msgspec.structs import replace
 
 from farwatch.backends.table import Item, Put
+from farwatch.fields.spans import clip
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history.catalog import Editor
 from farwatch.history.packs import key_of, read_pack, write_pack
 from farwatch.history.periods import Period, floor, months
@@ -16,10 +18,8 @@ from farwatch.history.rollups import rollup_writes
 from farwatch.history.series import decode_checks, encode_checks
 from farwatch.history.tally import tally_of
 from farwatch.history.timelines import Outage, Timeline, encode_timeline
-from farwatch.model.batch import Result
-from farwatch.model.outcome import Outcome, Timings
-from farwatch.model.spans import clip
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Outcome, Timings
 from tests.support.history import Tapped, hand_in
 
 USD = {"writes": 0.625e-6, "reads": 0.125e-6, "puts": 5e-6, "gets": 0.4e-6, "lambda_s": 1.769 * 0.0000133334}

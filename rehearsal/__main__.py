@@ -10,10 +10,10 @@ import msgspec
 from standardwebhooks import Webhook
 
 from farwatch.backends.queues import RESULTS, WORK
+from farwatch.fields.times import format_time
 from farwatch.incidents.baseline import BASELINES
 from farwatch.intake.accept import PAYLOADS
-from farwatch.model.batch import Batch
-from farwatch.model.times import format_time
+from farwatch.results.batch import Batch
 from farwatch_infra import account
 from rehearsal.emulator import emulator
 from rehearsal.stage import Stage, step, until

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
 
+from farwatch.fields.spans import Span
+from farwatch.fields.times import format_time
 from farwatch.incidents.state import Incident, Sighting
-from farwatch.model.batch import Result
-from farwatch.model.outcome import Status
-from farwatch.model.spans import Span
-from farwatch.model.times import format_time
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Status
 from simulation.scenario import FOREVER_MS, Mishap, Scenario
 from simulation.scheduler import Scheduler
 

@@ -10,10 +10,10 @@ import msgspec
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.queues import ANSWERS, RECHECKS, RESULTS, Message, Queue, Received
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.times import MINUTE_MS
 from farwatch.intake.accept import node_of, payload_key, point_at
-from farwatch.model.batch import Batch, Pointer
-from farwatch.model.network import NetworkSettings
-from farwatch.model.times import MINUTE_MS
+from farwatch.results.batch import Batch, Pointer
 from farwatch_cli.local.gateway import http_event
 from farwatch_cli.local.invoke import invoke, scheduled_event, sqs_event
 from farwatch_functions.catalogue import FUNCTIONS

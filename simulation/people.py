@@ -7,16 +7,16 @@ from typing import Any, cast
 from farwatch.alerts.manage import create_channel
 from farwatch.backends import Backend
 from farwatch.drain.heartbeats import ping_path
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.history.view import View
-from farwatch.incidents.planned_work import save_window
 from farwatch.locations.enrolment import add_node
-from farwatch.model.errors import BadInput
-from farwatch.model.maintenance import MaintenanceWindow
-from farwatch.model.status_page import StatusPage
-from farwatch.model.times import MINUTE_MS, format_time
+from farwatch.maintenance.manage import save_window
+from farwatch.maintenance.model import MaintenanceWindow
 from farwatch.monitors.lifecycle import act_on_monitor, edit_monitor, parse_monitor
 from farwatch.monitors.record import list_monitors
 from farwatch.monitors.store import Change, save_monitors
+from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.pages import save_page
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM

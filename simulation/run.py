@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from farwatch.backends import Backend
+from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.tail import stored_items
 from farwatch.intake.accept import PAYLOADS
 from farwatch.intake.parked import parked
-from farwatch.model.times import DAY_MS, MINUTE_MS
 from farwatch.monitors.record import list_monitors
 from simulation import people
 from simulation.account import WORKSPACE, Account, Story, Violation, clock_of

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, Literal, NamedTuple, get_args
 
-from farwatch.model.outcome import Status
-from farwatch.model.spans import Span, union
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.fields.spans import Span, union
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.results.outcome import Status
 
 REGIONS = ("eu-central-1", "us-east-1", "ap-southeast-1", "sa-east-1", "us-west-2")
 AGENT = "office"

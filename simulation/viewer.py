@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from farwatch.backends import Backend
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 from farwatch_cli.local.gateway import http_event, reply_body
 from farwatch_cli.local.invoke import invoke
 from farwatch_functions.runtime import Runtime

@@ -11,8 +11,8 @@ from farwatch.backends.table import Put, Write
 from farwatch.incidents.state import State, TimelineEntry
 from farwatch.incidents.store import IncidentRecord
 from farwatch.intake.accept import PAYLOADS, accept, payload_key
-from farwatch.model.batch import Batch, Result
 from farwatch.monitors.record import Monitor
+from farwatch.results.batch import Batch, Result
 from simulation.account import WORKSPACE, Account, Change, Setting, Story
 from simulation.promises.heartbeats import judge_heartbeat
 from simulation.promises.incidents import judge_change, misremembered

@@ -8,9 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from farwatch.alerts.failure import Undelivered
-from farwatch.model.facts import CertificateFacts, Facts
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.outcome import Outcome, Status, Timings
+from farwatch.checks.model import MonitorBase
+from farwatch.results.facts import CertificateFacts, Facts
+from farwatch.results.outcome import Outcome, Status, Timings
 from simulation.account import Account, Look
 from simulation.promises.alerts import needless
 from simulation.scenario import AGENT

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from farwatch.fields.times import format_time
 from farwatch.locations.protocol import Entry, Upload, unpack
-from farwatch.model.times import format_time
 from soak.rig import AGENT, Rig
 
 DOWN, RECOVERED = "monitor.down", "monitor.recovered"

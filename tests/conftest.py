@@ -7,8 +7,8 @@ import trustme
 from hypothesis import settings
 
 from farwatch.checks.engine import Engine
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
 from tests.support.clock import FakeClock
 from tests.support.dns import StubDns
 from tests.support.servers import Site

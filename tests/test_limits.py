@@ -8,9 +8,9 @@ from pkgutil import resolve_name
 
 import pytest
 
-from farwatch.model.durations import parse_duration
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.problems import InvalidFields
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.durations import parse_duration
+from farwatch.fields.problems import InvalidFields
 from farwatch.workspaces.throttle import Rate
 from tests.support.api import client
 
@@ -33,24 +33,24 @@ SOURCES = {
     "A plan, with its aliases written out": "config.document:MAX_VALUES config.document:MAX_TEXT_BYTES",
     "`source`": "config.files:MAX_SOURCE_CHARS",
     "Problems shown for a file": "config.load:_MAX_PROBLEMS",
-    "A monitor's request headers, in all": "model.http:MAX_HEADER_CHARS",
+    "A monitor's request headers, in all": "checks.http.model:MAX_HEADER_CHARS",
     "Monitors that one depends on, directly or not": "monitors.admission:_MAX_ANCESTORS",
-    "A client certificate, or its key": "model.credentials:_MAX_PEM_CHARS",
-    "A channel's `events`": "model.channel:ChannelBase#events",
-    "A mail channel's `to`": "model.channel_types:EmailChannel#to",
-    "A maintenance window's `monitors`": "model.maintenance:MaintenanceWindow#monitors",
-    "A status page's `components`": "model.status_page:MAX_COMPONENTS",
+    "A client certificate, or its key": "checks.http.credentials:_MAX_PEM_CHARS",
+    "A channel's `events`": "channels.model:ChannelBase#events",
+    "A mail channel's `to`": "channels.types:EmailChannel#to",
+    "A maintenance window's `monitors`": "maintenance.model:MaintenanceWindow#monitors",
+    "A status page's `components`": "status_pages.model:MAX_COMPONENTS",
     "A password": "workspaces.forms:MIN_PASSWORD_CHARACTERS workspaces.forms:MAX_PASSWORD_CHARACTERS",
     "Monitors in a workspace": "monitors.admission:MAX_MONITORS",
-    "Channels in a workspace": "model.channel:MAX_CHANNELS",
-    "Maintenance windows in a workspace": "incidents.maintenance:MAX_WINDOWS",
+    "Channels in a workspace": "channels.model:MAX_CHANNELS",
+    "Maintenance windows in a workspace": "maintenance.windows:MAX_WINDOWS",
     "Status pages in a workspace": "status_pages.pages:MAX_PAGES",
     "Members and invitations in a workspace": "workspaces.members:MAX_MEMBERS",
     "Nodes in a workspace": "locations.enrolment:MAX_PER_WORKSPACE",
     "Nodes in a deployment": "locations.enrolment:MAX_PER_DEPLOYMENT",
     "Plans in a deployment": "workspaces.plan_changes:MAX_PLANS",
     "A person's tokens in a workspace": "workspaces.tokens:MAX_TOKENS",
-    "Notes on an incident": "alerts.on_call:MAX_NOTES",
+    "Notes on an incident": "alerts.acknowledgements:MAX_NOTES",
     "Open incidents on a status page": "status_pages.notices:MAX_OPEN",
     "Updates to a status page's incident": "status_pages.notices:MAX_UPDATES",
     "Subscribers to a status page": "status_pages.subscribers:MAX_SUBSCRIBERS",
@@ -73,7 +73,7 @@ SOURCES = {
     "`period`": "history.periods:MAX_PERIOD_DAYS",
     "Points in a latency series": "history.statistics:MAX_POINTS",
     "A reply, as sent": "api.reply:MAX_REPLY_BYTES",
-    "Problems listed in a refusal": "model.problems:MAX_PROBLEMS",
+    "Problems listed in a refusal": "fields.problems:MAX_PROBLEMS",
     "Requests of a workspace, or of an address with no credential": "api.authentication:REQUESTS",
     "Requests of a node": "api.routes.agent:_REQUESTS",
     '"Check now" in a workspace': "monitors.on_demand:_CHECKS monitors.on_demand:_CHECKS_AT_ONCE",
@@ -81,7 +81,7 @@ SOURCES = {
         "monitors.on_demand:_TRIALS monitors.on_demand:_TRIALS_AT_ONCE"
     ),
     "On-demand tests in a workspace": "jobs.admission:TESTS jobs.admission:MAX_RUNNING",
-    "Test messages and resends in a workspace": "alerts.by_hand:_RATE",
+    "Test messages and resends in a workspace": "alerts.manual_send:_RATE",
     "Invitations from a workspace": "workspaces.invitations:INVITATIONS",
     "New workspaces of a person": "workspaces.lifecycle:CREATIONS",
     "Sign-ins from an address": "workspaces.passwords:FROM_ADDRESS",
@@ -96,7 +96,7 @@ SOURCES = {
     "An upload": "locations.protocol:MAX_UPLOAD_RESULTS locations.protocol:MAX_UPLOAD_BYTES",
     "A result": "intake.plausible:_MAX_OTHER_BYTES intake.plausible:_MAX_BODY_BYTES",
     "Age of a result": "intake.plausible:MAX_AGE_DAYS",
-    "A report on a job": "model.job:MAX_REPORT_BYTES",
+    "A report on a job": "results.job:MAX_REPORT_BYTES",
     "The spool": "commands.agent:DEFAULT_SPOOL_MB*1048576",
     "Results in memory while the disk is full": "agent.spool:_MEMORY_BYTES",
     "Jobs at once on a node": "agent.jobs:_ORDERS_AT_ONCE",
@@ -105,15 +105,15 @@ SOURCES = {
     "Response headers": "checks.http.lenient:_MAX_HEAD_BYTES",
     "Response body": "checks.http.response:SEARCHED_BYTES",
     "Body of a JSON assertion": "checks.http.response:JSON_BYTES checks.http.json_body:_MAX_VALUES",
-    "Reply to a TCP check": "checks.tcp:READ_CAP_BYTES",
+    "Reply to a TCP check": "checks.tcp.check:READ_CAP_BYTES",
     "Replies before STARTTLS": "checks.tls.starttls:_MAX_BYTES",
     "An RDAP reply": "checks.domain.registries:MAX_BODY_BYTES",
     "A certificate revocation list": "checks.tls.revocation:MAX_LIST_BYTES",
     "Addresses of a host in a certificate check": "checks.tls.check:MAX_ADDRESSES",
     "Hosts of a redirect in a certificate sub-check": "checks.tls.redirects:MAX_HOSTS",
     "A test of an unsaved monitor": "monitors.on_demand:TRIAL_TIMEOUT_S",
-    "A trace": "model.job:MAX_HOPS model.job:TRACE_CAP_S",
-    "A result's `detail`": "model.outcome:MAX_DETAIL_CHARS",
+    "A trace": "results.job:MAX_HOPS results.job:TRACE_CAP_S",
+    "A result's `detail`": "results.outcome:MAX_DETAIL_CHARS",
     "Entries in an incident's timeline": "incidents.ledger:MAX_TIMELINE_ENTRIES",
     "A webhook's event": "alerts.relay:MAX_EVENT_BYTES",
     "Monitors named in a grouped message": "alerts.grouping:MAX_LISTED",

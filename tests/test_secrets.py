@@ -1,6 +1,6 @@
 import pytest
 
-from farwatch.secrets import Unreadable, Vault
+from farwatch.store.vault import Unreadable, Vault
 
 
 def test_a_sealed_value_opens_only_for_its_workspace_and_purpose(backend):

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
-from farwatch.model.fact_summaries import summarise
-from farwatch.model.fields import printable
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.outcome import Outcome
+from farwatch.checks.model import MonitorBase
+from farwatch.fields.base import printable
+from farwatch.results.fact_summaries import summarise
+from farwatch.results.outcome import Outcome
 from farwatch_cli.terminal import aligned
 
 _HEADINGS = ("STATUS", "NAME", "CODE", "DNS", "CONNECT", "TLS", "FIRST BYTE", "DOWNLOAD", "TOTAL")

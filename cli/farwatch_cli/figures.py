@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from farwatch.model.durations import describe_duration
-from farwatch.model.errors import BadInput
+from farwatch.fields.durations import describe_duration
+from farwatch.fields.errors import BadInput
 from farwatch_cli.remote import Refused, Remote
 
 

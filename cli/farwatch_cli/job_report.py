@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from farwatch.model.fields import printable
+from farwatch.fields.base import printable
 from farwatch_cli.terminal import aligned
 
 Json = dict[str, Any]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from farwatch import __version__
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 
 BAD_INPUT = 2
 INTERRUPTED = 130

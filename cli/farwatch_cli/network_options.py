@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import resource
 
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 
 
 def add_network_options(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farwatch.backends import Backend
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM
 from farwatch.workspaces.links import remembered_address

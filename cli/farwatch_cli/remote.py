@@ -24,8 +24,8 @@ import msgspec
 from msgspec import Struct
 
 from farwatch import __version__
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
 
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _GZIP_FROM_BYTES = 16 * 1024

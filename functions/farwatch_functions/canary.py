@@ -6,8 +6,8 @@ from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, event
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.monitors.coverage import measure_coverage
-from farwatch.upkeep.canary import release_canary
-from farwatch.upkeep.depths import SURVEY_EVERY_MINUTES, count_set_aside
+from farwatch.self_monitoring.canary import release_canary
+from farwatch.self_monitoring.depths import SURVEY_EVERY_MINUTES, count_set_aside
 from farwatch_functions import runtime
 from farwatch_functions.observability import count, logger
 

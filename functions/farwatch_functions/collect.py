@@ -6,7 +6,7 @@ from aws_lambda_powertools.utilities.data_classes import SQSEvent, event_source
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.jobs.record import record_report
-from farwatch.model.job import RegionReport
+from farwatch.results.job import RegionReport
 from farwatch_functions import runtime
 from farwatch_functions.batches import consume
 from farwatch_functions.observability import logger

@@ -5,10 +5,10 @@ from importlib import import_module
 from farwatch.alerts.effects import Effect, Effects
 from farwatch.alerts.withdraw import withdraw_warnings
 from farwatch.backends import Backend
+from farwatch.events.outbox import Event
 from farwatch.incidents.apply import review
 from farwatch.monitors.record import MonitorRef
 from farwatch.monitors.store import STOPPED
-from farwatch.outbox import Event
 from farwatch.status_pages.schedule import on_change, on_edited
 from farwatch.status_pages.store import EDITED
 from farwatch.workspaces.lifecycle import DELETED
@@ -40,7 +40,7 @@ def _review_stopped(backend: Backend, event: Event) -> None:
 
 
 def _mail_link(backend: Backend, event: Event) -> None:
-    from farwatch.upkeep.link_mail import mail_link
+    from farwatch.workspaces.link_mail import mail_link
 
     mail_link(backend, runtime.current().network, event)
 
@@ -50,8 +50,8 @@ EFFECTS = Effects(
         MAIL_LINK: _mail_link,
         STOPPED: _review_stopped,
         EDITED: on_edited,
-        PLAN_CHANGED: _lazily("farwatch.upkeep.enforce_plans:on_plan_changed"),
-        DELETED: _lazily("farwatch.upkeep.purge:on_workspace_deleted"),
+        PLAN_CHANGED: _lazily("farwatch.monitors.enforce_plans:on_plan_changed"),
+        DELETED: _lazily("farwatch.purge:on_workspace_deleted"),
     },
     listeners=dict.fromkeys(_SHOWN_ON_STATUS_PAGES, (on_change,)),
 )

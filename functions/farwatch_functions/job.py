@@ -9,7 +9,7 @@ from farwatch.backends.queues import PARTS, Message
 from farwatch.jobs.run import run_order
 from farwatch.jobs.tracer import Tracer
 from farwatch.locations.job_orders import open_order
-from farwatch.model.job import Order, RegionReport, Report
+from farwatch.results.job import Order, RegionReport, Report
 from farwatch_functions import runtime
 from farwatch_functions.batches import consume
 from farwatch_functions.observability import logger

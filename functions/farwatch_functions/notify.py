@@ -11,10 +11,10 @@ from farwatch.alerts.inbox import Wake
 from farwatch.alerts.relay import relay
 from farwatch.alerts.threads import FollowUp
 from farwatch.backends.parallel import in_parallel
-from farwatch.outbox import Nudge, Relay
+from farwatch.events.outbox import Nudge, Relay
+from farwatch.self_monitoring.canary import Canary, land_canary
+from farwatch.self_monitoring.heartbeat_out import send_heartbeat
 from farwatch.status_pages.schedule import republish
-from farwatch.upkeep.canary import Canary, land_canary
-from farwatch.upkeep.heartbeat_out import send_heartbeat
 from farwatch_functions import runtime
 from farwatch_functions.batches import consume
 from farwatch_functions.effects import EFFECTS

@@ -5,9 +5,9 @@ from aws_lambda_powertools.utilities.batch.types import PartialItemFailureRespon
 from aws_lambda_powertools.utilities.data_classes import SQSEvent, event_source
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from farwatch.model.monitor import MAX_TIMEOUT_S
-from farwatch.model.work import Work
+from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.probe.run import refuse_if_foreign, run_work
+from farwatch.results.work import Work
 from farwatch_functions import runtime
 from farwatch_functions.batches import consume
 from farwatch_functions.observability import logger

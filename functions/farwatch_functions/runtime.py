@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from farwatch.backends import Backend
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 from farwatch_functions.observability import ON_LAMBDA
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from farwatch.upkeep.canary import is_home_alive
+from farwatch.self_monitoring.canary import is_home_alive
 from farwatch_functions import runtime
 from farwatch_functions.observability import count, logger
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import aws_cdk as cdk
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_infra.app import add_stacks
 from farwatch_infra.bundles import PYTHON, build_bundles, compiler
 from farwatch_infra.settings import FILE_VARIABLE, load_settings

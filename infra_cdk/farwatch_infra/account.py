@@ -8,7 +8,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from farwatch.backends.aws.calls import aws_errors, error_code
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_infra.settings import Settings
 
 _BOOTSTRAP_VERSION = "/cdk-bootstrap/hnb659fds/version"

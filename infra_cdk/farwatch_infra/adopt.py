@@ -6,7 +6,7 @@ from farwatch.backends.aws import open_backend
 from farwatch.backends.aws.calls import aws_errors
 from farwatch.backends.names import Names
 from farwatch.backends.parallel import in_parallel
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_infra.account import client
 
 

@@ -11,8 +11,8 @@ from aws_cdk.aws_sns_subscriptions import EmailSubscription
 
 from farwatch.backends.queues import MAX_DELAY_S, RESULTS
 from farwatch.history.leases import LAG_LIMIT_MS
-from farwatch.upkeep.depths import SURVEY_EVERY_MINUTES
-from farwatch.upkeep.pipeline_status import BEHIND_AFTER_MS
+from farwatch.self_monitoring.depths import SURVEY_EVERY_MINUTES
+from farwatch.self_monitoring.pipeline_status import BEHIND_AFTER_MS
 from farwatch_functions.observability import NAMESPACE
 from farwatch_infra.stack import Stack, acknowledge
 

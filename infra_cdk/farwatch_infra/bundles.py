@@ -17,7 +17,7 @@ from uv import find_uv_bin
 
 import farwatch
 import farwatch_functions
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_functions.catalogue import Function
 from farwatch_infra.toolkit import cache_folder
 

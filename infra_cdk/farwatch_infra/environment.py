@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from farwatch.backends.names import Names
-from farwatch.model.durations import format_duration
+from farwatch.fields.durations import format_duration
 from farwatch_infra.bundles import CA_FILE
 from farwatch_infra.settings import Settings
 

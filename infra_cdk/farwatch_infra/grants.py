@@ -12,8 +12,8 @@ from farwatch.intake.accept import PAYLOADS
 from farwatch.intake.parked import PARKED
 from farwatch.monitors.coverage import EXPECTED
 from farwatch.monitors.manifests import MANIFESTS
+from farwatch.self_monitoring.canary import PIPELINE
 from farwatch.status_pages.files import PREFIX as STATUS_PAGES
-from farwatch.upkeep.canary import PIPELINE
 from farwatch_infra.access import Access, Grant
 
 _EVERY_ITEM_ACTION = "GetItem BatchGetItem Query PutItem DeleteItem ConditionCheckItem BatchWriteItem"

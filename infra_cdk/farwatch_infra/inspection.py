@@ -6,7 +6,7 @@ from email.utils import parseaddr
 from botocore.exceptions import ClientError
 
 from farwatch.backends.aws.calls import aws_errors, error_code
-from farwatch.upkeep.pipeline_status import Finding
+from farwatch.self_monitoring.pipeline_status import Finding
 from farwatch_infra import account
 from farwatch_infra.placement import concurrency_needed
 from farwatch_infra.settings import Settings

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from farwatch.backends.aws import open_backend
 from farwatch.backends.names import Names
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_infra import account, adopt
 from farwatch_infra.placement import queues_of
 from farwatch_infra.settings import Settings

@@ -12,16 +12,16 @@ import botocore.session
 from pydantic import AfterValidator, Field, model_validator
 
 from farwatch.backends.names import Names
+from farwatch.channels.model import SecretUrl
+from farwatch.checks.endpoints import HostName
 from farwatch.config.document import Problem, read_document
+from farwatch.fields.base import Duration, Model, OneOrMore, between, one_line
+from farwatch.fields.errors import BadInput
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.problems import InvalidFields, validate
 from farwatch.locations.directory import DEFAULT_COUNT
 from farwatch.locations.names import is_aws_region
 from farwatch.mail.settings import DEFAULT_MAIL_PER_DAY
-from farwatch.model.channel import SecretUrl
-from farwatch.model.endpoints import HostName
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import Duration, Model, OneOrMore, between, one_line
-from farwatch.model.network import NetworkSettings
-from farwatch.model.problems import InvalidFields, validate
 
 DEFAULT_FILE = Path("farwatch.deploy.yaml")
 FILE_VARIABLE = "FARWATCH_DEPLOY_FILE"

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_infra.settings import FILE_VARIABLE
 
 CDK_VERSION = "2.1149.0"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS
 from simulation.account import Account, Story, Violation, clock_of
 from simulation.promises import truth
 from simulation.promises.incidents import is_explained, observers_at_last

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from farwatch.model.spans import Span, clip, length_ms, split, union
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.spans import Span, clip, length_ms, split, union
+from farwatch.fields.times import MINUTE_MS
 from simulation.account import Account, Setting, Story, Violation, clock_of
 from simulation.promises import truth
 from simulation.scenario import AGENT

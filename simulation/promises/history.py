@@ -8,8 +8,8 @@ from farwatch.backends import Backend
 from farwatch.history.series import STATUSES
 from farwatch.history.statistics import monitor_stats
 from farwatch.history.view import View
-from farwatch.model.outcome import Status
 from farwatch.monitors.record import Monitor
+from farwatch.results.outcome import Status
 from simulation.account import Account, Look, Slot, Story, Violation, clock_of
 from simulation.scenario import FOREVER_MS
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from farwatch.model.outcome import Status
-from farwatch.model.spans import clip
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.spans import clip
+from farwatch.fields.times import MINUTE_MS
+from farwatch.results.outcome import Status
 from simulation.account import Account, Story, Violation, clock_of
 from simulation.promises import truth
 

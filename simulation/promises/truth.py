@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from farwatch.model.outcome import Status
-from farwatch.model.spans import Span, clip, split, union
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.spans import Span, clip, split, union
+from farwatch.fields.times import MINUTE_MS
+from farwatch.results.outcome import Status
 from simulation.account import Account, Setting, Story
 from simulation.scenario import AGENT, FOREVER_MS
 

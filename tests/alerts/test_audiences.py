@@ -3,8 +3,8 @@
 import pytest
 
 from farwatch.alerts.audience import unheard_notices_warning
-from farwatch.model.event_types import ACKNOWLEDGED, DOWN, ENDS, EVENT_TYPES, REMINDER, WITHDRAWN
-from farwatch.outbox import Event
+from farwatch.events.outbox import Event
+from farwatch.events.types import ACKNOWLEDGED, DOWN, ENDS, EVENT_TYPES, REMINDER, WITHDRAWN
 from tests.support.servers import Reply
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)

@@ -7,16 +7,16 @@ from unittest.mock import Mock
 import pytest
 from msgspec.structs import replace
 
-from farwatch import outbox
 from farwatch.alerts import inbox, outlets
 from farwatch.alerts.deliver import deliver
 from farwatch.alerts.effects import Effects
 from farwatch.alerts.inbox import Wake
 from farwatch.alerts.relay import relay
 from farwatch.alerts.upkeep import release_claims
-from farwatch.backends import records
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS
+from farwatch.events import outbox
+from farwatch.store import records
 from farwatch.workspaces.record import Workspace, workspace_key
 from farwatch_functions import notify
 from tests.support.alerts import numbered

@@ -3,11 +3,11 @@
 import msgspec
 import pytest
 
-from farwatch import outbox
 from farwatch.alerts.audience import Route, Rules
 from farwatch.alerts.routing import Thread, follow_up, route_event
-from farwatch.backends import records
-from farwatch.model.event_types import EVENT_TYPES
+from farwatch.events import outbox
+from farwatch.events.types import EVENT_TYPES
+from farwatch.store import records
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from farwatch import aws
-from farwatch.model.channel import CHANNEL_TYPES
+from farwatch.channels.model import CHANNEL_TYPES
 from farwatch_functions import runtime
 from tests.support.alerts import NASTY, TOKEN, channel_fields, numbered
 from tests.support.api import client

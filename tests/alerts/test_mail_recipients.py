@@ -5,9 +5,9 @@ import ssl
 
 import pytest
 
+from farwatch.fields.errors import BadInput
 from farwatch.mail.send import send_mail
 from farwatch.mail.settings import mail_settings
-from farwatch.model.errors import BadInput
 from tests.support.alerts import NASTY
 from tests.support.api import client
 from tests.support.postfix import postfix as start_postfix

@@ -2,9 +2,9 @@ import pytest
 
 from farwatch.alerts.upkeep import purge_monitor, purge_workspace
 from farwatch.backends.table import Delete
-from farwatch.model.times import format_time
+from farwatch.events.outbox import BUCKETS
+from farwatch.fields.times import format_time
 from farwatch.monitors.dispatch import check_now
-from farwatch.outbox import BUCKETS
 from farwatch.workspaces.people import member_key
 from tests.support.alerts import numbered
 from tests.support.api import client

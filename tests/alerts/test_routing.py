@@ -1,9 +1,9 @@
 import pytest
 
 from farwatch.backends.table import Delete
-from farwatch.model.channel import CHANNEL_TYPES
-from farwatch.model.problems import InvalidFields
-from farwatch.outbox import Event
+from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.events.outbox import Event
+from farwatch.fields.problems import InvalidFields
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 

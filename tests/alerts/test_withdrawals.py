@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from farwatch.alerts.audience import Route, Rules
 from farwatch.alerts.routing import Thread, route_event
-from farwatch.outbox import Event
+from farwatch.events.outbox import Event
 from tests.support.api import client
 from tests.support.servers import Reply
 

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from farwatch.backends.errors import BackendError
-from farwatch.model.fields import Model
+from farwatch.fields.base import Model
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.throttle import Rate
 from farwatch_functions.api import app, authentication, routing

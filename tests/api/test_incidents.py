@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from farwatch.model.times import format_time
+from farwatch.fields.times import format_time
 from tests.support.api import client
 from tests.support.monitors import command_line, create, sqlite_only
 from tests.support.servers import Reply

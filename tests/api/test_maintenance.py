@@ -1,7 +1,7 @@
 import pytest
 
-from farwatch.incidents import planned_work
-from farwatch.incidents.maintenance import load_windows, spans_of
+from farwatch.maintenance import manage as planned_work
+from farwatch.maintenance.windows import load_windows, spans_of
 from tests.support.api import client
 from tests.support.monitors import audited, create, sqlite_only
 

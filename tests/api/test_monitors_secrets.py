@@ -1,6 +1,6 @@
 import pytest
 
-from farwatch.model.fields import HIDDEN
+from farwatch.fields.base import HIDDEN
 from farwatch.monitors.store import spec_of
 from tests.support.api import client
 from tests.support.monitors import MONITORS, audited, create, sqlite_only

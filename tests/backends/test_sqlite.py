@@ -20,7 +20,7 @@ KEY = Key("p", "s")
 CHILD = """
 import itertools, os, signal, sys
 from pathlib import Path
-from farwatch.backends import records
+from farwatch.store import records
 from farwatch.backends.queues import ALERTS, Message
 from farwatch.backends.sqlite import open_backend
 from farwatch.backends.table import Key, Put

@@ -9,10 +9,10 @@ from ipaddress import ip_network
 import pytest
 
 from farwatch.checks.engine import Engine
-from farwatch.model.fact_summaries import summarise
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.work import Task
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.probe.observe import spec_for
+from farwatch.results.fact_summaries import summarise
+from farwatch.results.work import Task
 from tests.support.http import http, verdict
 from tests.support.pki import issue, revocation_list, root_of, server_context
 from tests.support.servers import Reply, Site, closed_port

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from farwatch.checks.engine import Engine
-from farwatch.model.errors import BadInput
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.errors import BadInput
+from farwatch.fields.network import NetworkSettings
 from tests.support.dns import StubDns
 from tests.support.pki import issue, root_of, server_context
 from tests.support.programs import network_namespaces
@@ -94,8 +94,8 @@ OUT_OF_DESCRIPTORS = """
 import json, resource, sys
 from farwatch.checks.engine import Engine
 from farwatch.checks.registry import check_for
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
 
 monitors = [MONITOR_TYPES.decode(line) for line in sys.stdin]
 engine = Engine(NetworkSettings.parse(["127.0.0.1"], None, sys.argv[1], None, sys.argv[2]))
@@ -123,7 +123,7 @@ def test_a_node_that_is_out_of_descriptors_blames_no_target(dns, site):
 def test_the_models_import_no_checks_library():
     ran = python(
         "-c",
-        "import sys; from farwatch.model.monitor_types import MONITOR_TYPES as types\n"
+        "import sys; from farwatch.checks.types import MONITOR_TYPES as types\n"
         "for kind in 'tcp tls dns ping domain'.split(): types.model(kind)\n"
         "print({'cryptography', 'httpx', 'publicsuffixlist', 'pycares'} & set(sys.modules))",
     )

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from farwatch.checks.inversion import inverted
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.outcome import Outcome
-from farwatch.model.problems import InvalidFields
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.problems import InvalidFields
 from farwatch.monitors.record import split_fields
+from farwatch.results.outcome import Outcome
 from tests.support.http import http, serving, verdict
 from tests.support.servers import Reply, Site, closed_port
 

@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from farwatch.model.facts import MAX_ANSWER_CHARS, MAX_ANSWERS
+from farwatch.results.facts import MAX_ANSWER_CHARS, MAX_ANSWERS
 from tests.support.dns import SERVFAIL, SILENT, StubDns
 from tests.support.servers import closed_port
 

@@ -10,7 +10,7 @@ import pytest
 from farwatch.checks.domain.documents import read_bootstrap, read_domain, server_for
 from farwatch.checks.domain.registries import REQUESTS_AT_ONCE, UNLISTED
 from farwatch.checks.engine import Engine
-from farwatch.model.monitor_types import MONITOR_TYPES
+from farwatch.checks.types import MONITOR_TYPES
 from tests.support.dns import SERVFAIL
 from tests.support.pki import issue, root_of, server_context
 from tests.support.rdap import StubRegistry, domain_reply

@@ -7,8 +7,8 @@ import pytest
 
 from farwatch.checks.engine import Engine
 from farwatch.checks.pacer import Pacer
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
 from tests.support.dns import SERVFAIL
 from tests.support.http import http, verdict
 from tests.support.servers import Reply, closed_port, wait_for

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import Guard, is_public
-from farwatch.model.urls import parse_url
+from farwatch.fields.urls import parse_url
 
 PRIVATE_BLOCKS = (
     "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 224.0.0.0/3"

@@ -9,10 +9,10 @@ import msgspec
 import pytest
 
 from farwatch.checks.http import worker
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.config.load import load_config
-from farwatch.model.diagnosis import Assertion
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.problems import InvalidFields
+from farwatch.fields.problems import InvalidFields
+from farwatch.results.diagnosis import Assertion
 from tests.support.http import http, raw, verdict
 from tests.support.servers import Reply
 

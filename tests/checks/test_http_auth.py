@@ -8,9 +8,9 @@ from urllib.parse import parse_qs
 import pytest
 
 from farwatch.checks.engine import Engine
-from farwatch.model.network import NetworkSettings
-from farwatch.model.problems import InvalidFields
-from farwatch.model.secrecy import public_fields, with_stored_secrets
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.problems import InvalidFields
+from farwatch.fields.secrecy import public_fields, with_stored_secrets
 from tests.support.http import digest_route, http, verdict
 from tests.support.servers import Reply, Site, closed_port
 

@@ -9,10 +9,10 @@ import pytest
 
 from farwatch.checks.engine import Engine
 from farwatch.checks.http.check import check_request
+from farwatch.checks.http.model import HttpRequest
 from farwatch.checks.http.visit import Visit
-from farwatch.model.fields import Bare
-from farwatch.model.http import HttpRequest
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.base import Bare
+from farwatch.fields.network import NetworkSettings
 from tests.support.http import http, raw, verdict
 from tests.support.servers import Reply, Site, closed_port
 

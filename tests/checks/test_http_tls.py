@@ -9,9 +9,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from farwatch.checks.engine import Engine
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
-from farwatch.model.problems import InvalidFields
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.problems import InvalidFields
 from tests.support.http import http, raw, serving, verdict
 from tests.support.nginx import nginx
 from tests.support.pki import issue, root_of, server_context

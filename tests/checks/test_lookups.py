@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from farwatch.checks.engine import Engine
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 from tests.support.dns import SERVFAIL, SILENT, StubDns
 from tests.support.http import http, verdict
 from tests.support.servers import Reply

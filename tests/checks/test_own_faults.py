@@ -15,12 +15,12 @@ import pytest
 
 from farwatch.checks.address_pace import BURST, RATE
 from farwatch.checks.engine import Engine
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
 from farwatch.locations.protocol import Assignment
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
-from farwatch.model.work import Task
 from farwatch.probe.run import run_work
 from farwatch.probe.tasks import Due
+from farwatch.results.work import Task
 from farwatch_cli.agent.runner import Runner
 from farwatch_cli.agent.schedule import Round, Schedule
 from tests.support.http import http, verdict
@@ -31,8 +31,8 @@ from tests.support.streams import stalled
 ENGINE = """
 import json, resource, sys, threading
 from farwatch.checks.engine import Engine
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.network import NetworkSettings
 
 def run(fields):
     monitors = [MONITOR_TYPES.parse({"name": f"m{n}", **each}) for n, each in enumerate(fields)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from farwatch.checks.icmp import can_ping
+from farwatch.checks.ping.icmp import can_ping
 from tests.support import echoes
 from tests.support.programs import network_namespaces, program
 
@@ -81,7 +81,10 @@ def test_a_node_that_may_not_ping_says_so_and_reports_unknown():
     assert {(line["status"], line["error"]) for line in results("neither").values()} == {
         ("unknown", "no_icmp")
     }
-    assert in_namespace("neither", "-c", "from farwatch.checks.icmp import *; print(can_ping())") == "False\n"
+    assert (
+        in_namespace("neither", "-c", "from farwatch.checks.ping.icmp import *; print(can_ping())")
+        == "False\n"
+    )
     assert can_ping()
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from farwatch.model.monitor_types import MONITOR_TYPES
+from farwatch.checks.types import MONITOR_TYPES
 from tests.support.servers import closed_port, wait_for
 from tests.support.streams import Scripted, stalled, until_closed
 

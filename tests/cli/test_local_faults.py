@@ -9,8 +9,8 @@ import pytest
 
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import RESULTS, Message
-from farwatch.model.errors import BadInput
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.errors import BadInput
+from farwatch.fields.network import NetworkSettings
 from farwatch_cli.local import loops, probes
 from farwatch_cli.local.console import say
 from farwatch_cli.local.data_folder import sole_server

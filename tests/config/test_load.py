@@ -1,7 +1,7 @@
 import pytest
 
 from farwatch.config.load import load_config
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 
 CLEAN = """\
 monitors:

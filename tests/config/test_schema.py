@@ -61,12 +61,12 @@ def test_loading_a_file_imports_no_backend_and_no_unneeded_model(tmp_path):
     (tmp_path / "f.yaml").write_text("monitors: [{name: a, url: a.test}]")
     code = "import sys, farwatch.config.load as l; l.load_config([sys.argv[1]], {}); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "f.yaml"], text=True).split()
-    assert "farwatch.model.http" in modules
+    assert "farwatch.checks.http.model" in modules
     unwanted = (
         "boto3",
         "farwatch.backends",
-        "farwatch.model.channel",
-        "farwatch.model.maintenance",
-        "farwatch.model.dns",
+        "farwatch.channels.model",
+        "farwatch.maintenance.model",
+        "farwatch.checks.dns.model",
     )
     assert [name for name in modules if name.startswith(unwanted)] == []

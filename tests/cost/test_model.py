@@ -4,11 +4,11 @@ from statistics import mean
 
 import pytest
 
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.drain.heartbeats import ping_path
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history.tail import write_tail
-from farwatch.model.batch import Result
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.results.batch import Result
 from farwatch.workspaces.access import Actor
 from farwatch_cli.cost import model, probing
 from farwatch_cli.cost.prices import EGRESS, bill, usd_without_egress

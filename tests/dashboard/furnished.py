@@ -1,8 +1,8 @@
 """A workspace with one of everything that the managing pages show, and a walk through those pages."""
 
-from farwatch.backends import records
 from farwatch.status_pages.store import PageRef
 from farwatch.status_pages.subscribers import Subscriber, subscriber_key
+from farwatch.store import records
 from tests.support.api import client
 from tests.support.status_pages import picture
 

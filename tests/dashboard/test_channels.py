@@ -3,7 +3,7 @@
 import pytest
 
 from farwatch.alerts.store import list_channels, open_channel
-from farwatch.model.channel import CHANNEL_TYPES
+from farwatch.channels.model import CHANNEL_TYPES
 from tests.support.alerts import TOKEN, TOPIC, channel_fields
 from tests.support.history import make_monitors
 from tests.support.servers import Reply

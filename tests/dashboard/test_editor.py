@@ -1,7 +1,7 @@
 import pytest
 
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.secrecy import fields_of
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.secrecy import fields_of
 from farwatch.monitors.store import spec_of
 from tests.support.api import client
 from tests.support.history import make_monitors

@@ -8,7 +8,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 import pytest
 from playwright.sync_api import expect
 
-from farwatch.model.secrecy import fields_of
+from farwatch.fields.secrecy import fields_of
 from farwatch.monitors.store import spec_of
 from farwatch_cli.local.gateway import application
 from farwatch_functions.api.authentication import SESSION_COOKIE

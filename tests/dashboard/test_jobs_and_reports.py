@@ -2,7 +2,7 @@
 
 import pytest
 
-from farwatch.model.times import DAY_MS, HOUR_MS
+from farwatch.fields.times import DAY_MS, HOUR_MS
 from tests.support.history import hand_in, make_monitors, put_incident, result
 from tests.support.pages import words
 from tests.support.servers import Reply

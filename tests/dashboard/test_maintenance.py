@@ -2,7 +2,7 @@
 
 import pytest
 
-from farwatch.incidents.maintenance import list_windows
+from farwatch.maintenance.windows import list_windows
 from tests.support.history import make_monitors
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)

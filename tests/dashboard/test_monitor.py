@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from farwatch.backends import records
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.incidents.inspections import Inspection, SeenDomain
 from farwatch.incidents.store import inspection_key
-from farwatch.model.facts import DomainFacts
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.results.facts import DomainFacts
+from farwatch.store import records
 from tests.support.api import anonymous
 from tests.support.history import hand_in, make_monitors, result
 from tests.support.lived_in import lived_in

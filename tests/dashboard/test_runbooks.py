@@ -2,8 +2,8 @@
 
 import pytest
 
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.problems import InvalidFields
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.problems import InvalidFields
 from tests.support.alerts import Alerting
 from tests.support.servers import Reply
 

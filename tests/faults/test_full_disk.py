@@ -11,7 +11,7 @@ import pytest
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import WORK, Message
 from farwatch.backends.sqlite import open_backend
-from farwatch.upkeep.pipeline_status import pipeline_status
+from farwatch.self_monitoring.pipeline_status import pipeline_status
 from farwatch_cli.local import loops
 from farwatch_cli.local.console import log_to_console
 from tests.support.servers import wait_for

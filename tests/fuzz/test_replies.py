@@ -12,12 +12,12 @@ from farwatch.checks.domain.documents import read_bootstrap, read_domain
 from farwatch.checks.failure import Failure
 from farwatch.checks.http.charsets import as_utf8, json_as_text
 from farwatch.checks.tls.starttls import start_tls
+from farwatch.fields.urls import parse_url
 from farwatch.intake.plausible import outcome_flaw
 from farwatch.jobs.hops import parse_hops
-from farwatch.model.facts import Facts
-from farwatch.model.job import Hops
-from farwatch.model.outcome import Outcome
-from farwatch.model.urls import parse_url
+from farwatch.results.facts import Facts
+from farwatch.results.job import Hops
+from farwatch.results.outcome import Outcome
 from tests.fuzz.mutants import fuzz, mutants
 
 GREETINGS = {

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from farwatch.intake.parked import parked
 from farwatch.locations import protocol
 from farwatch.locations.protocol import Receipt, Upload, unpack
-from farwatch.model.diagnosis import Diagnosis
-from farwatch.model.facts import DomainFacts, Facts
-from farwatch.model.outcome import Outcome
+from farwatch.results.diagnosis import Diagnosis
+from farwatch.results.facts import DomainFacts, Facts
+from farwatch.results.outcome import Outcome
 from farwatch_functions.api.paging import PageQuery, encode_cursor
 from farwatch_functions.api.routing import PARAMETER, all_routes
 from farwatch_functions.api.submissions import OWN_FIELDS

@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 
+from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.config.load import load_config
+from farwatch.fields.durations import format_duration, parse_duration
+from farwatch.fields.errors import BadInput
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.problems import InvalidFields, validate
 from farwatch.history.periods import last, parse_month
-from farwatch.model.channel import CHANNEL_TYPES
-from farwatch.model.durations import format_duration, parse_duration
-from farwatch.model.errors import BadInput
-from farwatch.model.job_request import JobRequest, parse_target
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.network import NetworkSettings
-from farwatch.model.problems import InvalidFields, validate
+from farwatch.jobs.request import JobRequest, parse_target
 from tests.fuzz.mutants import JSON_VALUES, fuzz, mutants
 
 NOW_MS = 1_800_000_000_000

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from farwatch.drain.decode import decode_batch
 from farwatch.history.series import PHASES, Series, decode_checks, encode_checks
 from farwatch.locations.protocol import AssignedGroup, Assignment, Part, Turn
-from farwatch.model.batch import Batch, Result
-from farwatch.model.outcome import Outcome
-from farwatch.model.work import Cadence, Task
-from farwatch.secrets import Unreadable, vault
+from farwatch.results.batch import Batch, Result
+from farwatch.results.outcome import Outcome
+from farwatch.results.work import Cadence, Task
+from farwatch.store.vault import Unreadable, vault
 from farwatch_cli.agent.folder import CachedManifest, Folder
 from farwatch_cli.agent.link import Unreachable, decode_part
 from farwatch_cli.agent.spool import Spool

@@ -7,12 +7,12 @@ import subprocess
 import pytest
 
 from farwatch.drain.record import drain
+from farwatch.fields.times import HOUR_MS, MINUTE_MS, format_time
 from farwatch.history.catalog import load_catalogs
 from farwatch.history.overview import overview
 from farwatch.history.uptime import daily_uptime
 from farwatch.intake.accept import PAYLOADS, accept
-from farwatch.model.batch import Batch
-from farwatch.model.times import HOUR_MS, MINUTE_MS, format_time
+from farwatch.results.batch import Batch
 from farwatch_functions.api.routes import history_shapes as shapes
 from tests.history.test_exactness import on_sqlite
 from tests.history.test_upkeep import change

@@ -13,12 +13,12 @@ import pytest
 from farwatch import __version__
 from farwatch.backends.sqlite import open_backend
 from farwatch.drain.record import drain
+from farwatch.fields.times import MINUTE_MS
 from farwatch.history.statistics import monitor_stats
 from farwatch.intake.accept import PAYLOADS, accept
-from farwatch.model.batch import Batch
-from farwatch.model.times import MINUTE_MS
 from farwatch.monitors.record import list_monitors
 from farwatch.monitors.store import spec_of
+from farwatch.results.batch import Batch
 from farwatch_cli import remote
 from farwatch_cli.local import archive
 from farwatch_cli.main import main

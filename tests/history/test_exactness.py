@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from farwatch.backends.sqlite import open_backend
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS, format_time
 from farwatch.history import fold
 from farwatch.history.columns import pack_columns
 from farwatch.history.compaction import compact
@@ -22,7 +23,6 @@ from farwatch.history.overview import overview
 from farwatch.history.parquet import RESULTS
 from farwatch.history.statistics import latency_series, monitor_stats
 from farwatch.history.uptime import daily_uptime
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS, format_time
 from tests.support.history import Tapped, compacted, hand_in, make_monitors, put_incident, read_tail, result
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from farwatch.fields.spans import split, union
+from farwatch.fields.times import HOUR_MS, MINUTE_MS, format_time
 from farwatch.history.absences import absence_write
 from farwatch.history.log import Wanted, check_log
 from farwatch.history.prometheus import exposition
 from farwatch.history.sla import sla_report
 from farwatch.history.statistics import monitor_stats
 from farwatch.history.subjects import tagged
-from farwatch.model.spans import split, union
-from farwatch.model.times import HOUR_MS, MINUTE_MS, format_time
 from farwatch.monitors.store import spec_of
 from tests.history.test_api import SPENT
 from tests.history.test_exactness import on_sqlite

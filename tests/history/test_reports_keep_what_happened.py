@@ -6,10 +6,10 @@ import io
 import pytest
 
 from farwatch.backends.table import Delete
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history import export
 from farwatch.history.overview import overview
 from farwatch.history.statistics import monitor_stats
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.monitors.record import load_monitors
 from tests.history.test_exactness import on_sqlite
 from tests.support.api import client

@@ -2,9 +2,9 @@
 
 import pytest
 
-from farwatch import outbox
-from farwatch.backends import records
 from farwatch.backends.errors import BackendError
+from farwatch.events import outbox
+from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.catalog import load_catalogs
 from farwatch.history.compaction import compact
 from farwatch.history.leases import compaction_lag_ms, leased
@@ -14,10 +14,10 @@ from farwatch.history.parquet import RESULTS
 from farwatch.history.purge import purge_monitor, purge_workspace
 from farwatch.history.retention import CAP_VARIABLE
 from farwatch.history.statistics import latency_series, monitor_stats
-from farwatch.model.times import DAY_MS, MINUTE_MS
 from farwatch.monitors import shards
 from farwatch.monitors.record import list_monitors, load_monitors
 from farwatch.monitors.store import Change, save_monitors
+from farwatch.store import records
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.plans import Plan, plan_key
 from tests.history.test_exactness import in_parquet, on_sqlite

@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from farwatch.incidents.inspections import Inspection, inspect
-from farwatch.model.facts import CertificateFacts, DomainFacts, Facts
-from farwatch.model.outcome import Outcome
 from farwatch.monitors.dispatch import check_now
+from farwatch.results.facts import CertificateFacts, DomainFacts, Facts
+from farwatch.results.outcome import Outcome
 from tests.support.servers import Reply, Site
 
 DAY_S = 86_400

@@ -3,7 +3,7 @@
 import pytest
 
 from farwatch.intake.accept import accept
-from farwatch.model.batch import Batch
+from farwatch.results.batch import Batch
 from tests.support.dns import SERVFAIL
 from tests.support.monitors import sqlite_only
 from tests.support.servers import Reply

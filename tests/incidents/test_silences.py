@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from farwatch.incidents.maintenance import list_windows, load_windows, new_version, spans_of, window_writes
-from farwatch.model.maintenance import MaintenanceWindow
-from farwatch.model.problems import InvalidFields, validate
+from farwatch.fields.problems import InvalidFields, validate
+from farwatch.maintenance.model import MaintenanceWindow
+from farwatch.maintenance.windows import list_windows, load_windows, new_version, spans_of, window_writes
 from tests.support.servers import Reply
 
 sqlite_only = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)

@@ -3,15 +3,15 @@
 import msgspec
 import pytest
 
-from farwatch.backends import records
 from farwatch.backends.queues import WORK
 from farwatch.backends.table import Delete
 from farwatch.incidents.store import state_key
 from farwatch.intake.accept import accept
 from farwatch.locations.directory import load_directory
-from farwatch.model.batch import Batch, Result
-from farwatch.model.outcome import Outcome
 from farwatch.monitors.watch import watch_key, watch_set
+from farwatch.results.batch import Batch, Result
+from farwatch.results.outcome import Outcome
+from farwatch.store import records
 from tests.support.dns import SERVFAIL
 from tests.support.monitors import MONITORS, command_line, sqlite_only
 from tests.support.servers import Reply

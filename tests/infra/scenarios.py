@@ -16,21 +16,21 @@ from moto.dynamodb.models import dynamodb_backends
 from moto.sqs.models import sqs_backends
 from msgspec.structs import replace
 
-from farwatch.backends import records
 from farwatch.backends.queues import ALERTS, WORK
 from farwatch.backends.table import Delete
 from farwatch.drain.heartbeats import ping_path
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.intake.accept import accept, payload_key, point_at
+from farwatch.key_rotation import load_rotation, rotate_keys
 from farwatch.locations.enrolment import add_node
 from farwatch.locations.hand_out import hand_out
-from farwatch.model.batch import Batch, Result
-from farwatch.model.outcome import Outcome
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
-from farwatch.model.work import Task, Work
 from farwatch.monitors.watch import watch_key
+from farwatch.results.batch import Batch, Result
+from farwatch.results.outcome import Outcome
+from farwatch.results.work import Task, Work
 from farwatch.status_pages.store import PageRef
 from farwatch.status_pages.subscribers import Subscriber, subscriber_key
-from farwatch.upkeep.rekey import load_rotation, rotate_keys
+from farwatch.store import records
 from farwatch.workspaces import forms, plan_changes
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM

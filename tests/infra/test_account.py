@@ -8,9 +8,9 @@ from botocore.exceptions import ClientError
 
 from farwatch.backends.aws import open_backend
 from farwatch.backends.errors import BackendError
+from farwatch.fields.errors import BadInput
 from farwatch.intake.parked import park
-from farwatch.model.errors import BadInput
-from farwatch.secrets import vault
+from farwatch.store.vault import vault
 from farwatch_cli.local.data_folder import open_folder
 from farwatch_cli.main import main
 from farwatch_infra import account, adopt, rollout

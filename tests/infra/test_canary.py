@@ -2,9 +2,9 @@ import pytest
 
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS, RECHECKS, RESULTS, WORK, Message
-from farwatch.upkeep.depths import count_set_aside
-from farwatch.upkeep.pipeline_status import pipeline_status
-from farwatch.upkeep.redrive import redrive
+from farwatch.self_monitoring.depths import count_set_aside
+from farwatch.self_monitoring.pipeline_status import pipeline_status
+from farwatch.self_monitoring.redrive import redrive
 from farwatch_cli.local.invoke import Context, invoke, scheduled_event
 from farwatch_functions import watchdog
 from tests.support import api

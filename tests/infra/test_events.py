@@ -8,8 +8,8 @@ import pytest
 
 from farwatch.backends.queues import ALERTS, ANSWERS, QUEUES, RECHECKS, RESULTS, WORK
 from farwatch.intake.accept import PAYLOADS
-from farwatch.model.batch import Batch
-from farwatch.upkeep.canary import last_canary_ms
+from farwatch.results.batch import Batch
+from farwatch.self_monitoring.canary import last_canary_ms
 from farwatch_cli.local.invoke import invoke
 from farwatch_functions.catalogue import FUNCTIONS
 from tests.support.aws_calls import recording

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_infra.placement import concurrency_cap, concurrency_needed
 from farwatch_infra.settings import Settings, load_settings
 

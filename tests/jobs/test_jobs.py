@@ -8,12 +8,12 @@ import pytest
 
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS, ANSWERS, JOBS, PARTS, RESULTS
+from farwatch.fields.network import NetworkSettings
 from farwatch.jobs import admission
 from farwatch.jobs.record import record_report
+from farwatch.jobs.request import check_of, parse_target
 from farwatch.jobs.store import purge_workspace
-from farwatch.model.job import Answer, Part, Report, without_verdict
-from farwatch.model.job_request import check_of, parse_target
-from farwatch.model.network import NetworkSettings
+from farwatch.results.job import Answer, Part, Report, without_verdict
 from farwatch_functions import runtime
 from tests.support.servers import Reply, Site, closed_port
 

@@ -4,9 +4,9 @@ import msgspec
 import pytest
 
 from farwatch.locations.protocol import SYNC_PATH, Sync, unpack
-from farwatch.model.facts import Facts, PingFacts
-from farwatch.model.job import REPORTS_PATH, Answer, OpenOrder, Part, Report
-from farwatch.model.outcome import Outcome
+from farwatch.results.facts import Facts, PingFacts
+from farwatch.results.job import REPORTS_PATH, Answer, OpenOrder, Part, Report
+from farwatch.results.outcome import Outcome
 from tests.support.api import anonymous
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)

@@ -2,8 +2,8 @@ import resource
 import threading
 
 from farwatch.checks.engine import Engine
-from farwatch.model.job_request import check_of
-from farwatch.model.urls import parse_url
+from farwatch.fields.urls import parse_url
+from farwatch.jobs.request import check_of
 from tests.support.servers import Reply, wait_for
 
 

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from farwatch.checks.engine import Engine
+from farwatch.fields.network import NetworkSettings
 from farwatch.jobs.hops import parse_hops
 from farwatch.jobs.run import run_order
 from farwatch.jobs.tracer import Tracer
-from farwatch.model.job import Answer, OpenOrder
-from farwatch.model.network import NetworkSettings
+from farwatch.results.job import Answer, OpenOrder
 from soak.usage import is_running
 from tests.support.servers import wait_for
 

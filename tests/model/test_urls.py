@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from farwatch.model.urls import normalise_url, parse_url
+from farwatch.fields.urls import normalise_url, parse_url
 
 BASE = parse_url("http://a.test/b/c/d?q")
 PIECES = [

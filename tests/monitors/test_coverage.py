@@ -7,8 +7,8 @@ from farwatch.drain.record import drain
 from farwatch.monitors import dispatch
 from farwatch.monitors.coverage import last_coverage
 from farwatch.monitors.recorded import load_recorded
-from farwatch.upkeep.canary import is_home_alive
-from farwatch.upkeep.pipeline_status import pipeline_status
+from farwatch.self_monitoring.canary import is_home_alive
+from farwatch.self_monitoring.pipeline_status import pipeline_status
 from farwatch_cli.local.invoke import invoke, scheduled_event
 from farwatch_functions import canary
 from tests.support.backends import REGIONS

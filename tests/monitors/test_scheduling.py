@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 
 from farwatch.backends.sqlite import open_backend
-from farwatch.model.work import Cadence
 from farwatch.monitors.slots import cadence_at
+from farwatch.results.work import Cadence
 from tests.support.backends import REGIONS
 from tests.support.history import read_tail
 from tests.support.servers import Reply

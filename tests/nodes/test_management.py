@@ -2,12 +2,12 @@
 
 import pytest
 
+from farwatch.fields.errors import BadInput
 from farwatch.locations import protocol
 from farwatch.locations.directory import load_directory
 from farwatch.locations.enrolment import purge_workspace
 from farwatch.locations.nodes import load_nodes
 from farwatch.locations.protocol import Part, unpack
-from farwatch.model.errors import BadInput
 from farwatch_cli.agent.link import check_url
 from farwatch_cli.main import main
 from farwatch_cli.remote import Remote

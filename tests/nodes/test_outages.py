@@ -6,16 +6,16 @@ import pytest
 
 from farwatch.alerts.inbox import Delivery
 from farwatch.alerts.store import list_channels
-from farwatch.backends import records
 from farwatch.drain.blindness import domain_of
+from farwatch.events.outbox import Event, bucket_of
 from farwatch.intake.accept import accept
 from farwatch.locations.enrolment import set_active
-from farwatch.model.batch import Batch, Result
-from farwatch.model.outcome import Outcome
 from farwatch.monitors.dispatch import check_now
 from farwatch.monitors.node_removal import remove_node
 from farwatch.monitors.record import list_monitors
-from farwatch.outbox import Event, bucket_of
+from farwatch.results.batch import Batch, Result
+from farwatch.results.outcome import Outcome
+from farwatch.store import records
 from farwatch.workspaces.access import Actor
 from tests.support.dns import SERVFAIL
 from tests.support.history import read_tail

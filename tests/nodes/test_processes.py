@@ -10,11 +10,11 @@ import httpx
 import msgspec
 
 from farwatch.backends.sqlite import open_backend
+from farwatch.fields.times import format_time
 from farwatch.history.log import Wanted, check_log
 from farwatch.incidents.store import list_incidents
 from farwatch.locations.nodes import node_id
 from farwatch.locations.protocol import TOKEN_PREFIX, Entry
-from farwatch.model.times import format_time
 from farwatch.monitors.record import list_monitors
 from farwatch.workspaces.bearer import new_secret
 from farwatch_cli.agent.spool import Spool
@@ -128,6 +128,6 @@ def test_the_agent_imports_neither_aws_nor_the_server():
         "sqlite3",
         "yaml",
         "rich",
-        "farwatch.secrets",
+        "farwatch.store.vault",
     }
     assert modules & unwanted == set()

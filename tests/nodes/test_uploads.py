@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from farwatch.backends.errors import BackendError
 from farwatch.locations import protocol
 from farwatch.locations.protocol import Entry, Part, Receipt, Upload, pack, unpack
-from farwatch.model.batch import Result
-from farwatch.model.diagnosis import Diagnosis
-from farwatch.model.facts import DomainFacts, Facts
-from farwatch.model.outcome import Outcome, Timings
+from farwatch.results.batch import Result
+from farwatch.results.diagnosis import Diagnosis
+from farwatch.results.facts import DomainFacts, Facts
+from farwatch.results.outcome import Outcome, Timings
 from tests.support.api import anonymous
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)

@@ -9,11 +9,11 @@ from farwatch.backends.table import Put
 from farwatch.incidents.store import state_key
 from farwatch.intake.accept import PAYLOADS, accept, payload_key, point_at
 from farwatch.intake.parked import parked
-from farwatch.model.batch import Batch, Result
-from farwatch.model.outcome import Outcome
-from farwatch.model.work import Work
-from farwatch.upkeep.pipeline_status import pipeline_status
-from farwatch.upkeep.redrive import redrive
+from farwatch.results.batch import Batch, Result
+from farwatch.results.outcome import Outcome
+from farwatch.results.work import Work
+from farwatch.self_monitoring.pipeline_status import pipeline_status
+from farwatch.self_monitoring.redrive import redrive
 from tests.support.backends import REGIONS
 from tests.support.history import read_tail
 

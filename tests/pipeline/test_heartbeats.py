@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import pytest
 
 from farwatch.backends.table import Delete
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.drain.heartbeats import ping_path
 from farwatch.drain.listening import Listener, note_alive
+from farwatch.fields.problems import InvalidFields
 from farwatch.history.statistics import monitor_stats
 from farwatch.incidents.overview import rows_of
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.problems import InvalidFields
 from farwatch.monitors.beats import beat_key
 from farwatch.monitors.listing import listed
 from farwatch.workspaces.access import Actor

@@ -2,7 +2,7 @@
 
 from farwatch.backends.queues import RESULTS, WORK
 from farwatch.incidents.store import load_timeline
-from farwatch.upkeep.pipeline_status import pipeline_status
+from farwatch.self_monitoring.pipeline_status import pipeline_status
 from tests.support.backends import REGIONS
 from tests.support.dns import SERVFAIL
 from tests.support.history import read_tail

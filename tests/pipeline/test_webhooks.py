@@ -9,8 +9,8 @@ from farwatch.alerts.channels import send
 from farwatch.alerts.compose import compose
 from farwatch.alerts.failure import Undelivered
 from farwatch.backends.clock import SystemClock
-from farwatch.model.channel import CHANNEL_TYPES
-from farwatch.outbox import Event
+from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.events.outbox import Event
 from tests.support.servers import Reply, Site
 from tests.support.shop import SECRET
 

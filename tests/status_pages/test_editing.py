@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 from farwatch.config.direct import DirectWorkspace
 from farwatch.config.sections import SECTIONS
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch.status_pages.notices import MAX_OPEN, MAX_UPDATES
 from farwatch.status_pages.purge import purge_workspace
 from farwatch.workspaces.lifecycle import delete_workspace

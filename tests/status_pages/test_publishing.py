@@ -9,9 +9,9 @@ import pytest
 
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS, PAGES
+from farwatch.events.outbox import Event
+from farwatch.fields.times import HOUR_MS, MINUTE_MS
 from farwatch.history.uptime import Accounts
-from farwatch.model.times import HOUR_MS, MINUTE_MS
-from farwatch.outbox import Event
 from farwatch.status_pages import publish as publishing
 from farwatch.status_pages.past import Day
 from farwatch.status_pages.schedule import LEASE_MS, Publish, on_change

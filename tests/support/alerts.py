@@ -9,13 +9,13 @@ from collections import Counter
 
 from aiosmtpd.smtp import SMTP, AuthResult
 
-from farwatch import outbox
 from farwatch.alerts.attempts import list_attempts
 from farwatch.alerts.store import channel_write, list_channels
 from farwatch.backends.parallel import chunks
+from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.events import outbox
 from farwatch.incidents.events import describe_incident, describe_sighting
 from farwatch.incidents.state import Incident, Sighting
-from farwatch.model.channel import CHANNEL_TYPES
 
 TOKEN = "s3cr3t-t0ken"
 NASTY = 'line one\nline "two" <b>@channel</b> <!here> *bold* [x](https://evil.test) =?utf-8?q?a=0Ab?='

@@ -16,7 +16,7 @@ from functools import cache
 import httpx
 from argon2 import PasswordHasher
 
-from farwatch.backends import records
+from farwatch.store import records
 from farwatch.workspaces import people, sessions, tokens
 from farwatch.workspaces.access import ROLES, Actor
 from farwatch.workspaces.record import DEFAULT, Workspace, load_workspace, workspace_key

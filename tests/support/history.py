@@ -5,17 +5,17 @@ import itertools
 import threading
 from collections import Counter
 
-from farwatch.backends import records
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.history.compaction import compact
 from farwatch.history.selection import checks_in
 from farwatch.history.series import STATUSES
 from farwatch.history.tail import select_tail, write_tail
 from farwatch.incidents.state import Incident
 from farwatch.incidents.store import IncidentRecord, incident_key, monitor_incident_key
-from farwatch.model.batch import Result
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.outcome import Outcome, Timings
 from farwatch.monitors.store import Change, save_monitors
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Outcome, Timings
+from farwatch.store import records
 from farwatch.workspaces.access import Actor
 
 _BATCHES = itertools.count()

@@ -3,7 +3,7 @@
 import ssl
 from urllib.request import parse_http_list, parse_keqv_list
 
-from farwatch.model.monitor_types import MONITOR_TYPES
+from farwatch.checks.types import MONITOR_TYPES
 from tests.support.servers import Reply
 
 

@@ -4,9 +4,9 @@ import math
 import random
 from contextlib import contextmanager
 
-from farwatch.model.batch import Result
-from farwatch.model.outcome import Outcome, Timings
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Outcome, Timings
 from tests.support.api import client
 from tests.support.history import compacted, hand_in, put_incident
 from tests.support.pki import issue, root_of, server_context

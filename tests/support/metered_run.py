@@ -10,11 +10,11 @@ from types import SimpleNamespace
 
 from farwatch.backends.sqlite import open_backend
 from farwatch.checks.pacer import nominal_cost_s
-from farwatch.model.diagnosis import Assertion, Diagnosis
-from farwatch.model.facts import CertificateFacts, DnsFacts, DomainFacts, Facts
-from farwatch.model.network import NetworkSettings
-from farwatch.model.outcome import Outcome, Timings
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.times import MINUTE_MS
+from farwatch.results.diagnosis import Assertion, Diagnosis
+from farwatch.results.facts import CertificateFacts, DnsFacts, DomainFacts, Facts
+from farwatch.results.outcome import Outcome, Timings
 from farwatch_cli.cost.probing import ANSWER_S, OUTAGE_S, paced_s
 from farwatch_cli.local.invoke import Context, invoke, scheduled_event
 from farwatch_functions import runtime, watchdog

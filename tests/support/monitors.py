@@ -2,7 +2,7 @@
 
 import pytest
 
-from farwatch.backends import records
+from farwatch.store import records
 from farwatch.workspaces.plans import Plan, plan_key
 from farwatch_cli import remote
 from farwatch_cli.main import main

@@ -5,7 +5,7 @@ from io import BytesIO
 
 from PIL import Image
 
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from tests.support.api import URL, anonymous, client
 from tests.support.history import hand_in, make_monitors, put_incident, result
 from tests.support.servers import Reply

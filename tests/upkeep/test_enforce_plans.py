@@ -1,4 +1,5 @@
-from farwatch.upkeep import enforce_plans, rounds
+from farwatch.monitors import enforce_plans
+from farwatch.store import rounds
 from tests.support.api import client, operator
 from tests.support.monitors import audited, create, limit, listed, sqlite_only
 

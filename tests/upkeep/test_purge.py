@@ -3,12 +3,12 @@ from contextlib import closing
 
 import pytest
 
+from farwatch import purge
 from farwatch.backends.errors import BackendError
 from farwatch.incidents import purge as incident_purge
-from farwatch.incidents.maintenance import load_windows
+from farwatch.maintenance.windows import load_windows
 from farwatch.monitors import lifecycle
 from farwatch.monitors.shards import load_shards
-from farwatch.upkeep import purge
 from farwatch_cli.local.invoke import invoke, scheduled_event
 from tests.support.api import PASSWORD, client
 from tests.support.backends import NAMES

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import httpx
 import pytest
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch.workspaces.tokens import authenticate_token
 from farwatch_cli import remote
 from farwatch_cli.main import main

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from farwatch import outbox
+from farwatch.events import outbox
 from farwatch.workspaces.plans import PLAN_CHANGED, Plan, plan_of
 from tests.support.api import anonymous, client, operator
 from tests.support.stripe import SIGNING_SECRET, items, signed, subscription_event

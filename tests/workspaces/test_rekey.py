@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from farwatch import key_rotation
 from farwatch.alerts.store import list_channels, open_channel
 from farwatch.backends.errors import BackendError
-from farwatch.secrets import Unreadable, Vault
-from farwatch.upkeep import rekey
+from farwatch.store.vault import Unreadable, Vault
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM
 from farwatch.workspaces.errors import Clash
@@ -31,18 +31,18 @@ def test_checks_and_channels_work_before_during_and_after_a_rotation(deployment,
         [{"name": "ops", "type": "webhook", "url": site.url("/hook")}],
     )
     before = deployment.monitor("shop")
-    rekey.rotate_keys(backend, OPERATOR)
+    key_rotation.rotate_keys(backend, OPERATOR)
     with pytest.raises(Clash, match="still being re-sealed"):
-        rekey.retire_keys(backend, OPERATOR)
-    deployment.run(rekey.SETTLE_MS / 1000 + 1)
+        key_rotation.retire_keys(backend, OPERATOR)
+    deployment.run(key_rotation.SETTLE_MS / 1000 + 1)
     after = deployment.monitor("shop")
-    assert (rekey.load_rotation(backend).resealed, after.revision) == (3, before.revision)
+    assert (key_rotation.load_rotation(backend).resealed, after.revision) == (3, before.revision)
     assert Vault(backend, "checks").open(before.sealed, "default")
     with pytest.raises(Clash, match="queued work"):
-        rekey.retire_keys(backend, OPERATOR)
+        key_rotation.retire_keys(backend, OPERATOR)
     deployment.run(120)
-    backend.clock.advance(rekey.RETIRE_AFTER_MS / 1000)
-    assert rekey.retire_keys(backend, OPERATOR) == 2
+    backend.clock.advance(key_rotation.RETIRE_AFTER_MS / 1000)
+    assert key_rotation.retire_keys(backend, OPERATOR) == 2
     with pytest.raises(Unreadable):
         Vault(backend, "checks").open(before.sealed, "default")
     site.requests.clear()
@@ -53,12 +53,12 @@ def test_checks_and_channels_work_before_during_and_after_a_rotation(deployment,
 
 @pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 def test_resealing_goes_in_bounded_steps_and_resumes_after_a_failure(deployment, backend, monkeypatch):
-    monkeypatch.setattr(rekey, "MONITORS_PER_STEP", 40)
+    monkeypatch.setattr(key_rotation, "MONITORS_PER_STEP", 40)
     deployment.apply([{"name": f"m{number}", "url": "http://127.0.0.1:9"} for number in range(100)])
-    rekey.rotate_keys(backend, OPERATOR)
-    backend.clock.advance(rekey.SETTLE_MS / 1000)
-    rekey.continue_rotation(backend)
-    assert len(list(rekey._under_old_keys(backend))) == 60
+    key_rotation.rotate_keys(backend, OPERATOR)
+    backend.clock.advance(key_rotation.SETTLE_MS / 1000)
+    key_rotation.continue_rotation(backend)
+    assert len(list(key_rotation._under_old_keys(backend))) == 60
     write = backend.table.write
 
     def fail_after_writing(*writes):
@@ -68,11 +68,11 @@ def test_resealing_goes_in_bounded_steps_and_resumes_after_a_failure(deployment,
     with monkeypatch.context() as broken:
         broken.setattr(backend.table, "write", fail_after_writing)
         with pytest.raises(BackendError):
-            rekey.continue_rotation(backend)
+            key_rotation.continue_rotation(backend)
     for _ in range(2):
-        rekey.continue_rotation(backend)
-    assert rekey.load_rotation(backend).finished_ms
-    assert list(rekey._under_old_keys(backend)) == []
+        key_rotation.continue_rotation(backend)
+    assert key_rotation.load_rotation(backend).finished_ms
+    assert list(key_rotation._under_old_keys(backend)) == []
 
 
 @pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -93,6 +93,6 @@ def test_no_record_of_any_kind_is_left_under_an_old_key(deployment, backend, sit
     ids = [json.loads(backend.keys.get(purpose))["current"] for purpose in ("checks", "channels")]
     marks = [base64.b64encode(bytes.fromhex(f"01{key_id}")).decode()[:6] for key_id in ids]
     assert {"monitors#default", "channels#default"} <= partitions_under_them()
-    rekey.rotate_keys(backend, OPERATOR)
-    deployment.run(rekey.SETTLE_MS / 1000 + 61)
+    key_rotation.rotate_keys(backend, OPERATOR)
+    deployment.run(key_rotation.SETTLE_MS / 1000 + 61)
     assert partitions_under_them() == set()

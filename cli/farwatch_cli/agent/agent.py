@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from farwatch import __version__
 from farwatch.checks.engine import Engine
+from farwatch.fields.base import printable
 from farwatch.locations.abilities import machine_abilities
 from farwatch.locations.names import display_name
 from farwatch.locations.protocol import Message, Sync, Vitals, turns_digest
-from farwatch.model.fields import printable
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.folder import CachedManifest, Folder, Place
 from farwatch_cli.agent.jobs import Jobs

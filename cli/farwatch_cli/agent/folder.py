@@ -11,8 +11,8 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from farwatch.fields.errors import BadInput
 from farwatch.locations.protocol import UNREADABLE, Turn
-from farwatch.model.errors import BadInput
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from farwatch.backends.errors import BackendError
 from farwatch.checks.engine import Engine
 from farwatch.jobs.run import run_order
 from farwatch.jobs.tracer import Tracer
-from farwatch.model.job import REPORTS_PATH, OpenOrder, Report
+from farwatch.results.job import REPORTS_PATH, OpenOrder, Report
 from farwatch_cli.agent.link import Refused, Unreachable
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,10 @@ import msgspec
 
 from farwatch import __version__
 from farwatch.checks.trust import trust_store
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
 from farwatch.locations import protocol
 from farwatch.locations.protocol import Part, Receipt, Sync, Upload, Vitals
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.remote import base_url
 

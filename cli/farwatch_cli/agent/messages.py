@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from farwatch.locations.protocol import WORK_MESSAGE, AssignedWork
-from farwatch.model.job import JOB_MESSAGE
+from farwatch.results.job import JOB_MESSAGE
 from farwatch_cli.agent.schedule import Round
 
 if TYPE_CHECKING:

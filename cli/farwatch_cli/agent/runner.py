@@ -7,12 +7,12 @@ from collections.abc import Callable
 import msgspec
 
 from farwatch.checks.engine import Engine
+from farwatch.checks.model import MonitorBase
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.errors import BadInput
 from farwatch.locations.protocol import Assignment, Entry
-from farwatch.model.batch import Result
-from farwatch.model.errors import BadInput
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
 from farwatch.probe.observe import Check, observe, spec_for
+from farwatch.results.batch import Result
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.schedule import Round, Schedule
 from farwatch_cli.agent.uploader import Uploader

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.protocol import AssignedGroup, Assignment, Part, Turn
-from farwatch.model.times import MINUTE_MS
-from farwatch.model.work import Cadence
 from farwatch.monitors.slots import locations_at, slots_between
+from farwatch.results.work import Cadence
 
 
 class Round(NamedTuple):

@@ -4,8 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from farwatch.fields.base import printable
 from farwatch.locations.protocol import MAX_UPLOAD_BYTES, MAX_UPLOAD_RESULTS, Receipt
-from farwatch.model.fields import printable
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.link import Link, TooLarge, Unreachable
 from farwatch_cli.agent.spool import Parcel, Spool

@@ -5,11 +5,11 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from farwatch import key_rotation
 from farwatch.backends.errors import BackendError, LimitExceeded
-from farwatch.model.errors import BadInput
-from farwatch.model.problems import validate
-from farwatch.model.times import format_time
-from farwatch.upkeep import rekey
+from farwatch.fields.errors import BadInput
+from farwatch.fields.problems import validate
+from farwatch.fields.times import format_time
 from farwatch.workspaces import accounts, forms, plan_changes
 from farwatch.workspaces.links import Link
 from farwatch.workspaces.plans import list_plans
@@ -128,10 +128,14 @@ def _remove(opened: Opened, arguments: argparse.Namespace) -> Done:
 def _rotate_keys(opened: Opened, arguments: argparse.Namespace) -> Done:
     backend = opened.backend
     if arguments.retire:
-        retired = rekey.retire_keys(backend, opened.actor)
+        retired = key_rotation.retire_keys(backend, opened.actor)
         return {"retired": retired}, f"Retired {retired} old keys."
-    rotation = rekey.load_rotation(backend) if arguments.status else rekey.rotate_keys(backend, opened.actor)
-    old_keys = rekey.old_keys(backend)
+    rotation = (
+        key_rotation.load_rotation(backend)
+        if arguments.status
+        else key_rotation.rotate_keys(backend, opened.actor)
+    )
+    old_keys = key_rotation.old_keys(backend)
     report = {
         "started_at": format_time(rotation.started_ms) if rotation else None,
         "finished_at": format_time(rotation.finished_ms) if rotation and rotation.finished_ms else None,
@@ -145,7 +149,7 @@ def _rotate_keys(opened: Opened, arguments: argparse.Namespace) -> Done:
             report,
             f"Re-sealed {rotation.resealed} records by {report['finished_at']}. Old keys kept: {old_keys}.",
         )
-    begins = format_time(rotation.started_ms + rekey.SETTLE_MS)
+    begins = format_time(rotation.started_ms + key_rotation.SETTLE_MS)
     return report, (
         f"New secrets are sealed under new keys. From {begins}, the running deployment re-seals the rest "
         f"({rotation.resealed} so far). Follow it with --status."

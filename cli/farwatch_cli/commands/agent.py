@@ -10,8 +10,8 @@ from pathlib import Path
 
 from farwatch.backends.clock import SystemClock
 from farwatch.checks.engine import Engine
+from farwatch.fields.errors import BadInput
 from farwatch.locations.protocol import TOKEN_PREFIX, node_id_in
-from farwatch.model.errors import BadInput
 from farwatch_cli.agent.agent import Agent
 from farwatch_cli.agent.clock import DeploymentClock, Uptime
 from farwatch_cli.agent.folder import sole_agent

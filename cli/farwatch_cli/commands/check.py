@@ -8,12 +8,12 @@ import sys
 import msgspec
 
 from farwatch.checks.engine import Engine
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.outcome import Outcome
-from farwatch.model.problems import InvalidFields
+from farwatch.checks.model import MonitorBase
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
+from farwatch.fields.problems import InvalidFields
+from farwatch.results.outcome import Outcome
 from farwatch_cli.check_report import Progress, print_table
 from farwatch_cli.file_option import add_file_option
 from farwatch_cli.network_options import add_network_options, network_settings, raise_descriptor_limit

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from farwatch.backends.errors import BackendError
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch.workspaces.accounts import is_set_up, setup_link
 from farwatch_cli.operator_backend import open_aws
 from farwatch_cli.terminal import aligned

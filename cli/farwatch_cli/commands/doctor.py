@@ -4,7 +4,7 @@ import argparse
 import json
 
 from farwatch.backends.errors import BackendError
-from farwatch.upkeep.pipeline_status import Finding, findings, survey
+from farwatch.self_monitoring.pipeline_status import Finding, findings, survey
 from farwatch_cli.operator_backend import Opened, add_deployment_options, open_deployment
 
 

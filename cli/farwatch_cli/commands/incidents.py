@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from farwatch.model.durations import parse_duration
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
-from farwatch.model.times import format_time
+from farwatch.fields.base import printable
+from farwatch.fields.durations import parse_duration
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import format_time
 from farwatch_cli.figures import moment, monitor_id
 from farwatch_cli.remote import Remote, connect, segment
 from farwatch_cli.terminal import aligned

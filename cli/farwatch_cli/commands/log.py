@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 import httpx
 
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
-from farwatch.model.outcome import MAX_DETAIL_CHARS, Status
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
+from farwatch.results.outcome import MAX_DETAIL_CHARS, Status
 from farwatch_cli.figures import milliseconds, moment, monitor_id
 from farwatch_cli.remote import Remote, connect
 from farwatch_cli.terminal import aligned

@@ -9,7 +9,7 @@ import socket
 import sys
 from typing import Any
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_cli.remote import Login, Remote, base_url, save_login
 
 _LINK = re.compile(r"(.+)/(setup|join|reset)/([\w-]+)/?")

@@ -5,7 +5,7 @@ import json
 import sys
 from typing import Any
 
-from farwatch.model.durations import describe_duration
+from farwatch.fields.durations import describe_duration
 from farwatch_cli.remote import Remote, connect, segment
 from farwatch_cli.terminal import aligned
 

@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from farwatch.backends.errors import BackendError
-from farwatch.upkeep.depths import count_set_aside
-from farwatch.upkeep.redrive import redrive
+from farwatch.self_monitoring.depths import count_set_aside
+from farwatch.self_monitoring.redrive import redrive
 from farwatch_cli.operator_backend import add_deployment_options, open_deployment
 
 

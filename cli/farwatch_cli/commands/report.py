@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from farwatch.model.durations import describe_duration
-from farwatch.model.fields import printable
+from farwatch.fields.base import printable
+from farwatch.fields.durations import describe_duration
 from farwatch_cli.figures import moment, monitor_id, percent, time_spent
 from farwatch_cli.remote import connect
 from farwatch_cli.terminal import aligned

@@ -18,9 +18,9 @@ from farwatch.backends.queues import QUEUES
 from farwatch.config.load import Config, load_config
 from farwatch.config.sync import check_locations, sync
 from farwatch.drain.listening import Listener, note_alive
+from farwatch.fields.errors import BadInput
 from farwatch.locations.directory import local_directory
 from farwatch.locations.names import is_aws_region
-from farwatch.model.errors import BadInput
 from farwatch.monitors.record import list_monitors
 from farwatch.workspaces.accounts import is_set_up, setup_link
 from farwatch.workspaces.links import remember_address

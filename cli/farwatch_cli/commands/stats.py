@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_cli.figures import milliseconds, moment, monitor_id, percent, time_spent
 from farwatch_cli.remote import connect
 from farwatch_cli.terminal import aligned, coloured

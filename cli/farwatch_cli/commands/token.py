@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from farwatch.model.problems import validate
+from farwatch.fields.problems import validate
 from farwatch.workspaces import tokens
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.record import DEFAULT

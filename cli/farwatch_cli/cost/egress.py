@@ -1,7 +1,7 @@
 """The bytes that a check sends to the internet, packet headers included. What it receives is free."""
 
-from farwatch.model.http import HttpMonitor
-from farwatch.model.monitor import MonitorBase
+from farwatch.checks.http.model import HttpMonitor
+from farwatch.checks.model import MonitorBase
 
 HTTP_BYTES = 560
 HTTPS_BYTES = 1290

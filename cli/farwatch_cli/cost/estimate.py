@@ -8,7 +8,7 @@ from math import ceil
 
 from farwatch.backends.queues import WORK
 from farwatch.config.load import Config, load_config
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch_cli.cost.model import monthly_usage
 from farwatch_cli.cost.prices import EGRESS, Line, bill, usd_without_egress
 from farwatch_cli.cost.probing import batch_s

@@ -4,8 +4,8 @@ from math import ceil, pow, sqrt
 
 from farwatch.history.periods import RAW_DAYS
 from farwatch.locations.protocol import SYNC_EVERY_S
+from farwatch.self_monitoring.depths import SURVEY_EVERY_MINUTES
 from farwatch.status_pages.schedule import REFRESH_MS
-from farwatch.upkeep.depths import SURVEY_EVERY_MINUTES
 from farwatch_cli.cost import probing
 from farwatch_cli.cost.probing import api_request, far
 from farwatch_cli.cost.usage import GB, MONTH_S, READ_UNIT_BYTES, WRITE_UNIT_BYTES, Usage

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
+from farwatch.checks.heartbeat.model import HeartbeatMonitor
+from farwatch.checks.model import MonitorBase
 from farwatch.checks.pacer import nominal_cost_s
+from farwatch.fields.calendar import cron_times
+from farwatch.fields.times import DAY_MS
 from farwatch.locations.abilities import LAMBDA_ABILITIES
 from farwatch.locations.directory import DEFAULT_COUNT
 from farwatch.locations.names import is_aws_region
-from farwatch.model.calendar import cron_times
-from farwatch.model.heartbeat import HeartbeatMonitor
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.times import DAY_MS
-from farwatch.model.work import Cadence, Task
 from farwatch.monitors.record import split_fields
 from farwatch.monitors.shards import CAPACITY, weight
 from farwatch.monitors.slots import checks_between, phase_of
 from farwatch.probe.observe import spec_for
+from farwatch.results.work import Cadence, Task
 from farwatch_cli.cost.egress import sent_bytes
 from farwatch_infra.settings import Settings
 

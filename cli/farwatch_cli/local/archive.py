@@ -13,9 +13,9 @@ from pathlib import Path
 from farwatch.backends.errors import BackendError
 from farwatch.backends.sqlite import open_backend
 from farwatch.backends.sqlite.folder import FILE_MODE, FOLDER_MODE, sync_folder
+from farwatch.fields.errors import BadInput
 from farwatch.history.catalog import load_catalogs
 from farwatch.history.packs import PACKS
-from farwatch.model.errors import BadInput
 from farwatch.monitors.shards import load_shards
 from farwatch_cli.local.data_folder import open_folder
 from farwatch_cli.local.scratch import hidden_name, removed_afterwards, whole_or_absent

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from farwatch.backends.errors import BackendError
-from farwatch.model.batch import Batch
-from farwatch.model.durations import describe_duration
-from farwatch.model.fields import printable
-from farwatch.outbox import Event
+from farwatch.events.outbox import Event
+from farwatch.fields.base import printable
+from farwatch.fields.durations import describe_duration
+from farwatch.results.batch import Batch
 from farwatch_cli.terminal import coloured
 
 _FIRST_RESULTS = 30

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from farwatch.backends.errors import BackendError
 from farwatch.backends.sqlite import SqliteBackend, open_backend
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 
 DEFAULT_FOLDER = Path(".farwatch")
 

@@ -9,10 +9,10 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from pydantic import SecretStr
 
 from farwatch.backends import Backend
+from farwatch.checks.types import MONITOR_TYPES
 from farwatch.config.files import Files
 from farwatch.config.load import Config
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.status_page import StatusPage
+from farwatch.status_pages.model import StatusPage
 from farwatch.workspaces import accounts, bearer, people
 from farwatch.workspaces.members import read_roster
 from farwatch.workspaces.record import DEFAULT

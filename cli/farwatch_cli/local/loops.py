@@ -9,7 +9,7 @@ from typing import NamedTuple
 from farwatch.backends import LOCAL, Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import Queue, Received, retry_delay_s
-from farwatch.upkeep.disk import disk_error
+from farwatch.self_monitoring.disk import disk_error
 from farwatch_cli.local.invoke import feed, invoke, scheduled_event
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from farwatch.backends.queues import QUEUES
 from farwatch.backends.sqlite import open_backend
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 from farwatch_cli.local.console import log_to_console
 from farwatch_cli.local.loops import in_background, poll
 from farwatch_cli.network_options import raise_descriptor_limit

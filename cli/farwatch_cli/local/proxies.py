@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 
 Networks = Sequence[IPv4Network | IPv6Network]
 

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from farwatch.model.fields import Model
-from farwatch.model.problems import validate
+from farwatch.fields.base import Model
+from farwatch.fields.problems import validate
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api import idempotency, submissions
 from farwatch_functions.api.authentication import admit

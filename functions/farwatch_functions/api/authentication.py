@@ -6,7 +6,7 @@ from dataclasses import replace
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS
 from farwatch.workspaces import sessions
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM

@@ -10,11 +10,12 @@ import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.table import ABSENT, Delete, Key
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.model.times import DAY_MS, MINUTE_MS
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.times import DAY_MS, MINUTE_MS
+from farwatch.store import records
 from farwatch.workspaces.errors import Clash
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request

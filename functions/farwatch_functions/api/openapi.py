@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
 from farwatch import __version__
-from farwatch.model.tagged import Family
+from farwatch.fields.type_registry import Family
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api import idempotency
 from farwatch_functions.api.authentication import CSRF_HEADER, SESSION_COOKIE

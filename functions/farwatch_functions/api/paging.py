@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from farwatch.model.fields import Model
+from farwatch.fields.base import Model
 from farwatch_functions.api.reply import Out
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 from http import HTTPStatus
 
 from farwatch.backends.errors import BackendError, Conflict, LimitExceeded
-from farwatch.model.errors import BadInput
-from farwatch.model.problems import MAX_PROBLEMS, InvalidFields
+from farwatch.fields.errors import BadInput
+from farwatch.fields.problems import MAX_PROBLEMS, InvalidFields
 from farwatch.workspaces import errors
 from farwatch_functions.api.reply import Out, Reply
 from farwatch_functions.observability import logger

@@ -12,8 +12,8 @@ import msgspec
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from pydantic import BaseModel
 
-from farwatch.model.errors import BadInput
-from farwatch.model.problems import validate
+from farwatch.fields.errors import BadInput
+from farwatch.fields.problems import validate
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.errors import TooLarge, require_version
 from farwatch.workspaces.sessions import SignedIn

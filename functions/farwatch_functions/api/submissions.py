@@ -14,10 +14,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from farwatch.backends import records
 from farwatch.backends.errors import BackendError
 from farwatch.backends.table import Key
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS
+from farwatch.store import records
 from farwatch.workspaces import bearer, sessions
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import Forbidden, NotFound, Unauthenticated

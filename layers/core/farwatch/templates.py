@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from farwatch.model.times import format_time
+from farwatch.fields.times import format_time
 
 
 def templates_of(package: str) -> Environment:

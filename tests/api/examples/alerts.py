@@ -1,6 +1,6 @@
-from farwatch.backends import records
 from farwatch.incidents.state import Incident
 from farwatch.incidents.store import IncidentRecord, incident_key
+from farwatch.store import records
 from tests.api.examples import Call, example
 
 CHANNEL = "/api/v1/channels/{channel}"

@@ -3,7 +3,7 @@ import msgspec
 from farwatch.locations.enrolment import add_node
 from farwatch.locations.nodes import authenticate, note_seen
 from farwatch.locations.protocol import Vitals
-from farwatch.model.job import REPORTS_PATH, Report, without_verdict
+from farwatch.results.job import REPORTS_PATH, Report, without_verdict
 from tests.api.examples import Call, example
 
 

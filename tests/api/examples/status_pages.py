@@ -1,8 +1,8 @@
 from secrets import token_hex
 
-from farwatch.backends import records
 from farwatch.status_pages.store import PageRef
 from farwatch.status_pages.subscribers import Subscriber, subscriber_key
+from farwatch.store import records
 from tests.api.examples import Call, example
 from tests.support.status_pages import picture
 

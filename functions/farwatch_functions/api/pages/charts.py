@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from farwatch.fields.times import MINUTE_MS
 from farwatch.history.periods import floor
 from farwatch.history.recent import STRIP_SLOTS
-from farwatch.model.outcome import Status
-from farwatch.model.times import MINUTE_MS
 from farwatch.monitors.record import Monitor
+from farwatch.results.outcome import Status
 from farwatch_functions.api.pages.wording import latency, moment
 
 HEIGHT = 100

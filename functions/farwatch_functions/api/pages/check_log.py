@@ -7,13 +7,14 @@ in the monitor's state, and in its incidents' timelines.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.history.log import LogPage
 from farwatch.incidents import store
 from farwatch.incidents.state import Incident, Sighting, State
 from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor
+from farwatch.store import records
 from farwatch_functions.api.pages.charts import instant_ms
 
 _MOST_TIMELINES = 10

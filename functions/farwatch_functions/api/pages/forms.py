@@ -28,9 +28,9 @@ from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Any, Generic, Self
 
-from farwatch.model.errors import BadInput
-from farwatch.model.problems import FieldProblem, InvalidFields, M, validate
-from farwatch.model.secrecy import Path
+from farwatch.fields.errors import BadInput
+from farwatch.fields.problems import FieldProblem, InvalidFields, M, validate
+from farwatch.fields.secrecy import Path
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.pages.controls import Control, Look, controls_of
 from farwatch_functions.api.pages.typed_secrets import TypedSecrets

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from farwatch.backends.parallel import in_parallel
+from farwatch.fields.times import MINUTE_MS
 from farwatch.incidents.overview import Outlook
-from farwatch.model.times import MINUTE_MS
 from farwatch_functions.api.pages.replies import workspaces_for
 from farwatch_functions.api.reply import etag_of
 from farwatch_functions.api.request import Request

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote, urlencode
 
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
-from farwatch.model.fields import printable
+from farwatch.fields.base import printable
 from farwatch.workspaces import bearer, sessions
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.authentication import CSRF_FIELD

@@ -8,8 +8,8 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 import msgspec
 from cryptography.exceptions import InvalidTag
 
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import HIDDEN
+from farwatch.fields.base import HIDDEN
+from farwatch.fields.errors import BadInput
 from farwatch_functions.api.authentication import SESSION_COOKIE
 from farwatch_functions.api.idempotency import Seal
 from farwatch_functions.api.request import Request

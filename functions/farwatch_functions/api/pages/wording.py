@@ -3,8 +3,8 @@
 import math
 from datetime import UTC, datetime
 
+from farwatch.fields.durations import describe_duration
 from farwatch.locations.names import display_name
-from farwatch.model.durations import describe_duration
 
 NOTHING = "\u2013"
 

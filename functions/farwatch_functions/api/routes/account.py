@@ -1,6 +1,6 @@
 """A person's own account and session."""
 
-from farwatch.model.fields import Model, Name
+from farwatch.fields.base import Model, Name
 from farwatch.workspaces import accounts, forms, invitations, lifecycle, members, sessions
 from farwatch.workspaces.access import Role
 from farwatch.workspaces.errors import Clash

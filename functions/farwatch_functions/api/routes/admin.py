@@ -5,9 +5,9 @@ from typing import Annotated, Self
 from pydantic import Field, SecretStr
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.model.fields import Model, Name
-from farwatch.model.problems import validate
-from farwatch.model.times import format_time
+from farwatch.fields.base import Model, Name
+from farwatch.fields.problems import validate
+from farwatch.fields.times import format_time
 from farwatch.workspaces import accounts, billing, forms, lifecycle, plan_changes
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.links import Link

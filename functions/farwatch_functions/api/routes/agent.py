@@ -7,17 +7,17 @@ from dataclasses import replace
 import msgspec
 
 from farwatch.backends import LOCAL
-from farwatch.backends.records import Stored
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import MINUTE_MS
 from farwatch.intake.upload import accept_upload
 from farwatch.jobs.node_report import accept_report
 from farwatch.locations import protocol
 from farwatch.locations.nodes import Node, authenticate
 from farwatch.locations.protocol import CONTENT_TYPE, Vitals, pack
-from farwatch.model.errors import BadInput
-from farwatch.model.job import MAX_REPORT_BYTES, REPORTS_PATH
-from farwatch.model.times import MINUTE_MS
 from farwatch.monitors.node_manifests import build_part
 from farwatch.monitors.node_sync import sync_node
+from farwatch.results.job import MAX_REPORT_BYTES, REPORTS_PATH
+from farwatch.store.collection import Stored
 from farwatch.workspaces.errors import NotFound, Unauthenticated
 from farwatch.workspaces.throttle import Rate, throttle_cheaply
 from farwatch_functions.api.problems import Problem, as_reply

@@ -4,15 +4,15 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
-from farwatch.alerts import by_hand, manage
+from farwatch.alerts import manage, manual_send
 from farwatch.alerts.attempts import Attempt, Result, list_attempts
 from farwatch.alerts.outlets import load_outlet, load_outlets
 from farwatch.alerts.pacing import Outlet
 from farwatch.alerts.store import Channel, list_channels, open_channel
-from farwatch.backends.records import Stored
-from farwatch.model.channel import CHANNEL_TYPES
-from farwatch.model.secrecy import fields_of
-from farwatch.model.times import format_time
+from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.fields.secrecy import fields_of
+from farwatch.fields.times import format_time
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
 from farwatch_functions.api.reply import Out, Reply, etag_of
@@ -168,7 +168,9 @@ def get_channel_monitors(request: Request, channel: str) -> AffectedMonitors:
 @route("POST", "/api/v1/channels/{channel}/test", Permission.CHANNELS)
 def send_test_message(request: Request, channel: str) -> DeliveryOut:
     """Send a test message, and wait for the result."""
-    return DeliveryOut.of(by_hand.send_test(request.backend, request.runtime.network, request.actor, channel))
+    return DeliveryOut.of(
+        manual_send.send_test(request.backend, request.runtime.network, request.actor, channel)
+    )
 
 
 @route("GET", "/api/v1/channels/{channel}/deliveries", Permission.READ)
@@ -183,7 +185,7 @@ def list_deliveries(request: Request, channel: str, query: DeliveryQuery) -> Pag
 def get_delivery(request: Request, channel: str, delivery: str) -> WholeDelivery:
     """Read one attempt, with all that its message said."""
     found = manage.find_channel(request.backend, request.actor, channel)
-    attempt = by_hand.find_attempt(request.backend, found.value, delivery)
+    attempt = manual_send.find_attempt(request.backend, found.value, delivery)
     return WholeDelivery.of(attempt, lines=attempt.alert.lines, payload=attempt.alert.payload)
 
 
@@ -191,5 +193,5 @@ def get_delivery(request: Request, channel: str, delivery: str) -> WholeDelivery
 def resend_delivery(request: Request, channel: str, delivery: str) -> DeliveryOut:
     """Send a logged message again, and wait for the result."""
     return DeliveryOut.of(
-        by_hand.resend(request.backend, request.runtime.network, request.actor, channel, delivery)
+        manual_send.resend(request.backend, request.runtime.network, request.actor, channel, delivery)
     )

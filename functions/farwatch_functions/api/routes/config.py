@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from farwatch.config.sections import MAX_ENTRIES_PER_CALL, SECTIONS, Section
-from farwatch.model.fields import Model, Name
-from farwatch.model.problems import FieldProblem, InvalidFields
+from farwatch.fields.base import Model, Name
+from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.paging import PageQuery, encode_cursor

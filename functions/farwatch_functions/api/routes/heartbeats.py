@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from farwatch.alerts.settings import alert_settings
 from farwatch.drain.heartbeats import Signal, find_heartbeat, ping, ping_path
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
-from farwatch.model.outcome import MAX_DETAIL_CHARS
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
+from farwatch.results.outcome import MAX_DETAIL_CHARS
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound, TooLarge
 from farwatch_functions.api.reply import MAX_REPLY_BYTES, Out, Reply

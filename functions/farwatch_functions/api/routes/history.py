@@ -6,12 +6,12 @@ from urllib.parse import urlencode
 
 from pydantic import Field, model_validator
 
+from farwatch.fields.base import Model
 from farwatch.history import export, log, overview, prometheus, sla, statistics, subjects, uptime
-from farwatch.model.fields import Model
-from farwatch.model.outcome import Status
 from farwatch.monitors.lifecycle import get_monitor
 from farwatch.monitors.listing import Search, search
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.results.outcome import Status
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.paging import Page, PageQuery, encode_cursor

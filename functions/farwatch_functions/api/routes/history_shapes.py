@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from farwatch.model.outcome import Status
+from farwatch.results.outcome import Status
 from farwatch_functions.api.reply import Out
 
 

@@ -7,11 +7,11 @@ from urllib.parse import quote
 import msgspec
 from pydantic import AwareDatetime, ConfigDict, Field
 
+from farwatch.fields.times import format_time
 from farwatch.incidents import reading
 from farwatch.incidents.events import describe_incident, describe_sighting
 from farwatch.incidents.state import Sighting, TimelineEntry
 from farwatch.incidents.store import IncidentRecord
-from farwatch.model.times import format_time
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate
 from farwatch_functions.api.reply import Out, Reply

@@ -4,14 +4,14 @@ from typing import Any, Self
 
 import msgspec
 
+from farwatch.fields.times import format_time
 from farwatch.jobs import store
+from farwatch.jobs.request import JobRequest
 from farwatch.jobs.start import start_job
 from farwatch.jobs.summaries import summary_of
 from farwatch.locations.names import display_name
-from farwatch.model.job import Answer, Job, Part, PartState, TestName
-from farwatch.model.job_request import JobRequest
-from farwatch.model.outcome import Status
-from farwatch.model.times import format_time
+from farwatch.results.job import Answer, Job, Part, PartState, TestName
+from farwatch.results.outcome import Status
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate
 from farwatch_functions.api.reply import Out, Reply, etag_of

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from farwatch.backends.records import Stored
-from farwatch.incidents.maintenance import Window, list_windows
-from farwatch.incidents.planned_work import find_window, remove_window, save_window, with_current_names
-from farwatch.model.maintenance import MaintenanceWindow
-from farwatch.model.times import DAY_MS, format_time
+from farwatch.fields.times import DAY_MS, format_time
+from farwatch.maintenance.manage import find_window, remove_window, save_window, with_current_names
+from farwatch.maintenance.model import MaintenanceWindow
+from farwatch.maintenance.windows import Window, list_windows
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
 from farwatch_functions.api.reply import Reply, etag_of

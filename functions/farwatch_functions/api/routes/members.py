@@ -3,9 +3,9 @@
 from typing import Self
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.backends import records
-from farwatch.model.fields import Model
-from farwatch.model.times import format_time
+from farwatch.fields.base import Model
+from farwatch.fields.times import format_time
+from farwatch.store import records
 from farwatch.workspaces import forms, invitations, members
 from farwatch.workspaces.access import Actor, Permission, Role
 from farwatch.workspaces.people import Member, Person, list_members, person_key

@@ -4,16 +4,16 @@ from typing import Any
 
 import msgspec
 
-from farwatch.backends.records import Stored
+from farwatch.checks.model import MonitorBase
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.times import format_time
 from farwatch.incidents import overview
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.model.times import format_time
 from farwatch.monitors import lifecycle, on_demand, trash
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.store import spec_of
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate
 from farwatch_functions.api.reply import Reply, etag_of

@@ -6,19 +6,19 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from farwatch.backends import Backend
+from farwatch.checks.model import Tag, Tags
+from farwatch.fields.base import Model, Name
+from farwatch.fields.durations import format_duration
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.secrecy import fields_of, public_fields
+from farwatch.fields.times import format_time
 from farwatch.incidents.overview import Row
 from farwatch.incidents.status import Standing
-from farwatch.model.durations import format_duration
-from farwatch.model.fields import Model, Name
-from farwatch.model.monitor import Tag, Tags
-from farwatch.model.outcome import Status
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.model.secrecy import fields_of, public_fields
-from farwatch.model.times import format_time
 from farwatch.monitors.lifecycle import Action
 from farwatch.monitors.listing import Search
 from farwatch.monitors.record import Monitor, PausedBy
 from farwatch.monitors.store import spec_of
+from farwatch.results.outcome import Status
 from farwatch.workspaces.access import Actor, Permission
 from farwatch_functions.api.paging import PageQuery
 from farwatch_functions.api.reply import Out

@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints
 
+from farwatch.fields.base import Model
+from farwatch.fields.times import format_time
 from farwatch.locations import enrolment
 from farwatch.locations.overview import Overview, State, list_locations
-from farwatch.model.fields import Model
-from farwatch.model.times import format_time
 from farwatch.monitors import node_removal
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound

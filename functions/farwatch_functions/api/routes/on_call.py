@@ -4,10 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import StringConstraints
 
-from farwatch.alerts import on_call
+from farwatch.alerts import acknowledgements
 from farwatch.alerts.follow_ups import Acknowledgement
-from farwatch.model.fields import Model
-from farwatch.model.times import format_time
+from farwatch.fields.base import Model
+from farwatch.fields.times import format_time
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
 from farwatch_functions.api.reply import Out
@@ -38,36 +38,38 @@ class NoteOut(Out):
     created_at: str
 
     @classmethod
-    def of(cls, note: on_call.Note) -> Self:
+    def of(cls, note: acknowledgements.Note) -> Self:
         return cls(id=note.id, text=note.text, author=note.author, created_at=format_time(note.at_ms))
 
 
 @route("POST", "/api/v1/incidents/{incident}/acknowledge", Permission.INCIDENTS)
 def acknowledge_incident(request: Request, incident: str) -> AcknowledgementOut:
     """Acknowledge an open incident, which stops its reminders and escalation."""
-    return AcknowledgementOut.of(on_call.acknowledge(request.backend, request.actor, incident))
+    return AcknowledgementOut.of(acknowledgements.acknowledge(request.backend, request.actor, incident))
 
 
 @route("GET", "/api/v1/incidents/{incident}/acknowledgement", Permission.READ)
 def get_acknowledgement(request: Request, incident: str) -> AcknowledgementOut:
     """Who acknowledged an incident, if anyone has."""
-    return AcknowledgementOut.of(on_call.acknowledgement_of(request.backend, request.actor, incident))
+    return AcknowledgementOut.of(
+        acknowledgements.acknowledgement_of(request.backend, request.actor, incident)
+    )
 
 
 @route("GET", "/api/v1/incidents/{incident}/notes", Permission.READ)
 def list_notes(request: Request, incident: str, query: PageQuery) -> Page[NoteOut]:
     """List an incident's notes, oldest first."""
-    notes = on_call.list_notes(request.backend, request.actor, incident)
+    notes = acknowledgements.list_notes(request.backend, request.actor, incident)
     return paginate_all(notes, query, lambda note: note.id, NoteOut.of)
 
 
 @route("POST", "/api/v1/incidents/{incident}/notes", Permission.INCIDENTS, status=201)
 def add_note(request: Request, incident: str, body: NewNote) -> NoteOut:
     """Add a note to an incident, open or not."""
-    return NoteOut.of(on_call.add_note(request.backend, request.actor, incident, body.text))
+    return NoteOut.of(acknowledgements.add_note(request.backend, request.actor, incident, body.text))
 
 
 @route("DELETE", "/api/v1/incidents/{incident}/notes/{note}", Permission.INCIDENTS)
 def remove_note(request: Request, incident: str, note: str) -> None:
     """Remove your note, or anyone's if you manage members."""
-    on_call.remove_note(request.backend, request.actor, incident, note)
+    acknowledgements.remove_note(request.backend, request.actor, incident, note)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from farwatch.upkeep.pipeline_status import pipeline_status, verdict
+from farwatch.self_monitoring.pipeline_status import pipeline_status, verdict
 from farwatch.workspaces.errors import Forbidden, Unauthenticated
 from farwatch_functions.api.authentication import operator
 from farwatch_functions.api.reply import Reply

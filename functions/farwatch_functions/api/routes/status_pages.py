@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from farwatch.backends.records import Stored
-from farwatch.model.status_page import StatusPage
-from farwatch.model.times import format_time
+from farwatch.fields.times import format_time
 from farwatch.status_pages import logo, pages, subscribers
+from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.store import Page as StoredPage
 from farwatch.status_pages.subscribers import Subscriber
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
 from farwatch_functions.api.reply import Out, Reply, etag_of

@@ -1,8 +1,8 @@
 """The incidents that people write on a status page."""
 
-from farwatch.model.status_page import Correction, Impact, NewNotice, NewUpdate, Stage
-from farwatch.model.times import format_time
+from farwatch.fields.times import format_time
 from farwatch.status_pages import notices
+from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.notices import Notice
 from farwatch.status_pages.pages import find_page
 from farwatch.status_pages.store import Page as StoredPage

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from farwatch.model.fields import Duration, Model, Name, between
-from farwatch.model.times import format_time
+from farwatch.fields.base import Duration, Model, Name, between
+from farwatch.fields.times import format_time
 from farwatch.workspaces import tokens
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 from msgspec.structs import asdict
 
-from farwatch.backends.records import Stored
-from farwatch.model.durations import format_duration
-from farwatch.model.fields import Model
-from farwatch.model.times import format_time
+from farwatch.fields.base import Model
+from farwatch.fields.durations import format_duration
+from farwatch.fields.times import format_time
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit, forms, lifecycle
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.plans import Plan, plan_for

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 
 Tone = Literal["critical", "warning", "good", "info"]
 

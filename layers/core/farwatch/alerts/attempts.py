@@ -12,11 +12,12 @@ from farwatch.alerts.channels import send
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.settings import alert_settings
 from farwatch.alerts.store import Channel, open_channel
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.table import Key, Put
-from farwatch.model.errors import BadInput
-from farwatch.model.times import DAY_MS
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import DAY_MS
+from farwatch.store import records
 
 log = logging.getLogger(__name__)
 

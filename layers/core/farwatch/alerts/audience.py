@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.model.channel import ChannelBase
-from farwatch.model.event_types import CHANNEL_FAILING, DOWN, UNOBSERVED
-from farwatch.outbox import Event
+from farwatch.channels.model import ChannelBase
+from farwatch.events.outbox import Event
+from farwatch.events.types import CHANNEL_FAILING, DOWN, UNOBSERVED
 
 _OTHER_MONITORS = frozenset({"caused_by", "dependants"})
 """The fields of an event, or of its incident, that name other monitors than its own."""

@@ -7,9 +7,9 @@ from typing import Any
 from farwatch.alerts.alert import Alert
 from farwatch.alerts.grouping import stories_of, summarise
 from farwatch.alerts.wording import lines_of, link_of, runbook_of, title_of, tone_of
-from farwatch.model.fields import printable
-from farwatch.model.times import format_time
-from farwatch.outbox import Event
+from farwatch.events.outbox import Event
+from farwatch.fields.base import printable
+from farwatch.fields.times import format_time
 
 DIGEST = "digest"
 MAX_TITLE_CHARS = 150

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from farwatch import outbox
 from farwatch.alerts import inbox, pacing
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.attempts import Attempt, attempt_write, new_attempt, try_sending
@@ -37,12 +36,14 @@ from farwatch.alerts.recipients import recipients_behind, retry_apart
 from farwatch.alerts.settings import alert_settings
 from farwatch.alerts.store import Channel, ChannelRef, channel_key, open_channel
 from farwatch.alerts.threads import KEEP_TRYING_MS
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.parallel import chunks_by_weight, in_parallel
 from farwatch.backends.table import Delete
-from farwatch.model.network import NetworkSettings
-from farwatch.outbox import Event
+from farwatch.events import outbox
+from farwatch.events.outbox import Event
+from farwatch.fields.network import NetworkSettings
+from farwatch.store import records
 from farwatch.workspaces.record import is_deleted
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from farwatch.backends import Backend
-from farwatch.outbox import Event
+from farwatch.events.outbox import Event
 
 Effect = Callable[[Backend, Event], None]
 """Safe to repeat, also side by side. If it raises, it is tried again, and its subject's later events wait."""

@@ -8,15 +8,16 @@ from msgspec.structs import replace
 
 from farwatch.alerts.routing import follow_up
 from farwatch.alerts.threads import Posting, Timer, read_thread, set_timers, thread_key
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import ABSENT, Delete, Key, Require, Write
+from farwatch.fields.times import MINUTE_MS
 from farwatch.incidents.events import describe_monitor
-from farwatch.incidents.maintenance import in_maintenance_until, load_windows
 from farwatch.incidents.state import State
 from farwatch.incidents.store import state_key
-from farwatch.model.times import MINUTE_MS
+from farwatch.maintenance.windows import in_maintenance_until, load_windows
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.store import records
 
 _LOOK_AGAIN_MS = 5 * MINUTE_MS
 """A maintenance window may be ended early."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from farwatch.alerts.wording import STATE_WORDS, gist_of, name_of, runbook_of, title_of, tone_of
-from farwatch.model.endpoints import is_address
-from farwatch.model.fields import printable
-from farwatch.model.urls import parse_url
-from farwatch.outbox import Event
+from farwatch.checks.endpoints import is_address
+from farwatch.events.outbox import Event
+from farwatch.fields.base import printable
+from farwatch.fields.urls import parse_url
 
 MAX_LISTED = 200
 _MAX_SHARED = 5

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from farwatch.alerts.store import ChannelRef
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.queues import ALERTS, message_at
 from farwatch.backends.table import Delete, Key
-from farwatch.model.event_types import DOWN, UNOBSERVED
-from farwatch.outbox import BUCKETS, Event, bucket_of
+from farwatch.events.outbox import BUCKETS, Event, bucket_of
+from farwatch.events.types import DOWN, UNOBSERVED
+from farwatch.store import records
 
 _DELETES_PER_CALL = 100
 

@@ -10,13 +10,14 @@ from farwatch.alerts.audience import hears_outages
 from farwatch.alerts.inbox import wake
 from farwatch.alerts.settings import alert_settings
 from farwatch.alerts.store import Channel, channel_write, count_key, list_channels, open_channel
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Item, Put
-from farwatch.model.channel import CHANNEL_TYPES, MAX_CHANNELS, ChannelBase
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.model.secrecy import Path, field_changes, fields_of, hidden_paths
+from farwatch.channels.model import CHANNEL_TYPES, MAX_CHANNELS, ChannelBase
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.secrecy import Path, field_changes, fields_of, hidden_paths
 from farwatch.monitors.listing import Listed, every_line
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit, require_version

@@ -2,14 +2,15 @@
 
 from msgspec.structs import replace
 
-from farwatch import outbox
 from farwatch.alerts import inbox
 from farwatch.alerts.pacing import Outlet, should_report
 from farwatch.alerts.store import Channel, ChannelRef
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Write
-from farwatch.model.event_types import CHANNEL_FAILING, CHANNEL_RECOVERED, WITHDRAWN
-from farwatch.outbox import Event
+from farwatch.events import outbox
+from farwatch.events.outbox import Event
+from farwatch.events.types import CHANNEL_FAILING, CHANNEL_RECOVERED, WITHDRAWN
+from farwatch.store import records
 
 CLAIM_MS = 40_000
 """Longer than a turn can take."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from farwatch.alerts.audience import Rules
 from farwatch.alerts.failure import Undelivered
-from farwatch.model.times import HOUR_MS, MINUTE_MS
+from farwatch.fields.times import HOUR_MS, MINUTE_MS
 
 DIGEST_EVERY_MS = 15 * MINUTE_MS
 OUTAGE_DIGEST_EVERY_MS = 45_000

@@ -15,9 +15,10 @@ from farwatch.alerts.inbox import Delivery
 from farwatch.alerts.outlets import outlet_key, recipient_outlets
 from farwatch.alerts.pacing import Outlet
 from farwatch.alerts.store import Channel, ChannelRef
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT
+from farwatch.store import records
 
 
 def recipients_behind(backend: Backend, channel: ChannelRef) -> frozenset[str]:

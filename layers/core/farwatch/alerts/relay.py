@@ -7,15 +7,16 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from farwatch import outbox
 from farwatch.alerts.effects import Effects
 from farwatch.alerts.routing import route_event
 from farwatch.alerts.threads import Posting, read_thread, thread_key
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks_by_weight, in_parallel
-from farwatch.backends.records import Stored
 from farwatch.backends.table import MAX_TRANSACTION_WRITES, Delete, Item, Write
-from farwatch.outbox import Event
+from farwatch.events import outbox
+from farwatch.events.outbox import Event
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.alerts.audience import Route, as_heard_by, audience_of, is_hidden, is_routed
-from farwatch.model.event_types import (
+from farwatch.events.outbox import Event, with_new_id
+from farwatch.events.types import (
     ACKNOWLEDGED,
     DEGRADED,
     DOWN,
@@ -17,7 +18,6 @@ from farwatch.model.event_types import (
     TROUBLES,
     WITHDRAWN,
 )
-from farwatch.outbox import Event, with_new_id
 
 
 class Thread(Struct, omit_defaults=True):

@@ -6,11 +6,12 @@ from secrets import token_hex
 from msgspec import Struct
 
 from farwatch.alerts.audience import Route, Rules, route_of, rules_of, unheard_notices_warning
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
-from farwatch.model.channel import CHANNEL_TYPES, ChannelBase
-from farwatch.secrets import vault
+from farwatch.channels.model import CHANNEL_TYPES, ChannelBase
+from farwatch.store import records
+from farwatch.store.collection import Stored
+from farwatch.store.vault import vault
 
 
 class ChannelRef(Struct, frozen=True, order=True, array_like=True, omit_defaults=True):

@@ -11,12 +11,13 @@ from farwatch.alerts.audience import Route
 from farwatch.alerts.inbox import Delivery, wake
 from farwatch.alerts.routing import Telling, Thread, next_follow_up_ms
 from farwatch.alerts.store import Channel, ChannelRef, list_channels
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks
 from farwatch.backends.queues import ALERTS, message_at
 from farwatch.backends.table import ABSENT, Delete, Item, Key, Write
-from farwatch.model.times import DAY_MS
-from farwatch.outbox import bucket_of
+from farwatch.events.outbox import bucket_of
+from farwatch.fields.times import DAY_MS
+from farwatch.store import records
 from farwatch.workspaces.record import is_deleted
 
 KEEP_TRYING_MS = 3 * DAY_MS

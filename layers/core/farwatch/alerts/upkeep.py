@@ -11,11 +11,12 @@ from farwatch.alerts.outlets import by_hand_key, outlet_key, outlet_partition
 from farwatch.alerts.pacing import Outlet
 from farwatch.alerts.store import channel_key, count_key
 from farwatch.alerts.threads import Timer, read_thread, set_timers, thread_key
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Delete, Item
+from farwatch.events.outbox import BUCKETS
 from farwatch.monitors.record import Monitor
-from farwatch.outbox import BUCKETS
+from farwatch.store import records
 from farwatch.workspaces.record import DEFAULT, list_workspaces
 
 _OVERDUE_AFTER_MS = 5000

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
-from farwatch import outbox
 from farwatch.alerts.threads import read_thread, thread_key
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
+from farwatch.events import outbox
+from farwatch.events.types import WITHDRAWN
 from farwatch.incidents.events import describe_monitor
-from farwatch.model.event_types import WITHDRAWN
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.store import records
 
 
 def withdraw_warnings(backend: Backend, ref: MonitorRef, stopped_ms: int) -> None:

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from farwatch.alerts.alert import Tone
-from farwatch.model.durations import describe_duration
-from farwatch.model.event_types import ACKNOWLEDGED, DEGRADED, DOWN, ENDS, REMINDER, TEST, WITHDRAWN
-from farwatch.model.fields import printable
-from farwatch.outbox import Event
+from farwatch.events.outbox import Event
+from farwatch.events.types import ACKNOWLEDGED, DEGRADED, DOWN, ENDS, REMINDER, TEST, WITHDRAWN
+from farwatch.fields.base import printable
+from farwatch.fields.durations import describe_duration
 
 _MAX_SIGHTINGS = 8
 _MAX_CHANGES = 5

@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from farwatch.checks.lookups import Question, record_question
+from farwatch.checks.model import MonitorBase
 from farwatch.checks.resolver import Resolver
 from farwatch.checks.session import Session
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.outcome import Outcome
-from farwatch.model.urls import parse_url
+from farwatch.fields.urls import parse_url
+from farwatch.results.outcome import Outcome
 
 Priority = Literal["recheck", "scheduled", "background"]
 

@@ -11,7 +11,7 @@ from farwatch.checks.inversion import inverted
 from farwatch.checks.registry import check_for
 from farwatch.checks.self_test import SelfTest
 from farwatch.checks.stalls import Stall
-from farwatch.model.outcome import Outcome
+from farwatch.results.outcome import Outcome
 
 log = logging.getLogger(__name__)
 

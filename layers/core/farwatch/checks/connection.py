@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from farwatch.checks.dialling import dial, socket_failure
+from farwatch.checks.endpoints import join_endpoint
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import is_public
 from farwatch.checks.session import Session
 from farwatch.checks.stopwatch import Stopwatch
-from farwatch.model.diagnosis import Diagnosis
-from farwatch.model.endpoints import join_endpoint
+from farwatch.results.diagnosis import Diagnosis
 
 _CHUNK_BYTES = 16 * 1024
 

@@ -7,10 +7,10 @@ import httpx
 
 from farwatch.checks.contexts import trusting_context, verifying_context
 from farwatch.checks.failure import Failure, Unobserved
+from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.checks.pinned import Reply, pinned_request
 from farwatch.checks.session import Session
-from farwatch.model.monitor import MAX_TIMEOUT_S
-from farwatch.model.urls import Url, parse_url
+from farwatch.fields.urls import Url, parse_url
 
 _MAX_REDIRECTS = 5
 

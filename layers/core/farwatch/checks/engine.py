@@ -17,19 +17,19 @@ from farwatch.checks import blame, self_test
 from farwatch.checks.address_pace import AddressPace
 from farwatch.checks.batch import Job, Priority, Run, first_question, is_repeatable
 from farwatch.checks.curl import Curl
+from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.guard import Guard
 from farwatch.checks.lookups import Lookup, Lookups, Question
+from farwatch.checks.model import MonitorBase
 from farwatch.checks.pacer import Pacer, hold_full_collections, nominal_cost_s
 from farwatch.checks.queues import Queues
 from farwatch.checks.registry import check_for
 from farwatch.checks.session import Session
 from farwatch.checks.stalls import Stalls
 from farwatch.checks.trust import trust_store
-from farwatch.model.endpoints import is_address
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.network import NetworkSettings
-from farwatch.model.outcome import Outcome
+from farwatch.fields.network import NetworkSettings
+from farwatch.results.outcome import Outcome
 
 _MAX_IN_FLIGHT = 4000
 _SPARE_DESCRIPTORS = 128

@@ -2,10 +2,10 @@
 
 import errno
 
-from farwatch.model.diagnosis import Diagnosis
-from farwatch.model.facts import Facts
-from farwatch.model.fields import printable
-from farwatch.model.outcome import MAX_DETAIL_CHARS, Outcome, Status, Timings
+from farwatch.fields.base import printable
+from farwatch.results.diagnosis import Diagnosis
+from farwatch.results.facts import Facts
+from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome, Status, Timings
 
 OUR_ERRNOS = frozenset(
     {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT}

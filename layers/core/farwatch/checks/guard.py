@@ -5,7 +5,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from farwatch.checks.failure import Failure
-from farwatch.model.network import Network
+from farwatch.fields.network import Network
 
 # From IANA's special-purpose registries. Listed here because `is_global` differs between Python
 # releases, and passes multicast.

@@ -1,8 +1,8 @@
 """A monitor with `invert` is up when its check fails: it watches something that must stay closed."""
 
 from farwatch.checks.failure import CERTIFICATE_ERRORS
-from farwatch.model.fields import printable
-from farwatch.model.outcome import MAX_DETAIL_CHARS, Outcome
+from farwatch.fields.base import printable
+from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome
 
 _PROVE_NOTHING = frozenset(
     {"blocked_target", "bot_challenge", "tls_name_mismatch", "tls_invalid", "tls_revoked"}

@@ -4,7 +4,7 @@ import gc
 import ssl
 import time
 
-from farwatch.model.monitor import MonitorBase
+from farwatch.checks.model import MonitorBase
 
 DUTY = 0.6
 """The part of the available CPU that checks may use."""

@@ -10,7 +10,7 @@ import httpx
 
 from farwatch.checks import USER_AGENT
 from farwatch.checks.dialling import lanes
-from farwatch.model.urls import Url
+from farwatch.fields.urls import Url
 
 _FIRST_CONNECT_S = 2.0
 

@@ -6,17 +6,17 @@ from importlib import import_module
 from typing import Any
 
 from farwatch.checks.session import Session
-from farwatch.model.outcome import Outcome
+from farwatch.results.outcome import Outcome
 
 Check = Callable[[Any, Session, float], Awaitable[Outcome]]
 """`check(monitor, session, deadline)`: returns an outcome or raises `Failure`, by the deadline."""
 
 _MODULES = {
     "http": "farwatch.checks.http.check",
-    "tcp": "farwatch.checks.tcp",
+    "tcp": "farwatch.checks.tcp.check",
     "tls": "farwatch.checks.tls.check",
-    "dns": "farwatch.checks.dns",
-    "ping": "farwatch.checks.ping",
+    "dns": "farwatch.checks.dns.check",
+    "ping": "farwatch.checks.ping.check",
     "domain": "farwatch.checks.domain.check",
 }
 

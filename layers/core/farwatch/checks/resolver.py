@@ -7,8 +7,8 @@ from typing import Any
 
 import pycares
 
+from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure, Unobserved
-from farwatch.model.endpoints import is_address
 
 _TICK_S = 0.1
 _NO_SORT = 1 << 7  # ARES_AI_NOSORT. Sorting would open a socket to each address before the guard saw it.

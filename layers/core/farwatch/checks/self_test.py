@@ -12,7 +12,7 @@ import pycares
 from farwatch.checks.dialling import dial
 from farwatch.checks.resolver import Resolver, name_is_absent
 from farwatch.checks.stalls import Stalls
-from farwatch.model.network import NetworkSettings, split_endpoint
+from farwatch.fields.network import NetworkSettings, split_endpoint
 
 TIMEOUT_S = 3.0
 _SPACING_S = 0.25

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from farwatch.checks.curl import Curl
+from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Unobserved
 from farwatch.checks.guard import Guard, is_public
 from farwatch.checks.lookups import Lookup, Lookups, Question
 from farwatch.checks.resolver import Answer, Resolver, lookup_failure
-from farwatch.model.endpoints import is_address
-from farwatch.model.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings
 
 
 @dataclass(slots=True)

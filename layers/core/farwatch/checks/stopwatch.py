@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
-from farwatch.model.outcome import Timings
+from farwatch.results.outcome import Timings
 
 Phase = Literal["dns", "connect", "tls", "first_byte", "download"]
 

@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 
 from farwatch.config.document import Fields, is_blank
-from farwatch.model.problems import FieldProblem, models_in, unknown_key
+from farwatch.fields.problems import FieldProblem, models_in, unknown_key
 
 _OWN = ("name", "id")
 

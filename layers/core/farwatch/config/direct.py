@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
 from farwatch.config.export import Exported, exported
 from farwatch.config.plan import Entry, Held, Survey, Verdict
 from farwatch.config.sections import Section
-from farwatch.model.secrecy import field_changes
+from farwatch.fields.secrecy import field_changes
 from farwatch.monitors.lifecycle import follow_rename
 from farwatch.monitors.trash import is_in_grace
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Stale
 

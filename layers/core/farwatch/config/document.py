@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from farwatch.model.fields import Bare
+from farwatch.fields.base import Bare
 
 MAX_DEPTH = 32
 MAX_VALUES = 3_000_000

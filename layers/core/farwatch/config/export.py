@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
+from farwatch.checks.http.json_assertions import as_number
 from farwatch.config.sections import SECTIONS
-from farwatch.model.fields import Model
-from farwatch.model.json_assertions import as_number
-from farwatch.model.secrecy import fields_of, replace_query_values
+from farwatch.fields.base import Model
+from farwatch.fields.secrecy import fields_of, replace_query_values
 
 _SECRET_PARAMETER = re.compile(r"^$|auth|code|credential|jwt|key|pass|pwd|secret|session|sig|token", re.I)
 _NOT_IN_VARIABLE = re.compile(r"[^A-Z0-9]+")

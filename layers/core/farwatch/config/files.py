@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
 
 MAX_FILES = 2000
 MAX_FILE_BYTES = 32 * 1024 * 1024

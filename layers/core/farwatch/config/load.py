@@ -6,14 +6,14 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from farwatch.checks.model import MonitorBase
 from farwatch.config.defaults import useless_defaults, with_defaults, without_blanks
 from farwatch.config.document import Fields, Items, Problem, Size, is_blank, read_document, size_of
 from farwatch.config.files import MAX_SOURCE_CHARS, Files, find_files, read_file, source_of
 from farwatch.config.sections import SECTIONS, Section
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.problems import FieldProblem, InvalidFields, unknown_key
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
+from farwatch.fields.problems import FieldProblem, InvalidFields, unknown_key
 
 _MAX_PROBLEMS = 20
 _KEYS = ("source", "defaults", *SECTIONS)

@@ -13,8 +13,8 @@ from farwatch.config.document import Problem
 from farwatch.config.load import Config
 from farwatch.config.ownership import Ownership
 from farwatch.config.sections import SECTIONS, Section
-from farwatch.model.problems import FieldProblem
-from farwatch.model.secrecy import FieldChange
+from farwatch.fields.problems import FieldProblem
+from farwatch.fields.secrecy import FieldChange
 
 Dropping = Literal["keep", "delete", "pause"]
 """What becomes of whatever came from the file, and is no longer in it."""

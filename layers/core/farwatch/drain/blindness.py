@@ -12,16 +12,17 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks
+from farwatch.checks.model import MAX_TIMEOUT_S
+from farwatch.events import outbox
+from farwatch.fields.base import printable
+from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.locations.conditions import past_blindness, spell_key
-from farwatch.model.batch import Batch, Result
-from farwatch.model.fields import printable
-from farwatch.model.monitor import MAX_TIMEOUT_S
-from farwatch.model.outcome import MAX_DETAIL_CHARS
-from farwatch.model.times import DAY_MS, MINUTE_MS
 from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.results.batch import Batch, Result
+from farwatch.results.outcome import MAX_DETAIL_CHARS
+from farwatch.store import records
 
 LATE_AFTER_MS = 5 * MINUTE_MS
 FAILING_SHARE = 0.9

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from farwatch.locations.protocol import UNREADABLE
-from farwatch.model.batch import Batch, Result
+from farwatch.results.batch import Batch, Result
 
 _BATCH = msgspec.msgpack.Decoder(Batch)
 _RESULT = msgspec.msgpack.Decoder(Result)

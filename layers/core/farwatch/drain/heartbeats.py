@@ -5,17 +5,18 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
+from farwatch.events import outbox
 from farwatch.history.tail import write_tail
 from farwatch.incidents.apply import apply_results
-from farwatch.model.batch import Result
-from farwatch.model.outcome import Outcome, Status, Timings
 from farwatch.monitors import beats
 from farwatch.monitors.beats import FAILED, HEARTBEAT, Beat, beat_key
 from farwatch.monitors.record import Monitor, MonitorRef, Schedule
 from farwatch.monitors.watch import watch_key
-from farwatch.secrets import vault
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Outcome, Status, Timings
+from farwatch.store import records
+from farwatch.store.vault import vault
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
 

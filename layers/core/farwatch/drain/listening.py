@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.clock import Clock
 from farwatch.backends.errors import BackendError
 from farwatch.backends.table import Key
+from farwatch.fields.spans import Span, union
 from farwatch.history.absences import absence_write
-from farwatch.model.spans import Span, union
+from farwatch.store import records
 
 TICK_S = 1
 FROZEN_MS = 2000

@@ -5,27 +5,28 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.records import Stored
 from farwatch.drain.heartbeats import result_of
 from farwatch.drain.listening import FROZEN_MS, Listener, note_alive
+from farwatch.events import outbox
+from farwatch.events.types import NEVER_PINGED
+from farwatch.fields.durations import describe_duration
+from farwatch.fields.spans import Span
 from farwatch.history.absences import load_absences
 from farwatch.history.periods import Period
 from farwatch.history.tail import write_tail
 from farwatch.incidents.apply import apply_results
 from farwatch.incidents.events import describe_monitor
-from farwatch.model.durations import describe_duration
-from farwatch.model.event_types import NEVER_PINGED
-from farwatch.model.outcome import Outcome
-from farwatch.model.spans import Span
 from farwatch.monitors import beats
 from farwatch.monitors.beats import HEARTBEAT, MISSED, Beat, beat_key
 from farwatch.monitors.record import Monitor, MonitorRef, Schedule
 from farwatch.monitors.shards import load_shards
 from farwatch.monitors.watch import watch_set
+from farwatch.results.outcome import Outcome
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 
 def sweep_heartbeats(

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete
 from farwatch.drain.blindness import NETWORK_ERRORS
+from farwatch.fields.base import printable
+from farwatch.fields.times import DAY_MS, HOUR_MS
 from farwatch.history.periods import Period, starts
 from farwatch.history.series import STATUSES
 from farwatch.history.view import View
@@ -20,10 +22,9 @@ from farwatch.incidents.state import Sighting
 from farwatch.locations.conditions import late_failures_key
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import is_aws_region
-from farwatch.model.batch import Result
-from farwatch.model.fields import printable
-from farwatch.model.times import DAY_MS, HOUR_MS
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.results.batch import Result
+from farwatch.store import records
 
 LATE_AFTER_MS = 20_000
 """From the end of a check to the drain. A node that is connected takes a second or two."""

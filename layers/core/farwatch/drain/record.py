@@ -21,10 +21,10 @@ from farwatch.incidents.baseline import note_healthy
 from farwatch.intake.accept import node_of
 from farwatch.intake.parked import park
 from farwatch.locations.health import NodeReport, note_batch
-from farwatch.model.batch import Batch, Pointer, Result
 from farwatch.monitors.record import MonitorRef
 from farwatch.monitors.recorded import note_recorded
 from farwatch.monitors.watch import watched_in
+from farwatch.results.batch import Batch, Pointer, Result
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,10 @@
 """When Farwatch itself was not listening. A heartbeat has no checks whose absence would show that."""
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
+from farwatch.fields.spans import Span, union
 from farwatch.history.periods import Period
-from farwatch.model.spans import Span, union
+from farwatch.store import records
 
 _ABSENCES = "absences#v1"
 

@@ -6,12 +6,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Key
+from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.packs import PACKS, Pack
 from farwatch.history.periods import Period
-from farwatch.model.times import DAY_MS, MINUTE_MS
+from farwatch.store import records
 
 RETIRED_FOR_MS = 9 * MINUTE_MS
 """A superseded pack stays this long, for readers and backups that began with an earlier catalog."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from farwatch.model.spans import Span, union
+from farwatch.fields.spans import Span, union
 
 Cover = tuple[int, int]
 """The slot of a result that is not `unknown`, and the interval in seconds that it carries, or 0 for none."""

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from farwatch.backends.parallel import chunks, in_parallel
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history.catalog import Editor
 from farwatch.history.packs import pack_keys, read_records
 from farwatch.history.rollups import rollup_writes
 from farwatch.history.series import decode_checks
 from farwatch.history.tally import Tally, tally_of
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 SETTLE_MS = 3 * MINUTE_MS
 """How long after an hour or day its last checks may still be on their way."""

@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from farwatch.backends import Backend
+from farwatch.fields.base import without_invisible
 from farwatch.history.log import Wanted, as_json, position_of, read_log
 from farwatch.history.series import PHASES
-from farwatch.model.fields import without_invisible
 from farwatch.monitors.record import Monitor
 
 MAX_CSV_BYTES = 4_400_000

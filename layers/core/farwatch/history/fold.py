@@ -13,6 +13,8 @@ import msgspec
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key
+from farwatch.fields.spans import Span, clip
+from farwatch.fields.times import DAY_MS
 from farwatch.history.catalog import Editor, widen
 from farwatch.history.covers import Cover
 from farwatch.history.leases import LEASE_MS
@@ -28,8 +30,6 @@ from farwatch.history.timelines import (
     decode_timeline,
     encode_timeline,
 )
-from farwatch.model.spans import Span, clip
-from farwatch.model.times import DAY_MS
 from farwatch.monitors import manifests
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
 from farwatch.monitors.shards import Shard

@@ -5,10 +5,11 @@ from contextlib import contextmanager, suppress
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.table import Key
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS
+from farwatch.store import records
 
 LEASE_MS = 11 * MINUTE_MS
 """Longer than the function can run, so no holder outlives its lease."""

@@ -8,6 +8,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from farwatch.backends import Backend
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import HOUR_MS, format_time
 from farwatch.history.packs import key_of
 from farwatch.history.periods import Period, last, starts
 from farwatch.history.rollups import read_rollups
@@ -15,10 +17,8 @@ from farwatch.history.series import PHASES, STATUSES, Checks, Row, Series, betwe
 from farwatch.history.statistics import settled_days
 from farwatch.history.view import View
 from farwatch.locations.names import display_name
-from farwatch.model.errors import BadInput
-from farwatch.model.outcome import Status
-from farwatch.model.times import HOUR_MS, format_time
 from farwatch.monitors.record import Monitor
+from farwatch.results.outcome import Status
 
 _FIRST_HOURS = 2
 _LATER_HOURS = 16

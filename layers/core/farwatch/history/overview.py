@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 from farwatch.backends import Backend
+from farwatch.fields.times import format_time
 from farwatch.history.periods import last
 from farwatch.history.recent import STRIP_SLOTS
 from farwatch.history.series import DOWN, STATUSES, UNKNOWN, UP, Checks
 from farwatch.history.uptime import load_ledgers
 from farwatch.history.view import View
-from farwatch.model.outcome import Status
-from farwatch.model.times import format_time
 from farwatch.monitors.record import Monitor
+from farwatch.results.outcome import Status
 
 _time_of = lru_cache(maxsize=1024)(format_time)
 _Seen = dict[str, tuple[int, int]]

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from farwatch.fields.times import HOUR_MS
 from farwatch.history.catalog import Editor
 from farwatch.history.days import SETTLE_MS
 from farwatch.history.packs import read_pack, ref_of
 from farwatch.history.series import PHASES, STATUSES, decode_checks
-from farwatch.model.times import HOUR_MS
 
 if TYPE_CHECKING:
     import duckdb

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from farwatch.model.durations import parse_duration
-from farwatch.model.errors import BadInput
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.fields.durations import parse_duration
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 RAW_DAYS = 14
 MAX_PERIOD_DAYS = 400

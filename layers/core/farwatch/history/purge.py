@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.table import ABSENT, Delete, Key
@@ -22,6 +22,7 @@ from farwatch.history.selection import Wanted, checks_in
 from farwatch.history.tail import select_tail
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.shards import load_shards
+from farwatch.store import records
 
 _MONITORS_PER_STEP = 16
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 from msgspec import Struct
 
+from farwatch.fields.spans import Span, clip
 from farwatch.history.covers import Cover, spans_covered
 from farwatch.history.series import (
     DOWN,
@@ -17,7 +18,6 @@ from farwatch.history.series import (
     merge,
     runs_of,
 )
-from farwatch.model.spans import Span, clip
 
 STRIP_SLOTS = 30
 

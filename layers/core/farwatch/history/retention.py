@@ -6,13 +6,13 @@ from functools import cache, partial
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import DAY_MS
 from farwatch.history.catalog import Editor
 from farwatch.history.packs import pack_keys, ref_of
 from farwatch.history.parquet import parquet_key
 from farwatch.history.periods import RAW_DAYS, floor
 from farwatch.history.rollups import remove_rollups
-from farwatch.model.errors import BadInput
-from farwatch.model.times import DAY_MS
 from farwatch.workspaces.plans import plan_of
 
 CAP_VARIABLE = "FARWATCH_MAX_RETENTION_DAYS"

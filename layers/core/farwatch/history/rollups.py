@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key, Put
+from farwatch.fields.times import DAY_MS
 from farwatch.history.columns import Columns, deltas, pack_columns
 from farwatch.history.periods import Period, floor
 from farwatch.history.tally import Tally, total_of
-from farwatch.model.times import DAY_MS
 
 Grain = Literal["hourly", "daily"]
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from farwatch.history.columns import Columns, deltas, numbered, pack_columns
-from farwatch.model.outcome import Status
+from farwatch.results.outcome import Status
 
 STATUSES: tuple[Status, ...] = ("up", "degraded", "down", "unknown")
 UP, DEGRADED, DOWN, UNKNOWN = range(4)

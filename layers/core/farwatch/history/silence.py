@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Delete, Key, Write
+from farwatch.events import outbox
+from farwatch.events.types import OBSERVED, UNOBSERVED
 from farwatch.history.fold import Expected
 from farwatch.history.packs import ref_of
 from farwatch.history.recent import Recent
@@ -18,12 +18,13 @@ from farwatch.history.view import View
 from farwatch.incidents.apply import apply_results
 from farwatch.incidents.overview import load_outlook, rows_in
 from farwatch.incidents.status import patience_ms
-from farwatch.model.batch import Result
-from farwatch.model.event_types import OBSERVED, UNOBSERVED
-from farwatch.model.outcome import Outcome
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import MonitorRef, load_monitors
 from farwatch.monitors.watch import watch_set
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Outcome
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 MAX_LISTED = 20
 

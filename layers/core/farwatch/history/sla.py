@@ -9,11 +9,11 @@ from typing import Any
 from msgspec import Struct
 
 from farwatch.backends import Backend
+from farwatch.fields.times import format_time
 from farwatch.history.periods import parse_month
 from farwatch.history.timelines import Outage
 from farwatch.history.uptime import Accounts, each_ledger
 from farwatch.history.view import View
-from farwatch.model.times import format_time
 from farwatch.monitors.record import Monitor
 
 DEFAULT_OBJECTIVE = 99.9

@@ -8,6 +8,8 @@ from typing import Any
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import DAY_MS, HOUR_MS, format_time
 from farwatch.history.packs import key_of
 from farwatch.history.periods import RAW_DAYS, Period, default_step_ms, floor, last, parse_length, starts
 from farwatch.history.rollups import Grain, read_rollups
@@ -16,8 +18,6 @@ from farwatch.history.tally import Tally, tally_of, total_of
 from farwatch.history.uptime import load_ledgers
 from farwatch.history.view import View
 from farwatch.locations.names import display_name
-from farwatch.model.errors import BadInput
-from farwatch.model.times import DAY_MS, HOUR_MS, format_time
 from farwatch.monitors.record import Monitor
 
 MAX_POINTS = 2500

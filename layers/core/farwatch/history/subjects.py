@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.monitors.listing import usage_key
 from farwatch.monitors.record import Monitor, list_monitors, load_monitors
+from farwatch.store import records
 
 
 def tagged(

@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.table import MAX_ITEM_BYTES, Item, Key, Put
+from farwatch.fields.times import HOUR_MS, MINUTE_MS
 from farwatch.history.columns import Column, Columns, numbered, pack_columns
 from farwatch.history.selection import Selection, Wanted
 from farwatch.history.series import STATUSES, to_numbers
-from farwatch.model.batch import Result
-from farwatch.model.outcome import MAX_DETAIL_CHARS
-from farwatch.model.times import HOUR_MS, MINUTE_MS
 from farwatch.monitors.beats import HEARTBEAT
+from farwatch.results.batch import Result
+from farwatch.results.outcome import MAX_DETAIL_CHARS
 
 _ITEM_BYTES = MAX_ITEM_BYTES - 2048
 _ITEM_RESULTS = 5000

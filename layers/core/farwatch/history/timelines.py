@@ -6,14 +6,15 @@ from itertools import accumulate, chain
 import msgspec
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
+from farwatch.fields.spans import Span, union
+from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.columns import deltas
 from farwatch.history.packs import key_of, ref_of
 from farwatch.incidents.store import IncidentRecord, incident_key
-from farwatch.model.spans import Span, union
-from farwatch.model.times import DAY_MS, MINUTE_MS
 from farwatch.monitors.record import MonitorRef
+from farwatch.store import records
 
 _COMMIT_MARGIN_MS = 5 * MINUTE_MS
 """An incident's id holds the time at which it was decided, and its write may land this much later."""

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
+from farwatch.fields.spans import Span, clip, length_ms, split, union
+from farwatch.fields.times import DAY_MS, MINUTE_MS, format_time
 from farwatch.history.absences import load_absences
 from farwatch.history.covers import Cover, spans_covered
 from farwatch.history.packs import key_of, read_pack
@@ -17,9 +19,7 @@ from farwatch.history.periods import Period, floor, months, starts
 from farwatch.history.recent import Recent
 from farwatch.history.timelines import Outage, Timeline, changed_outages, decode_timeline
 from farwatch.history.view import View
-from farwatch.incidents.maintenance import Window, load_windows, spans_of
-from farwatch.model.spans import Span, clip, length_ms, split, union
-from farwatch.model.times import DAY_MS, MINUTE_MS, format_time
+from farwatch.maintenance.windows import Window, load_windows, spans_of
 from farwatch.monitors.record import Monitor
 
 _IN_FLIGHT_MS = MINUTE_MS

@@ -6,6 +6,7 @@ from functools import cache
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
+from farwatch.fields.times import HOUR_MS
 from farwatch.history.catalog import Catalog, load_catalogs
 from farwatch.history.covers import Cover
 from farwatch.history.packs import key_of, read_records
@@ -14,7 +15,6 @@ from farwatch.history.recent import Recent, decode_recent
 from farwatch.history.selection import Selection, Wanted, checks_in, covers_in, latest_runs
 from farwatch.history.series import Checks, Run, between, decode_checks, merge
 from farwatch.history.tail import select_tail
-from farwatch.model.times import HOUR_MS
 from farwatch.monitors.record import Monitor, MonitorRef
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import chunks, chunks_by_weight, in_parallel
 from farwatch.backends.queues import RECHECKS
@@ -19,6 +18,7 @@ from farwatch.backends.table import (
     Put,
     Write,
 )
+from farwatch.events import outbox
 from farwatch.incidents import store
 from farwatch.incidents.context import Context
 from farwatch.incidents.dependencies import has_outage, is_undecided
@@ -26,11 +26,12 @@ from farwatch.incidents.machine import advance
 from farwatch.incidents.state import Observation, Sighting, State, Step
 from farwatch.incidents.writes import step_writes, watched_of
 from farwatch.locations.hand_out import hand_out, inline_work
-from farwatch.model.batch import Result
-from farwatch.model.work import Task
 from farwatch.monitors.admission import load_usage
 from farwatch.monitors.record import Monitor, MonitorRef
 from farwatch.monitors.watch import Watched, watched_in
+from farwatch.results.batch import Result
+from farwatch.results.work import Task
+from farwatch.store import records
 
 log = logging.getLogger(__name__)
 

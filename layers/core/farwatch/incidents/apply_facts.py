@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from functools import partial
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.table import Item, Write
+from farwatch.events import outbox
 from farwatch.incidents.events import describe_monitor
 from farwatch.incidents.inspections import Inspection, inspect
 from farwatch.incidents.store import inspection_key
 from farwatch.locations.names import display_name
-from farwatch.model.batch import Result
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.results.batch import Result
+from farwatch.store import records
 
 _MONITORS_PER_TRANSACTION = 20
 

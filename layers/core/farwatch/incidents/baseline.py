@@ -11,13 +11,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
+from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.incidents.inspections import Inspection, describe_certificate
 from farwatch.incidents.state import Sighting
 from farwatch.incidents.store import inspection_key
-from farwatch.model.batch import Result
-from farwatch.model.times import DAY_MS, MINUTE_MS
 from farwatch.monitors.record import Monitor
+from farwatch.results.batch import Result
+from farwatch.store import records
 
 BASELINES = "baselines/"
 _FRESH_MS = 10 * MINUTE_MS

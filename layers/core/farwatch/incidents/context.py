@@ -2,15 +2,16 @@
 
 from functools import cache
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.incidents.dependencies import has_outage, is_undecided
-from farwatch.incidents.maintenance import Window, in_maintenance_until, list_windows
 from farwatch.incidents.state import Parent, Rules, State
 from farwatch.incidents.store import state_key
 from farwatch.locations.directory import load_directory
+from farwatch.maintenance.windows import Window, in_maintenance_until, list_windows
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import name_key
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.store import records
 
 _VOTE_MS = 5 * 60_000
 """Enough for every round of a vote."""

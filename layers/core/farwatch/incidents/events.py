@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from farwatch.events.outbox import Event
+from farwatch.fields.times import format_time
 from farwatch.incidents.state import Happening, Incident, Sighting
 from farwatch.locations.names import display_name
-from farwatch.model.times import format_time
 from farwatch.monitors.record import Monitor
-from farwatch.outbox import Event
 
 
 def event_of(monitor: Monitor, happening: Happening, now_ms: int) -> Event:

@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from farwatch.model.facts import CertificateFacts, DnsFacts, DomainFacts, Facts, format_instant
-from farwatch.model.outcome import Outcome
+from farwatch.results.facts import CertificateFacts, DnsFacts, DomainFacts, Facts, format_instant
+from farwatch.results.outcome import Outcome
 
 WARNING_DAYS = (30, 14, 7, 1)
 _DAY_S = 86_400

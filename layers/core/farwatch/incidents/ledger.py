@@ -14,7 +14,7 @@ from farwatch.incidents.state import (
     TimelineEntry,
     Withheld,
 )
-from farwatch.model.outcome import Status
+from farwatch.results.outcome import Status
 
 MAX_TIMELINE_ENTRIES = 200
 """A location that flaps for days adds no more after this. The closing entry is always added."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.incidents.state import CLOCK_TOLERANCE_MS
 from farwatch.incidents.status import Evidence, Standing, standing_of
@@ -18,6 +18,7 @@ from farwatch.monitors.beats import HEARTBEAT, Beat, beat_key
 from farwatch.monitors.listing import Listed, Search, search
 from farwatch.monitors.recorded import Recorded, load_recorded
 from farwatch.monitors.watch import Watched, watched_in
+from farwatch.store import records
 from farwatch.workspaces.access import Actor, Permission
 
 

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
+from farwatch.events import outbox
+from farwatch.events.types import PAST_OUTAGE
+from farwatch.fields.durations import describe_duration
+from farwatch.fields.times import format_time
 from farwatch.incidents import store
 from farwatch.incidents.context import Context
 from farwatch.incidents.events import describe_incident, describe_monitor
 from farwatch.incidents.state import Cause, Incident, Sighting, TimelineEntry
 from farwatch.incidents.writes import incident_writes
 from farwatch.locations.names import display_name
-from farwatch.model.durations import describe_duration
-from farwatch.model.event_types import PAST_OUTAGE
-from farwatch.model.times import format_time
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.store import records
 
 _INCIDENTS_COMPARED = 200
 

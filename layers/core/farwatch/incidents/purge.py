@@ -6,7 +6,7 @@ from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Delete
 from farwatch.incidents import store
-from farwatch.incidents.maintenance import window_key
+from farwatch.maintenance.windows import window_key
 from farwatch.monitors.beats import beat_key
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.watch import watch_key

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.incidents import store
 from farwatch.incidents.state import State, TimelineEntry
 from farwatch.incidents.store import IncidentRecord
@@ -12,6 +12,7 @@ from farwatch.locations.names import display_name
 from farwatch.monitors.admission import load_usage
 from farwatch.monitors.record import MonitorRef
 from farwatch.monitors.watch import watched_in
+from farwatch.store import records
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
 

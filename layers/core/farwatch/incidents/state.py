@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from farwatch.model.diagnosis import Diagnosis
-from farwatch.model.outcome import Status
+from farwatch.results.diagnosis import Diagnosis
+from farwatch.results.outcome import Status
 
 CloseReason = Literal["recovered", "paused", "deleted", "retargeted"]
 

@@ -8,8 +8,8 @@ to be known is whether results are still coming.
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import display_name
-from farwatch.model.times import MINUTE_MS
 from farwatch.monitors.beats import HEARTBEAT, Beat
 from farwatch.monitors.listing import Listed
 from farwatch.monitors.watch import Watched

@@ -2,10 +2,11 @@
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
 from farwatch.incidents.state import Incident, TimelineEntry
 from farwatch.monitors.record import MonitorRef
+from farwatch.store import records
 
 DIAGNOSES = "diagnoses/"
 

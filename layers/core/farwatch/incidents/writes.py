@@ -1,16 +1,17 @@
 """One step of the state machine, as the writes of one transaction."""
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Require, Write
+from farwatch.events import outbox
+from farwatch.fields.base import printable
 from farwatch.incidents import store
 from farwatch.incidents.baseline import changes_since_healthy
 from farwatch.incidents.events import event_of
 from farwatch.incidents.state import Incident, Sighting, State, Step, TimelineEntry
-from farwatch.model.fields import printable
 from farwatch.monitors.record import Monitor, MonitorRef
 from farwatch.monitors.watch import Watched, watch_key
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 _DETAIL_CHARS = 200
 """Every batch reads the whole watch set, so its entries stay small."""

@@ -6,7 +6,7 @@ import msgspec
 
 from farwatch.backends import Backend
 from farwatch.backends.queues import ANSWERS, RESULTS, Message
-from farwatch.model.batch import Batch, Pointer
+from farwatch.results.batch import Batch, Pointer
 
 PAYLOADS = "payloads/"
 _ANSWERS_SUFFIX = ".answers"

@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from farwatch.model.fields import without_invisible
-from farwatch.model.outcome import Outcome
+from farwatch.fields.base import without_invisible
+from farwatch.results.outcome import Outcome
 
 
 def plain_outcome(outcome: Outcome) -> Outcome:

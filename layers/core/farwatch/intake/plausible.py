@@ -4,11 +4,11 @@ import re
 
 import msgspec
 
-from farwatch.model.batch import Result
-from farwatch.model.facts import MAX_OTHER_CERTIFICATES, Facts
-from farwatch.model.fields import printable
-from farwatch.model.outcome import MAX_DETAIL_CHARS, Outcome
-from farwatch.model.times import DAY_MS, MINUTE_MS
+from farwatch.fields.base import printable
+from farwatch.fields.times import DAY_MS, MINUTE_MS
+from farwatch.results.batch import Result
+from farwatch.results.facts import MAX_OTHER_CERTIFICATES, Facts
+from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome
 
 MAX_AGE_DAYS = 7
 CLOCK_TOLERANCE_MS = 10_000

@@ -6,6 +6,9 @@ from hmac import compare_digest
 import msgspec
 
 from farwatch.backends import Backend
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import MINUTE_MS
 from farwatch.intake.accept import accept
 from farwatch.intake.plain_text import plain_outcome
 from farwatch.intake.plausible import flaw
@@ -13,12 +16,9 @@ from farwatch.locations import inbox
 from farwatch.locations.nodes import Node, sender_name
 from farwatch.locations.protocol import MAX_UPLOAD_RESULTS, UNREADABLE, Entry, Receipt, Rejection, Upload
 from farwatch.locations.tickets import ticket_for
-from farwatch.model.batch import Batch, Result
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
-from farwatch.model.times import MINUTE_MS
 from farwatch.monitors.node_manifests import monitors_at
 from farwatch.monitors.shards import Shard, load_shards
+from farwatch.results.batch import Batch, Result
 from farwatch.workspaces.errors import TooLarge
 
 _RUNS_ON_MS = 2 * MINUTE_MS

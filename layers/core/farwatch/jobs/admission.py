@@ -2,11 +2,12 @@
 
 from functools import cache
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
+from farwatch.fields.times import MINUTE_MS
 from farwatch.jobs.store import load_job, load_progress, put_job, running_key
-from farwatch.model.job import Job
-from farwatch.model.times import MINUTE_MS
+from farwatch.results.job import Job
+from farwatch.store import records
 from farwatch.workspaces.errors import Throttled
 from farwatch.workspaces.throttle import Rate, throttle
 

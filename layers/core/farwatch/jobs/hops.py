@@ -2,7 +2,7 @@
 
 import re
 
-from farwatch.model.job import MAX_HOPS, PROBES_PER_HOP, Answer, Hop, Hops
+from farwatch.results.job import MAX_HOPS, PROBES_PER_HOP, Answer, Hop, Hops
 
 _HOP_LINE = re.compile(r"^ ?\d{1,2} (.*)", re.MULTILINE)
 _PROBE = re.compile(

@@ -3,14 +3,14 @@
 import msgspec
 
 from farwatch.backends import Backend
+from farwatch.fields.base import printable
+from farwatch.fields.errors import BadInput
 from farwatch.intake.plain_text import plain_outcome
 from farwatch.intake.plausible import outcome_flaw
 from farwatch.jobs.record import record_report
 from farwatch.locations.nodes import Node
 from farwatch.locations.protocol import UNREADABLE
-from farwatch.model.errors import BadInput
-from farwatch.model.fields import printable
-from farwatch.model.job import Part, Report
+from farwatch.results.job import Part, Report
 from farwatch.workspaces.errors import NotFound
 
 

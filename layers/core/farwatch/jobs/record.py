@@ -1,10 +1,11 @@
 """Recording what a location reports. Reports may come twice, late, or out of order."""
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT
 from farwatch.jobs.store import load_job, part_key, put_part
-from farwatch.model.job import Job, Part, Report
+from farwatch.results.job import Job, Part, Report
+from farwatch.store import records
 
 _WRITE_MARGIN_MS = 2000
 """A write that starts this long before the deadline has landed by then."""

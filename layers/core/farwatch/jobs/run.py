@@ -11,14 +11,22 @@ from farwatch.checks.engine import Engine
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import Guard
 from farwatch.checks.resolver import Resolver
+from farwatch.fields.base import printable
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.urls import Url, parse_url
+from farwatch.jobs.request import check_of
 from farwatch.jobs.trace_worker import Update
 from farwatch.jobs.tracer import Busy, Tracer
-from farwatch.model.fields import printable
-from farwatch.model.job import CHECK_TIMEOUT_S, OpenOrder, Part, PartState, Report, TestName, without_verdict
-from farwatch.model.job_request import check_of
-from farwatch.model.network import NetworkSettings
-from farwatch.model.outcome import Outcome, Timings
-from farwatch.model.urls import Url, parse_url
+from farwatch.results.job import (
+    CHECK_TIMEOUT_S,
+    OpenOrder,
+    Part,
+    PartState,
+    Report,
+    TestName,
+    without_verdict,
+)
+from farwatch.results.outcome import Outcome, Timings
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import JOBS, Message
+from farwatch.checks.endpoints import is_address
+from farwatch.checks.model import MAX_LOCATIONS
+from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.jobs.admission import admit
+from farwatch.jobs.request import JobRequest, Target, check_of, parse_target
 from farwatch.jobs.store import Progress, as_of, new_id, part_key, put_part
 from farwatch.locations import inbox
 from farwatch.locations.directory import Directory, Location, load_directory
 from farwatch.locations.names import display_name, is_self_hosted
-from farwatch.model.endpoints import is_address
-from farwatch.model.job import JOB_MESSAGE, START_WITHIN_S, Job, Order, Part, TestName, without_verdict
-from farwatch.model.job_request import JobRequest, Target, check_of, parse_target
-from farwatch.model.monitor import MAX_LOCATIONS
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.secrets import vault
+from farwatch.results.job import JOB_MESSAGE, START_WITHIN_S, Job, Order, Part, TestName, without_verdict
+from farwatch.store.vault import vault
 from farwatch.workspaces.access import Actor, Permission
 
 

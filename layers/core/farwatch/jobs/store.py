@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from secrets import token_hex
 from typing import NamedTuple
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import ANY, Delete, Key, Put
-from farwatch.model.job import Job, Part, TestName, without_verdict
-from farwatch.model.times import DAY_MS
+from farwatch.fields.times import DAY_MS
+from farwatch.results.job import Job, Part, TestName, without_verdict
+from farwatch.store import records
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
 

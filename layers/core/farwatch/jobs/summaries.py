@@ -1,7 +1,7 @@
 """A part's findings in a line each, for people to read."""
 
-from farwatch.model.fact_summaries import summarise
-from farwatch.model.job import Hop, Part
+from farwatch.results.fact_summaries import summarise
+from farwatch.results.job import Hop, Part
 
 
 def summary_of(part: Part, now_ms: int) -> list[str]:

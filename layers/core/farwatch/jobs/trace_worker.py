@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from farwatch.jobs.hops import parse_hops
-from farwatch.model.job import MAX_HOPS, PROBES_PER_HOP, Hops
+from farwatch.results.job import MAX_HOPS, PROBES_PER_HOP, Hops
 
 _OPTIONS = ("-n", "-q", str(PROBES_PER_HOP), "-m", str(MAX_HOPS), "-w", "2")
 _MAX_OUTPUT_BYTES = 16 * 1024

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from farwatch.jobs import trace_worker
 from farwatch.jobs.trace_worker import Request, Update, kill_group
-from farwatch.model.job import TRACE_CAP_S
+from farwatch.results.job import TRACE_CAP_S
 
 
 class Busy(Exception):

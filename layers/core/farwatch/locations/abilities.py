@@ -9,7 +9,7 @@ LAMBDA_ABILITIES: frozenset[str] = frozenset()
 
 def machine_abilities() -> frozenset[str]:
     """This machine's, as they are now. Sends nothing."""
-    from farwatch.checks.icmp import can_ping
+    from farwatch.checks.ping.icmp import can_ping
     from farwatch.checks.self_test import has_ipv6
 
     found = {"smtp": True, "icmp": can_ping(), "ipv6": has_ipv6(), "traceroute": shutil.which("traceroute")}

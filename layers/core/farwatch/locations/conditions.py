@@ -8,19 +8,20 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Key, Put
+from farwatch.events import outbox
+from farwatch.events.types import WITHDRAWN
+from farwatch.fields.durations import describe_duration
+from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.health import Health
 from farwatch.locations.names import display_name, owner_of
 from farwatch.locations.nodes import node_id
-from farwatch.model.durations import describe_duration
-from farwatch.model.event_types import WITHDRAWN
-from farwatch.model.times import MINUTE_MS, format_time
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.record import DEFAULT
 
 Trouble = Literal["silent", "stale", "blind"]

@@ -9,17 +9,18 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Require, Write
+from farwatch.events import outbox
+from farwatch.fields.errors import BadInput
 from farwatch.locations import inbox
 from farwatch.locations.conditions import Condition, condition_key, late_failures_key, spell_key, withdrawal
 from farwatch.locations.health import report_key
 from farwatch.locations.names import display_name, is_self_hosted, private_name
 from farwatch.locations.nodes import Node, load_nodes, node_id, node_key, sender_name
 from farwatch.locations.protocol import TOKEN_PREFIX
-from farwatch.model.errors import BadInput
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit

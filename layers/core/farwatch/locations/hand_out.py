@@ -7,11 +7,11 @@ from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import chunks_by_weight, in_parallel
 from farwatch.backends.queues import RECHECKS, Queue, message_at
+from farwatch.fields.times import MINUTE_MS
 from farwatch.locations import inbox
 from farwatch.locations.names import is_self_hosted
 from farwatch.locations.protocol import WORK_MESSAGE
-from farwatch.model.times import MINUTE_MS
-from farwatch.model.work import Task, Work
+from farwatch.results.work import Task, Work
 
 _INLINE_BYTES = 360 * 1024
 """Fits a queue's message in base64, and a node's inbox."""

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
+from farwatch.store import records
 
 STALE_AFTER_MS = 150_000
 """Over two rounds of one-minute work, so that one lost message makes no location stale."""

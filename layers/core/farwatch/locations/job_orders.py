@@ -4,8 +4,8 @@ import msgspec
 
 from farwatch.backends import Backend
 from farwatch.locations.nodes import Node
-from farwatch.model.job import OpenOrder, Order
-from farwatch.secrets import Unreadable, vault
+from farwatch.results.job import OpenOrder, Order
+from farwatch.store.vault import Unreadable, vault
 
 
 def open_order(backend: Backend, order: Order) -> OpenOrder:

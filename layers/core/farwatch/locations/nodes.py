@@ -6,12 +6,13 @@ from hashlib import sha256
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Key
 from farwatch.locations.names import owner_of
 from farwatch.locations.protocol import Vitals, node_id_in
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import bearer
 
 _PARTITION = "self-hosted"

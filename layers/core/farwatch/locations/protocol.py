@@ -8,8 +8,8 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from farwatch.model.batch import Result
-from farwatch.model.work import Cadence, Task
+from farwatch.results.batch import Result
+from farwatch.results.work import Cadence, Task
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from hashlib import blake2b
 import msgspec
 
 from farwatch.locations.nodes import Node
-from farwatch.model.batch import Result
-from farwatch.model.work import Task
+from farwatch.results.batch import Result
+from farwatch.results.work import Task
 
 _BYTES = 12
 

@@ -6,14 +6,15 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
+from farwatch.fields.base import printable
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.times import DAY_MS
 from farwatch.mail import ses, smtp
 from farwatch.mail.refusal import Refusal
 from farwatch.mail.settings import mail_configured, mail_settings
-from farwatch.model.fields import printable
-from farwatch.model.network import NetworkSettings
-from farwatch.model.times import DAY_MS
+from farwatch.store import records
 
 _SEVEN_BIT = SMTP.clone(cte_type="7bit", refold_source="none")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from email.utils import parseaddr
 from urllib.parse import parse_qsl, urlsplit
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 
 DEFAULT_MAIL_PER_DAY = 1000
 _FULL_HOST_NAME = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*[a-z0-9]", re.I | re.ASCII)

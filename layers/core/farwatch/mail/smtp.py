@@ -11,10 +11,10 @@ from contextlib import closing, contextmanager, suppress
 from urllib.parse import unquote, urlsplit
 
 from farwatch.checks.trust import trust_store
+from farwatch.fields.base import printable
+from farwatch.fields.network import NetworkSettings
 from farwatch.mail.refusal import Refusal
 from farwatch.mail.settings import MailSettings
-from farwatch.model.fields import printable
-from farwatch.model.network import NetworkSettings
 
 _TIMEOUT_S = 7
 _WHOLE_TIMEOUT_S = 12

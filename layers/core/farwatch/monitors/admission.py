@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Key
+from farwatch.checks.model import MonitorBase
+from farwatch.fields.durations import format_duration
+from farwatch.fields.problems import FieldProblem
 from farwatch.locations.directory import Directory
-from farwatch.model.durations import format_duration
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.problems import FieldProblem
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import monitors_named, usage_key
 from farwatch.monitors.record import Monitor
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.errors import OverLimit
 from farwatch.workspaces.plans import Plan
 

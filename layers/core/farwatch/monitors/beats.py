@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key
-from farwatch.model.spans import Span
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.spans import Span
+from farwatch.fields.times import MINUTE_MS
 from farwatch.monitors.record import Monitor, Schedule
+from farwatch.store import records
 
 HEARTBEAT = "heartbeat"
 """The location of a heartbeat's results."""
@@ -57,7 +58,7 @@ def beat_key(shard: int, monitor: str) -> Key:
 
 def next_expected_ms(schedule: Schedule, after_ms: int) -> int:
     if schedule.cron:
-        from farwatch.model.calendar import cron_times
+        from farwatch.fields.calendar import cron_times
 
         return next(cron_times(schedule.cron, schedule.timezone, after_ms + _CLOCK_SKEW_MS))
     return after_ms + schedule.period_ms

@@ -13,15 +13,16 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Key
+from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import is_self_hosted
-from farwatch.model.times import MINUTE_MS
-from farwatch.model.work import Cadence, Group
 from farwatch.monitors.recorded import Recorded, load_recorded, window_ms
 from farwatch.monitors.shards import Shard, entry_key, load_shards
+from farwatch.results.work import Cadence, Group
+from farwatch.store import records
 
 _LOOK_BACK_MS = 5 * MINUTE_MS
 ANYWHERE = ""

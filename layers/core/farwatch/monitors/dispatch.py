@@ -6,24 +6,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import WORK
-from farwatch.backends.records import Stored
 from farwatch.backends.table import ABSENT, Key, Require
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.hand_out import hand_out, inline_work
 from farwatch.locations.health import note_dispatch
-from farwatch.model.errors import BadInput
-from farwatch.model.times import MINUTE_MS
-from farwatch.model.work import Cadence, Work
 from farwatch.monitors import manifests
 from farwatch.monitors.beats import reschedule
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.shards import Mark, Shard, load_marks, load_shards, mark_key
 from farwatch.monitors.slots import cadence_at, checks_between, locations_at, slots_between
 from farwatch.monitors.watch import watch_set
+from farwatch.results.work import Cadence, Work
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 log = logging.getLogger(__name__)
 

@@ -4,18 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks
-from farwatch.backends.records import Stored
-from farwatch.model.errors import BadInput
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.secrecy import fields_of, with_stored_secrets
+from farwatch.checks.model import MonitorBase
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.errors import BadInput
+from farwatch.fields.secrecy import fields_of, with_stored_secrets
 from farwatch.monitors.listing import monitors_using
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
 from farwatch.monitors.store import Change, save_monitors, spec_of
 from farwatch.monitors.trash import can_be_restored
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, Stale, require_version
 

@@ -7,9 +7,10 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
 from farwatch.monitors.record import Monitor, MonitorRef, PausedBy, load_monitors
+from farwatch.store import records
 
 _SORTED_CHARS = 100
 _TARGET_CHARS = 300

@@ -9,13 +9,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import LOCAL, Backend, records
+from farwatch.backends import LOCAL, Backend
 from farwatch.backends.errors import BackendError
+from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import is_aws_region
-from farwatch.model.times import MINUTE_MS
-from farwatch.model.work import Cadence, Group, Manifest, Task
 from farwatch.monitors.shards import Shard, entry_key, load_shards, shard_key
 from farwatch.monitors.slots import spread
+from farwatch.results.work import Cadence, Group, Manifest, Task
+from farwatch.store import records
 
 MANIFESTS = "manifests/"
 _KEEP_SUPERSEDED_MS = 15 * MINUTE_MS

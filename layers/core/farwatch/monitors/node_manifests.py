@@ -7,15 +7,16 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.locations.nodes import Node
 from farwatch.locations.protocol import SCHEMA, AssignedGroup, Assignment, Part
 from farwatch.locations.tickets import ticket_for
-from farwatch.model.work import Cadence, Task
 from farwatch.monitors import manifests
 from farwatch.monitors.shards import Shard, shard_key
 from farwatch.monitors.slots import cadence_at
-from farwatch.secrets import Unreadable, vault
+from farwatch.results.work import Cadence, Task
+from farwatch.store import records
+from farwatch.store.vault import Unreadable, vault
 
 log = logging.getLogger(__name__)
 

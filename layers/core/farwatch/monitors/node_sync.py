@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from farwatch.backends import Backend
-from farwatch.backends.records import Stored
 from farwatch.locations import inbox
 from farwatch.locations.directory import load_directory
 from farwatch.locations.job_orders import open_for_node
 from farwatch.locations.nodes import Node, note_seen
 from farwatch.locations.protocol import WORK_MESSAGE, AssignedWork, Message, Sync, Turn, Vitals, turns_digest
-from farwatch.model.job import JOB_MESSAGE
-from farwatch.model.work import Work
 from farwatch.monitors import manifests
 from farwatch.monitors.node_manifests import assign, part_stamp, runs_at, stamp_of
 from farwatch.monitors.shards import Shard, load_shards, takes_turns
+from farwatch.results.job import JOB_MESSAGE
+from farwatch.results.work import Work
+from farwatch.store.collection import Stored
 
 
 def _open_work(backend: Backend, node: Node, body: bytes) -> object:

@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING
 
 from farwatch.backends import Backend
-from farwatch.model.errors import BadInput
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.outcome import Outcome
-from farwatch.model.times import MINUTE_MS
+from farwatch.checks.model import MonitorBase
+from farwatch.fields.errors import BadInput
+from farwatch.fields.times import MINUTE_MS
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.dispatch import check_now
 from farwatch.monitors.lifecycle import get_monitor
+from farwatch.results.outcome import Outcome
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.throttle import Rate, occupy, throttle
 

@@ -7,15 +7,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
-from farwatch.model.fields import REVEAL
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.work import Cadence, Group, Task
+from farwatch.checks.model import MonitorBase
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.base import REVEAL
 from farwatch.monitors.slots import phase_of
-from farwatch.secrets import vault
+from farwatch.results.work import Cadence, Group, Task
+from farwatch.store import records
+from farwatch.store.collection import Stored
+from farwatch.store.vault import vault
 
 _SETTINGS = frozenset(MonitorBase.model_fields) - {
     "type",

@@ -7,10 +7,11 @@ from functools import partial
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
-from farwatch.model.batch import Result
-from farwatch.model.times import DAY_MS, MINUTE_MS
+from farwatch.fields.times import DAY_MS, MINUTE_MS
+from farwatch.results.batch import Result
+from farwatch.store import records
 
 KEPT_MS = 8 * MINUTE_MS
 """How long a window's count is kept after the window that follows it has ended."""

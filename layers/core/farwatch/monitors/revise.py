@@ -5,13 +5,13 @@ from secrets import token_hex, token_urlsafe
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
+from farwatch.checks.heartbeat.model import HeartbeatMonitor
+from farwatch.checks.model import MonitorBase
 from farwatch.locations.directory import Directory
-from farwatch.model.heartbeat import HeartbeatMonitor
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.work import Cadence
 from farwatch.monitors.record import Monitor, PausedBy, Schedule, split_fields
 from farwatch.monitors.slots import phase_of
-from farwatch.secrets import vault
+from farwatch.results.work import Cadence
+from farwatch.store.vault import vault
 
 _PAUSES_KEPT = 100
 _TAG_CHANGES_KEPT = 20

@@ -5,12 +5,13 @@ from secrets import token_hex
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
 from farwatch.locations.names import is_self_hosted
-from farwatch.model.work import Cadence
 from farwatch.monitors.record import Monitor
+from farwatch.results.work import Cadence
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 CAPACITY = 1000
 _SHARDS = "shards"

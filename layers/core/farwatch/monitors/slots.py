@@ -7,7 +7,7 @@ from math import gcd
 
 from msgspec.structs import replace
 
-from farwatch.model.work import Cadence, Group, Task
+from farwatch.results.work import Cadence, Group, Task
 
 _MONITORS_PER_GROUP = 25
 _MOST_GROUPS = 8

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.records import Stored
 from farwatch.backends.table import (
     ABSENT,
     ANY,
@@ -20,10 +18,11 @@ from farwatch.backends.table import (
     Require,
     Write,
 )
+from farwatch.checks.model import MonitorBase
+from farwatch.events import outbox
+from farwatch.fields.problems import InvalidFields
+from farwatch.fields.secrecy import field_changes
 from farwatch.locations.directory import Directory, load_directory
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.problems import InvalidFields
-from farwatch.model.secrecy import field_changes
 from farwatch.monitors import admission, shards
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.dispatch import dispatch_saved
@@ -33,6 +32,8 @@ from farwatch.monitors.revise import revise
 from farwatch.monitors.shards import Shard
 from farwatch.monitors.trash import trash_writes
 from farwatch.monitors.watch import Watched, watch_key
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, Stale

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
-from farwatch.model.durations import parse_duration
+from farwatch.fields.durations import parse_duration
 from farwatch.monitors.record import Monitor
+from farwatch.store import records
 
 _QUEUE = "purges"
 

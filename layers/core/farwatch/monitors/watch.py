@@ -7,10 +7,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Key
-from farwatch.model.outcome import Status
+from farwatch.results.outcome import Status
+from farwatch.store import records
 
 
 class Watched(Struct, omit_defaults=True):

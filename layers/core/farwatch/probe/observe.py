@@ -7,12 +7,12 @@ from typing import NamedTuple
 from farwatch.backends.clock import Clock
 from farwatch.checks.engine import Engine
 from farwatch.checks.failure import Unobserved
-from farwatch.model.batch import Result
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.outcome import Outcome
-from farwatch.model.tls import CertificateSubCheck
-from farwatch.model.work import Task
+from farwatch.checks.model import MonitorBase
+from farwatch.checks.tls.model import CertificateSubCheck
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.results.batch import Result
+from farwatch.results.outcome import Outcome
+from farwatch.results.work import Task
 
 FLUSH_EVERY_S = 0.5
 

@@ -10,10 +10,10 @@ from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import chunks_by_weight
 from farwatch.checks.engine import Engine
 from farwatch.intake.accept import accept
-from farwatch.model.batch import Batch, Result
-from farwatch.model.work import Work
 from farwatch.probe.observe import Check, observe
 from farwatch.probe.tasks import due_checks
+from farwatch.results.batch import Batch, Result
+from farwatch.results.work import Work
 
 log = logging.getLogger(__name__)
 

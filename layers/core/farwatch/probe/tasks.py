@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from farwatch.backends import Backend
-from farwatch.model.errors import BadInput
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.work import Task, Work
+from farwatch.checks.model import MonitorBase
+from farwatch.fields.errors import BadInput
 from farwatch.monitors.manifests import load_manifest
 from farwatch.monitors.record import open_spec
 from farwatch.probe.observe import spec_for
+from farwatch.results.work import Task, Work
 
 log = logging.getLogger(__name__)
 

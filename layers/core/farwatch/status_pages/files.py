@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from farwatch.model.status_page import SLUG
+from farwatch.status_pages.model import SLUG
 
 PREFIX = "status/"
 CACHE_S = 5

@@ -6,11 +6,11 @@ from io import BytesIO
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Delete, Put
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 from farwatch.status_pages.pages import write_page
 from farwatch.status_pages.store import Logo, Page, logo_key
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound, TooLarge
 

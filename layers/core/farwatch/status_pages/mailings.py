@@ -4,10 +4,11 @@ import time
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
-from farwatch.model.times import DAY_MS
+from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.store import Page, PageRef
+from farwatch.store import records
 
 MAILINGS = "status-mailings"
 LIFETIME_MS = DAY_MS

@@ -6,15 +6,16 @@ from secrets import token_hex
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Key, Require, Write
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.model.status_page import Correction, Impact, NewNotice, NewUpdate, Stage
-from farwatch.model.times import DAY_MS
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
+from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.pages import change, find_page
 from farwatch.status_pages.store import Edit, Page, logo_key
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound, OverLimit, Stale
 

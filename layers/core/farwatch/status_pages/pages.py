@@ -5,15 +5,16 @@ from secrets import token_hex
 
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.records import Stored
 from farwatch.backends.table import ABSENT, Delete, Write
-from farwatch.model.problems import FieldProblem, InvalidFields, validate
-from farwatch.model.status_page import StatusPage
+from farwatch.fields.problems import FieldProblem, InvalidFields, validate
 from farwatch.monitors.listing import monitors_named
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.store import Edit, Page, PageRef, Shown, commit, slug_key, workspace_pages
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from farwatch.backends import Backend
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history.periods import Period, floor, starts
 from farwatch.history.uptime import Accounts, Ledger, load_ledgers
 from farwatch.history.view import View
-from farwatch.model.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.monitors.record import Monitor
 from farwatch.status_pages.present import MAX_PAST
 from farwatch.status_pages.store import Shown

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from farwatch.backends import Backend
-from farwatch.incidents.maintenance import Window, list_windows
+from farwatch.fields.times import DAY_MS
 from farwatch.incidents.overview import Row, rows_of
-from farwatch.model.times import DAY_MS
+from farwatch.maintenance.windows import Window, list_windows
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
 from farwatch.status_pages.notices import Notice, page_notices

@@ -11,12 +11,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Delete, Key, Write
-from farwatch.model.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS
 from farwatch.status_pages import files, wording
 from farwatch.status_pages.logo import load_logo
 from farwatch.status_pages.mailings import lane_of, mailing_write
@@ -34,6 +33,8 @@ from farwatch.status_pages.schedule import (
     publication_key,
 )
 from farwatch.status_pages.store import Page, page_at
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 OUTAGE_MAIL_EVERY_MS = 5 * MINUTE_MS
 

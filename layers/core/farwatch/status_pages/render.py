@@ -13,7 +13,7 @@ import msgspec
 from jinja2 import Environment
 from markupsafe import Markup
 
-from farwatch.model.times import MINUTE_MS, format_time
+from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.status_pages import wording
 from farwatch.status_pages.notices import Notice
 from farwatch.status_pages.past import DAYS, Day, Outage, Past, Record

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping
 import msgspec
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.queues import PAGES, message_at
 from farwatch.backends.table import Key
+from farwatch.events.outbox import Event
+from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.directory import load_directory
 from farwatch.locations.names import owner_of
-from farwatch.model.times import MINUTE_MS
-from farwatch.outbox import Event
 from farwatch.status_pages.mailings import MAILINGS, Mailing
 from farwatch.status_pages.purge import purge_page
 from farwatch.status_pages.store import Edit, workspace_pages
+from farwatch.store import records
 
 REFRESH_MS = 5 * MINUTE_MS
 STALE_AFTER_MS = 3 * REFRESH_MS

@@ -7,18 +7,19 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Delete, Key
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.times import MINUTE_MS
 from farwatch.mail.refusal import Refusal
 from farwatch.mail.send import send_mail
-from farwatch.model.network import NetworkSettings
-from farwatch.model.times import MINUTE_MS
 from farwatch.status_pages.mailings import LIFETIME_MS, MAILINGS, Mailing, lane_of
 from farwatch.status_pages.schedule import LEASE_MS, Send, enqueue
 from farwatch.status_pages.store import Page, public_page
 from farwatch.status_pages.subscribers import Subscriber, page_subscribers, subscriber_key
+from farwatch.store import records
+from farwatch.store.collection import Stored
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from farwatch import outbox
 from farwatch.alerts.settings import alert_settings
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Write
+from farwatch.events import outbox
 from farwatch.mail.settings import mail_configured
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.record import is_deleted, workspace_event
 
 EDITED = "status_page.edited"

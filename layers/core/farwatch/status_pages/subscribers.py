@@ -10,16 +10,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.records import Stored
 from farwatch.backends.table import ABSENT, Delete, Key
-from farwatch.model.fields import Model
-from farwatch.model.status_page import SLUG
-from farwatch.model.times import DAY_MS, HOUR_MS
+from farwatch.fields.base import Model
+from farwatch.fields.times import DAY_MS, HOUR_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
+from farwatch.status_pages.model import SLUG
 from farwatch.status_pages.pages import change, find_page
 from farwatch.status_pages.store import Edit, Page, PageRef, commit, page_at
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.bearer import new_secret
 from farwatch.workspaces.errors import NotFound, OverLimit, Throttled

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from farwatch.model.durations import describe_duration
+from farwatch.fields.durations import describe_duration
 from farwatch.status_pages.past import Day
 from farwatch.status_pages.present import Present, State
 

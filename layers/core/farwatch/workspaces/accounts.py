@@ -5,12 +5,13 @@ import re
 from msgspec.structs import replace
 from pydantic import SecretStr
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Key, Put, Write
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.model.times import DAY_MS, HOUR_MS
+from farwatch.events import outbox
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.times import DAY_MS, HOUR_MS
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit, bearer, forms, people
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM

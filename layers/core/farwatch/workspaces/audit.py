@@ -14,9 +14,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
-from farwatch.model.times import DAY_MS
+from farwatch.fields.times import DAY_MS
+from farwatch.store import records
 from farwatch.workspaces.access import Actor, Permission
 
 RETENTION_DAYS = 400

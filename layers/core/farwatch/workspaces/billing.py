@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key, Require
-from farwatch.model.errors import BadInput
-from farwatch.secrets import vault
+from farwatch.fields.errors import BadInput
+from farwatch.store import records
+from farwatch.store.vault import vault
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM

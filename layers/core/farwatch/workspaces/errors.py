@@ -1,6 +1,6 @@
 """Refusals. Each one's text is shown to the caller, and the API gives each kind its own status."""
 
-from farwatch.model.errors import BadInput
+from farwatch.fields.errors import BadInput
 
 
 class Unauthenticated(BadInput):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints
 
-from farwatch.model.fields import Duration, Model, Name, between
+from farwatch.fields.base import Duration, Model, Name, between
 from farwatch.workspaces.access import Role
 
 MIN_PASSWORD_CHARACTERS = 10

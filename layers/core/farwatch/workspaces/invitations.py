@@ -4,11 +4,12 @@ import re
 
 from msgspec import Struct
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key, Write
-from farwatch.model.times import DAY_MS
+from farwatch.events import outbox
+from farwatch.fields.times import DAY_MS
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit, bearer, forms
 from farwatch.workspaces.access import ROLES, Actor, Permission, Role
 from farwatch.workspaces.accounts import enrol

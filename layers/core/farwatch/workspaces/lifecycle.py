@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 from pydantic import SecretStr
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.records import Stored
 from farwatch.backends.table import ABSENT, Delete, Write
-from farwatch.model.times import DAY_MS
+from farwatch.events import outbox
+from farwatch.fields.times import DAY_MS
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit, people
 from farwatch.workspaces.access import ROLES, Actor, Permission
 from farwatch.workspaces.accounts import confirm_password

@@ -3,10 +3,11 @@
 import base64
 from typing import Literal, NamedTuple
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
-from farwatch.secrets import vault
+from farwatch.events import outbox
+from farwatch.store import records
+from farwatch.store.vault import vault
 from farwatch.workspaces.errors import NotFound
 from farwatch.workspaces.record import workspace_event
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key, Put, Require, Write
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission, Role
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit, require_version

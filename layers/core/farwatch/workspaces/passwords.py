@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete
-from farwatch.model.times import HOUR_MS, MINUTE_MS
+from farwatch.fields.times import HOUR_MS, MINUTE_MS
 from farwatch.workspaces import bearer
 from farwatch.workspaces.errors import Throttled
 from farwatch.workspaces.people import Person

@@ -4,9 +4,10 @@ from secrets import token_hex
 
 from msgspec import Struct, field
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Key, Put
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Role
 from farwatch.workspaces.audit import PLATFORM
 

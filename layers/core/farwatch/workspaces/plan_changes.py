@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
-from farwatch.backends.records import Stored
 from farwatch.backends.table import MAX_TRANSACTION_WRITES, Delete, Require, Write
+from farwatch.events import outbox
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit, forms
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit

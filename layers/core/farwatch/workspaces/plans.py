@@ -10,8 +10,9 @@ with no write and no event, and the hourly enforcement finds it.
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
+from farwatch.store import records
 from farwatch.workspaces.record import Workspace, load_workspace, trial_end_ms
 
 PLAN_CHANGED = "plan.changed"

@@ -9,10 +9,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from farwatch import outbox
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Item, Key
+from farwatch.events import outbox
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.errors import NotFound
 
 DEFAULT = "default"

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key
-from farwatch.model.times import DAY_MS
+from farwatch.fields.times import DAY_MS
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import bearer
 from farwatch.workspaces.access import ROLES, Actor, Role
 from farwatch.workspaces.errors import Forbidden, NotFound, Unauthenticated

@@ -14,9 +14,10 @@ from functools import lru_cache, partial
 from ipaddress import IPv6Address, IPv6Network
 from secrets import token_hex
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.table import Delete, Key
+from farwatch.store import records
 from farwatch.workspaces.errors import Throttled
 
 _COUNTED_TOGETHER = 200

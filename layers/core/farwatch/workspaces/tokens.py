@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from farwatch.backends import Backend, records
+from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Key, Require
+from farwatch.store import records
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import ROLES, Actor, Permission
 from farwatch.workspaces.errors import Forbidden, NotFound, OverLimit, Unauthenticated

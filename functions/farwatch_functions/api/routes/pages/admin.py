@@ -1,8 +1,8 @@
 """The operator's pages. Like the operator's routes, they show nothing that is inside a workspace."""
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.upkeep.pipeline_status import findings, survey
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.self_monitoring.pipeline_status import findings, survey
 from farwatch.workspaces import billing, forms, plan_changes
 from farwatch.workspaces.errors import Clash, NotFound
 from farwatch.workspaces.people import find_person

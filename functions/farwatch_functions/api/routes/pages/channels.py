@@ -3,15 +3,15 @@
 import json
 from collections.abc import Callable
 
-from farwatch.alerts import by_hand, manage
+from farwatch.alerts import manage, manual_send
 from farwatch.alerts.attempts import LOG_RETENTION_MS, Attempt, list_attempts
 from farwatch.alerts.outlets import load_outlet, load_outlets
 from farwatch.alerts.pacing import Outlet
 from farwatch.alerts.store import list_channels, notices_warning, open_channel
-from farwatch.model.channel import CHANNEL_TYPES, ChannelBase
-from farwatch.model.event_types import EVENT_TYPES
-from farwatch.model.secrecy import fields_of
-from farwatch.model.times import DAY_MS
+from farwatch.channels.model import CHANNEL_TYPES, ChannelBase
+from farwatch.events.types import EVENT_TYPES
+from farwatch.fields.secrecy import fields_of
+from farwatch.fields.times import DAY_MS
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import Clash, NotFound, Throttled
 from farwatch_functions.api.pages import Form, Look, done, page, render
@@ -126,14 +126,14 @@ def delete_channel_page(request: Request, channel: str) -> Reply:
 def send_test_page(request: Request, channel: str) -> Reply:
     network = request.runtime.network
     return _send(
-        request, channel, lambda: by_hand.send_test(request.backend, network, request.actor, channel)
+        request, channel, lambda: manual_send.send_test(request.backend, network, request.actor, channel)
     )
 
 
 @page("GET", _CHANNEL + "/deliveries/{delivery}", Permission.READ)
 def delivery_page(request: Request, channel: str, delivery: str) -> Reply:
     found = manage.find_channel(request.backend, request.actor, channel).value
-    attempt = by_hand.find_attempt(request.backend, found, delivery)
+    attempt = manual_send.find_attempt(request.backend, found, delivery)
     payload = attempt.alert.payload and json.dumps(attempt.alert.payload, indent=2, ensure_ascii=False)
     return render(request, "channels/delivery.html", channel=found, attempt=attempt, payload=payload)
 
@@ -142,7 +142,9 @@ def delivery_page(request: Request, channel: str, delivery: str) -> Reply:
 def resend_page(request: Request, channel: str, delivery: str) -> Reply:
     network = request.runtime.network
     return _send(
-        request, channel, lambda: by_hand.resend(request.backend, network, request.actor, channel, delivery)
+        request,
+        channel,
+        lambda: manual_send.resend(request.backend, network, request.actor, channel, delivery),
     )
 
 

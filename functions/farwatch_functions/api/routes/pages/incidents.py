@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from farwatch.alerts import on_call
+from farwatch.alerts import acknowledgements
 from farwatch.alerts.follow_ups import acknowledgement_key
 from farwatch.incidents import reading
 from farwatch.monitors.record import MonitorRef
@@ -52,7 +52,7 @@ def incident_page(request: Request, incident: str) -> Reply:
 
 @page("POST", "/incidents/{incident}/acknowledge", Permission.INCIDENTS)
 def acknowledge_page(request: Request, incident: str) -> Reply:
-    on_call.acknowledge(request.backend, request.actor, incident)
+    acknowledgements.acknowledge(request.backend, request.actor, incident)
     return done(f"/incidents/{incident}", "Acknowledged. There will be no more reminders or escalation.")
 
 
@@ -60,14 +60,14 @@ def acknowledge_page(request: Request, incident: str) -> Reply:
 def add_note_page(request: Request, incident: str) -> Reply:
     form = _note_form().posted(request)
     with form:
-        note = on_call.add_note(request.backend, request.actor, incident, form.parsed().text)
+        note = acknowledgements.add_note(request.backend, request.actor, incident, form.parsed().text)
         return done(f"/incidents/{incident}#note-{note.id}")
     return _incident(request, incident, form)
 
 
 @page("POST", "/incidents/{incident}/notes/{note}/remove", Permission.INCIDENTS)
 def remove_note_page(request: Request, incident: str, note: str) -> Reply:
-    on_call.remove_note(request.backend, request.actor, incident, note)
+    acknowledgements.remove_note(request.backend, request.actor, incident, note)
     return done(f"/incidents/{incident}", "The note is removed.")
 
 
@@ -81,8 +81,8 @@ def _incident(request: Request, incident: str, form: Form[NewNote]) -> Reply:
     read = gather(
         request,
         story=lambda: reading.get_incident(backend, actor, incident),
-        acknowledgement=lambda: on_call.acknowledgement_of(backend, actor, incident),
-        notes=lambda: on_call.list_notes(backend, actor, incident),
+        acknowledgement=lambda: acknowledgements.acknowledgement_of(backend, actor, incident),
+        notes=lambda: acknowledgements.list_notes(backend, actor, incident),
     )
     (record, timeline), given, notes = read["story"], read["acknowledgement"], read["notes"]
     caused = reading.consequences_of(backend, actor, record)

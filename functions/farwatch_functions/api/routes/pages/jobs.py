@@ -1,11 +1,11 @@
 """Is it up? On-demand jobs."""
 
 from farwatch.jobs import store
+from farwatch.jobs.request import JobRequest
 from farwatch.jobs.start import start_job
 from farwatch.jobs.summaries import summary_of
 from farwatch.locations.overview import list_locations
-from farwatch.model.job import Part
-from farwatch.model.job_request import JobRequest
+from farwatch.results.job import Part
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.pages import Form, Look, done, page, render
 from farwatch_functions.api.paging import PageQuery, paginate

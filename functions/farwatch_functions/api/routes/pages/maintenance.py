@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from farwatch.backends.records import Stored
-from farwatch.incidents.maintenance import MAX_WINDOWS, Window
-from farwatch.incidents.planned_work import find_window, remove_window, save_window
-from farwatch.model.maintenance import MaintenanceWindow
+from farwatch.maintenance.manage import find_window, remove_window, save_window
+from farwatch.maintenance.model import MaintenanceWindow
+from farwatch.maintenance.windows import MAX_WINDOWS, Window
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import require_version
 from farwatch_functions.api.pages import Form, Look, done, page, render

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.backends import records
 from farwatch.drain.heartbeats import ping_path
+from farwatch.fields.base import Model
+from farwatch.fields.times import HOUR_MS
 from farwatch.history import log, statistics
 from farwatch.history.overview import recent_slots
 from farwatch.history.view import View
@@ -14,14 +15,13 @@ from farwatch.incidents import overview, reading
 from farwatch.incidents.inspections import Inspection
 from farwatch.incidents.store import inspection_key
 from farwatch.locations.directory import load_directory
-from farwatch.model.fields import Model
-from farwatch.model.outcome import Status
-from farwatch.model.times import HOUR_MS
 from farwatch.monitors.beats import Beat
 from farwatch.monitors.lifecycle import get_monitor
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.trash import can_be_restored
+from farwatch.results.outcome import Status
+from farwatch.store import records
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.pages import page, render
 from farwatch_functions.api.pages.charts import chart_of, instant_ms, strip_of

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from farwatch.alerts.store import list_channels
-from farwatch.backends.records import Stored
+from farwatch.checks.model import MonitorBase
+from farwatch.checks.types import MONITOR_TYPES
+from farwatch.fields.base import Model
+from farwatch.fields.secrecy import fields_of
 from farwatch.locations.overview import list_locations
-from farwatch.model.fact_summaries import summarise
-from farwatch.model.fields import Model
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.monitor_types import MONITOR_TYPES
-from farwatch.model.secrecy import fields_of
 from farwatch.monitors import lifecycle, on_demand
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.store import spec_of
+from farwatch.results.fact_summaries import summarise
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.pages import Form, Look, done, page, render
@@ -137,7 +137,7 @@ def _editor(
 
 
 def _form(request: Request, kind: str) -> Form[MonitorBase]:
-    from farwatch.model.heartbeat import FOR_PROBES
+    from farwatch.checks.heartbeat.model import FOR_PROBES
 
     backend, actor, model = request.backend, request.actor, MONITOR_TYPES.model(kind)
     required = [name for name, field in model.model_fields.items() if field.is_required()]

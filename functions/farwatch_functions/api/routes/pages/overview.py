@@ -8,13 +8,13 @@ from msgspec.structs import asdict
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from farwatch.alerts.store import notices_warning
+from farwatch.fields.base import Model
+from farwatch.fields.problems import validate
 from farwatch.history.overview import overview as history_of
 from farwatch.incidents import overview, reading
 from farwatch.incidents.overview import Row
 from farwatch.incidents.status import Standing
 from farwatch.locations.overview import list_locations
-from farwatch.model.fields import Model
-from farwatch.model.problems import validate
 from farwatch.monitors import lifecycle
 from farwatch.monitors.listing import Search, every_line
 from farwatch.monitors.record import MonitorRef, load_monitors

@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime
 
-from farwatch.model.problems import validate
+from farwatch.fields.problems import validate
 from farwatch.monitors.listing import Search, search
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.record import live_workspace

@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic import Field
 
-from farwatch.backends.records import Stored
+from farwatch.fields.errors import BadInput
+from farwatch.fields.problems import validate
 from farwatch.mail.settings import mail_configured
-from farwatch.model.errors import BadInput
-from farwatch.model.problems import validate
-from farwatch.model.status_page import MAX_COMPONENTS, Component, StatusPage
 from farwatch.status_pages import logo, pages, subscribers
+from farwatch.status_pages.model import MAX_COMPONENTS, Component, StatusPage
 from farwatch.status_pages.store import Page
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import require_version
 from farwatch_functions.api import pages as dashboard

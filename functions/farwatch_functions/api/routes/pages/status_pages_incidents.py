@@ -3,8 +3,8 @@
 import re
 from typing import get_args
 
-from farwatch.model.status_page import Correction, NewNotice, NewUpdate, Stage
 from farwatch.status_pages import notices
+from farwatch.status_pages.model import Correction, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.pages import components_of, find_page
 from farwatch.status_pages.store import Page
 from farwatch.workspaces.access import Permission

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from farwatch.alerts.alert import Alert, Sender
-from farwatch.model.channel import ChannelBase
+from farwatch.channels.model import ChannelBase
 
 STRUCTURED = frozenset({"webhook", "sns", "pagerduty"})
 """The types that need an alert's `payload`."""

@@ -4,8 +4,8 @@ import re
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
-from farwatch.model.channel_types import DiscordChannel
-from farwatch.model.urls import parse_url
+from farwatch.channels.types import DiscordChannel
+from farwatch.fields.urls import parse_url
 
 _MAX_TITLE_CHARS = 256
 _MAX_DESCRIPTION_CHARS = 4096

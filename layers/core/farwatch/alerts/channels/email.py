@@ -4,9 +4,9 @@ from hashlib import sha256
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.failure import Undelivered
+from farwatch.channels.types import EmailChannel
 from farwatch.mail.refusal import Refusal, describe_refusals
 from farwatch.mail.send import send_mail
-from farwatch.model.channel_types import EmailChannel
 
 _BEHIND = Refusal("waits behind earlier mail")
 

@@ -2,7 +2,7 @@
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
-from farwatch.model.channel_types import NtfyChannel
+from farwatch.channels.types import NtfyChannel
 
 _MAX_MESSAGE_BYTES = 3000
 """Above 4,096 a message becomes an attachment, and Android's push has less room still."""

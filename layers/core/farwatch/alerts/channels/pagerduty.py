@@ -4,8 +4,8 @@ from typing import Any
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
-from farwatch.model.channel_types import PagerDutyChannel
-from farwatch.model.event_types import ACKNOWLEDGED, DOWN, ENDS, REMINDER, TEST, WITHDRAWN
+from farwatch.channels.types import PagerDutyChannel
+from farwatch.events.types import ACKNOWLEDGED, DOWN, ENDS, REMINDER, TEST, WITHDRAWN
 
 
 def send(channel: PagerDutyChannel, alert: Alert, sender: Sender) -> None:

@@ -16,13 +16,13 @@ import msgspec
 from farwatch.alerts.alert import Sender
 from farwatch.alerts.failure import Undelivered
 from farwatch.checks.contexts import trusting_context, verifying_context
+from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import Guard
 from farwatch.checks.pinned import Reply, pinned_request
 from farwatch.checks.resolver import Resolver
-from farwatch.model.endpoints import is_address
-from farwatch.model.network import NetworkSettings
-from farwatch.model.urls import Url, parse_url
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.urls import Url, parse_url
 
 TIMEOUT_S = 10
 _MAX_REPLY_BYTES = 4096

@@ -6,7 +6,7 @@ from typing import Any
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
-from farwatch.model.channel_types import SlackChannel
+from farwatch.channels.types import SlackChannel
 
 _MAX_SECTION_CHARS = 3000
 _MARKS = {"critical": "🔴", "warning": "🟠", "good": "🟢", "info": "🔵"}

@@ -6,7 +6,7 @@ from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.settings import alert_settings
 from farwatch.aws import AwsError, call_aws
-from farwatch.model.channel_types import SnsChannel
+from farwatch.channels.types import SnsChannel
 
 _MAX_SUBJECT_CHARS = 99
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
-from farwatch.model.channel_types import TeamsChannel
+from farwatch.channels.types import TeamsChannel
 
 _MAX_TEXT_BYTES = 4000
 _MAX_LINES = 60

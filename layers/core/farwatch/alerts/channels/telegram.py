@@ -2,7 +2,7 @@
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
-from farwatch.model.channel_types import TelegramChannel
+from farwatch.channels.types import TelegramChannel
 
 _MAX_CHARS = 4096
 

@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
-from farwatch.model.channel_types import WebhookChannel
+from farwatch.channels.types import WebhookChannel
 
 _WHILE_DEPLOYING = (401, 403, 404)
 """What a receiver's gateway may answer for a minute, and then no more."""

@@ -7,14 +7,14 @@ from functools import lru_cache
 import pycares
 from publicsuffixlist import PublicSuffixList
 
+from farwatch.checks.domain.model import DomainMonitor
 from farwatch.checks.domain.registries import Registries
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.resolver import name_is_absent
 from farwatch.checks.session import Session
 from farwatch.checks.stopwatch import Stopwatch
-from farwatch.model.domain import DomainMonitor
-from farwatch.model.facts import DomainFacts, Facts, format_instant
-from farwatch.model.outcome import Outcome
+from farwatch.results.facts import DomainFacts, Facts, format_instant
+from farwatch.results.outcome import Outcome
 
 # Registries know only of ICANN's suffixes: `shop.github.io` lasts as long as `github.io`.
 _SUFFIXES = PublicSuffixList(only_icann=True)

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from farwatch.model.facts import DomainFacts
-from farwatch.model.fields import printable
-from farwatch.model.urls import parse_url
+from farwatch.fields.base import printable
+from farwatch.fields.urls import parse_url
+from farwatch.results.facts import DomainFacts
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from farwatch.checks.failure import Unobserved
 from farwatch.checks.pinned import Reply
 from farwatch.checks.session import Session
 from farwatch.checks.sharing import SharedLookups
-from farwatch.model.facts import DomainFacts
-from farwatch.model.urls import parse_url
+from farwatch.fields.urls import parse_url
+from farwatch.results.facts import DomainFacts
 
 BOOTSTRAP_KEPT_S = 24 * 3600
 ANSWER_KEPT_S = 4 * 3600

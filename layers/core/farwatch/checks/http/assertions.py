@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from farwatch.checks.failure import Unobserved
 from farwatch.checks.http.charsets import as_utf8, json_as_text
+from farwatch.checks.http.model import HttpExpect, format_status
 from farwatch.checks.http.redaction import shown_header
 from farwatch.checks.http.response import JSON_BYTES, Response
 from farwatch.checks.http.search import Search
 from farwatch.checks.http.worker import Unproven
-from farwatch.model.diagnosis import Assertion
-from farwatch.model.http import HttpExpect, format_status
+from farwatch.results.diagnosis import Assertion
 
 _OPENS_A_DOCUMENT = re.compile(rb'\s*+(?:[{\["]|\Z)')
 _OPENING_BYTES = 4096

@@ -4,13 +4,13 @@ from farwatch.checks.failure import Failure
 from farwatch.checks.http.assertions import Finding, judge
 from farwatch.checks.http.challenges import challenge_in
 from farwatch.checks.http.diagnosis import diagnose, failure_of
+from farwatch.checks.http.model import HttpMonitor, HttpRequest
 from farwatch.checks.http.redaction import Redactor
 from farwatch.checks.http.visit import Visit
 from farwatch.checks.http.worker import Unproven
 from farwatch.checks.session import Session
-from farwatch.model.fields import printable
-from farwatch.model.http import HttpMonitor, HttpRequest
-from farwatch.model.outcome import MAX_DETAIL_CHARS, Outcome
+from farwatch.fields.base import printable
+from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome
 
 _ACCEPTED = 202
 """AWS WAF gives its challenge this status, which would otherwise pass for the site's own."""

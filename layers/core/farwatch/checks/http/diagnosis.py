@@ -11,8 +11,8 @@ from farwatch.checks.http.charsets import declared_codec
 from farwatch.checks.http.redaction import Redactor, shown_header
 from farwatch.checks.http.response import DIAGNOSIS_BYTES
 from farwatch.checks.http.visit import Visit
-from farwatch.model.diagnosis import Assertion, Diagnosis
-from farwatch.model.outcome import MAX_DETAIL_CHARS
+from farwatch.results.diagnosis import Assertion, Diagnosis
+from farwatch.results.outcome import MAX_DETAIL_CHARS
 
 T = TypeVar("T")
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from jsonpath_rfc9535 import JSONPathRecursionError
 
+from farwatch.checks.http.json_assertions import JsonAssertion, as_number
+from farwatch.checks.http.json_paths import compile_path
 from farwatch.checks.http.response import ALWAYS_READ_BYTES
 from farwatch.checks.http.worker import Unproven, pace, within_budget
-from farwatch.model.diagnosis import Assertion
-from farwatch.model.json_assertions import JsonAssertion, as_number
-from farwatch.model.json_paths import compile_path
-from farwatch.model.patterns import compile_pattern
+from farwatch.fields.patterns import compile_pattern
+from farwatch.results.diagnosis import Assertion
 
 _SHOWN_TOKENS = 100
 _MAX_VALUES = 200_000

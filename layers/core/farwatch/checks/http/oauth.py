@@ -10,13 +10,13 @@ from urllib.parse import quote_plus, urlencode
 from pydantic import SecretStr
 
 from farwatch.checks.failure import Failure
+from farwatch.checks.http.credentials import MAX_TOKEN_CHARS, Auth
+from farwatch.checks.http.json_assertions import as_number
+from farwatch.checks.http.model import FORM, HttpExpect, HttpRequest
 from farwatch.checks.http.response import JSON_BYTES
 from farwatch.checks.http.visit import Visit
-from farwatch.model.credentials import MAX_TOKEN_CHARS, Auth
-from farwatch.model.fields import REVEAL
-from farwatch.model.http import FORM, HttpExpect, HttpRequest
-from farwatch.model.json_assertions import as_number
-from farwatch.model.urls import parse_url
+from farwatch.fields.base import REVEAL
+from farwatch.fields.urls import parse_url
 
 _MAX_TOKENS = 2048
 _DEFAULT_LIFE_S = 300

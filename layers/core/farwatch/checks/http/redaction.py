@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from urllib.parse import quote, quote_plus, unquote_plus
 
+from farwatch.checks.http.model import HttpRequest
 from farwatch.checks.http.request import monitor_url
-from farwatch.model.fields import HIDDEN, printable
-from farwatch.model.http import HttpRequest
+from farwatch.fields.base import HIDDEN, printable
 
 _MIN_SECRET_CHARS = 3
 _MIN_PART_CHARS = 6

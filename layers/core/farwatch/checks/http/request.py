@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from farwatch.checks.curl_handle import Handle
+from farwatch.checks.endpoints import is_address
+from farwatch.checks.http.credentials import ClientCertificate
+from farwatch.checks.http.model import FORM, HttpRequest
 from farwatch.checks.libcurl import CurlOpt
-from farwatch.model.credentials import ClientCertificate
-from farwatch.model.endpoints import is_address
-from farwatch.model.http import FORM, HttpRequest
-from farwatch.model.urls import Url, parse_url
+from farwatch.fields.urls import Url, parse_url
 
 BROWSER_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 _IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE", "TRACE", "QUERY", "PROPFIND", "REPORT", "SEARCH")

@@ -7,8 +7,8 @@ import time
 from farwatch.checks.failure import Failure
 from farwatch.checks.http.codings import STEP_BYTES, BadEncoding, Decoder
 from farwatch.checks.http.head import Head
+from farwatch.checks.http.model import HttpExpect
 from farwatch.checks.http.search import Search
-from farwatch.model.http import HttpExpect
 
 ALWAYS_READ_BYTES = 256 * 1024
 """A body that hangs or breaks before this size fails, even if it has already met every assertion."""

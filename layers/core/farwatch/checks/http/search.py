@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from farwatch.checks.http.charsets import PRESCAN_BYTES, Transcoder, is_markup
+from farwatch.checks.http.model import HttpExpect
 from farwatch.checks.http.worker import pattern_found
-from farwatch.model.http import HttpExpect
 
 MAX_MATCH_BYTES = 64 * 1024
 """In a body longer than one window, an expression's match is sure to be found only up to this length."""

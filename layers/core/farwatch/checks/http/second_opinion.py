@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from farwatch.checks.contexts import verifying_context
 from farwatch.checks.dialling import dial
-from farwatch.model.urls import Url
+from farwatch.fields.urls import Url
 
 
 async def verified_key(url: Url, address: str, ca_file: str | None, deadline: float) -> bytes | None:

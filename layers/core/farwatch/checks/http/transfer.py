@@ -11,8 +11,8 @@ from farwatch.checks.http.request import Hop, build_message, set_message, set_tl
 from farwatch.checks.http.response import Response
 from farwatch.checks.libcurl import CurlInfo, CurlOpt
 from farwatch.checks.session import Session
-from farwatch.model.outcome import Timings
-from farwatch.model.urls import Url
+from farwatch.fields.urls import Url
+from farwatch.results.outcome import Timings
 
 _MAX_IRREGULAR = 4096
 _irregular: dict[tuple[str, Url], None] = {}

@@ -3,15 +3,15 @@
 import socket
 import time
 
+from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
+from farwatch.checks.http.model import HttpRequest
 from farwatch.checks.http.request import BROWSER_ACCEPT, Hop, Replica, monitor_url, replica_of
 from farwatch.checks.http.response import Response
 from farwatch.checks.http.transfer import Transfers
 from farwatch.checks.session import Session
-from farwatch.model.endpoints import is_address
-from farwatch.model.http import HttpRequest
-from farwatch.model.outcome import Timings
-from farwatch.model.urls import UnsupportedScheme, Url
+from farwatch.fields.urls import UnsupportedScheme, Url
+from farwatch.results.outcome import Timings
 
 MAX_REDIRECTS = 20
 _FAMILIES = {None: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}

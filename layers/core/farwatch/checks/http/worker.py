@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from farwatch.checks.failure import Failure
-from farwatch.model.outcome import Status
-from farwatch.model.patterns import compile_pattern
+from farwatch.fields.patterns import compile_pattern
+from farwatch.results.outcome import Status
 
 T = TypeVar("T")
 

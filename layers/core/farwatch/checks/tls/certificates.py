@@ -10,8 +10,8 @@ from cryptography import x509
 from cryptography.utils import CryptographyDeprecationWarning
 from OpenSSL import crypto
 
-from farwatch.model.endpoints import is_address
-from farwatch.model.fields import printable
+from farwatch.checks.endpoints import is_address
+from farwatch.fields.base import printable
 
 _MAX_LABEL_CHARS = 100
 _MAX_KEPT = 256

@@ -12,15 +12,15 @@ from farwatch.checks.connection import connect
 from farwatch.checks.failure import Failure
 from farwatch.checks.session import Session
 from farwatch.checks.tls.handshake import Client, Handshake, client_for, shake_hands
+from farwatch.checks.tls.model import CertificateSubCheck, TlsMonitor
 from farwatch.checks.tls.redirects import redirect_hosts
 from farwatch.checks.tls.revocation import is_revoked
 from farwatch.checks.tls.starttls import start_tls
 from farwatch.checks.tls.verdict import judge
-from farwatch.model.diagnosis import Diagnosis
-from farwatch.model.facts import MAX_OTHER_CERTIFICATES, CertificateFacts, Facts
-from farwatch.model.fields import printable
-from farwatch.model.outcome import MAX_DETAIL_CHARS, Outcome, Timings
-from farwatch.model.tls import CertificateSubCheck, TlsMonitor
+from farwatch.fields.base import printable
+from farwatch.results.diagnosis import Diagnosis
+from farwatch.results.facts import MAX_OTHER_CERTIFICATES, CertificateFacts, Facts
+from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome, Timings
 
 MAX_ADDRESSES = 8
 _AT_ONCE = 2

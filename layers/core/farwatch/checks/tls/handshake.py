@@ -9,10 +9,10 @@ from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1
 from OpenSSL import SSL, crypto
 
 from farwatch.checks.connection import Connection
+from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
 from farwatch.checks.tls.certificates import Certificate, read_certificate
 from farwatch.checks.trust import trust_store
-from farwatch.model.endpoints import is_address
 
 _MAX_BYTES = 256 * 1024
 _FLIGHT_BYTES = 16 * 1024

@@ -3,10 +3,10 @@
 import contextlib
 
 from farwatch.checks.failure import Failure
+from farwatch.checks.http.model import HttpMonitor
 from farwatch.checks.http.visit import Visit
 from farwatch.checks.session import Session
-from farwatch.model.http import HttpMonitor
-from farwatch.model.urls import parse_url
+from farwatch.fields.urls import parse_url
 
 MAX_HOSTS = 4
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from farwatch.checks.connection import Connection
 from farwatch.checks.failure import Failure
-from farwatch.model.tls import Starttls
+from farwatch.checks.tls.model import Starttls
 
 _MAX_BYTES = 32 * 1024
 _POSTGRES_SSL_REQUEST = bytes.fromhex("0000000804d2162f")

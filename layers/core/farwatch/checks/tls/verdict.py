@@ -5,8 +5,8 @@ from OpenSSL.SSL import X509VerificationCodes
 from farwatch.checks.failure import CERTIFICATE_ERRORS, Failure, Unobserved
 from farwatch.checks.tls.certificates import Certificate
 from farwatch.checks.tls.handshake import Handshake
-from farwatch.model.facts import MAX_SUBJECT_NAMES, CertificateFacts, format_instant
-from farwatch.model.fields import printable
+from farwatch.fields.base import printable
+from farwatch.results.facts import MAX_SUBJECT_NAMES, CertificateFacts, format_instant
 
 _MAX_NAME_CHARS = 254
 _DATE_FAULTS = (X509VerificationCodes.ERR_CERT_NOT_YET_VALID, X509VerificationCodes.ERR_CERT_HAS_EXPIRED)

@@ -10,15 +10,15 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
-from farwatch.model.fields import HIDDEN, Model
-from farwatch.model.problems import FieldProblem, InvalidFields, validate
-from farwatch.model.secrecy import hidden_paths
-from farwatch.model.tagged import Family
+from farwatch.fields.base import HIDDEN, Model
+from farwatch.fields.problems import FieldProblem, InvalidFields, validate
+from farwatch.fields.secrecy import hidden_paths
+from farwatch.fields.type_registry import Family
 
 if TYPE_CHECKING:
     from farwatch.backends import Backend
-    from farwatch.backends.records import Stored
     from farwatch.backends.table import Key
+    from farwatch.store.collection import Stored
     from farwatch.workspaces.access import Actor, Permission
 
 MAX_ENTRIES_PER_CALL = 500
@@ -114,11 +114,11 @@ class Section:
 SECTIONS = {
     section.key: section
     for section in [
-        Section("channels", "channel", "farwatch.model.channel:CHANNEL_TYPES", limiting=("tags", "events")),
+        Section("channels", "channel", "farwatch.channels.model:CHANNEL_TYPES", limiting=("tags", "events")),
         Section(
             "monitors",
             "monitor",
-            "farwatch.model.monitor_types:MONITOR_TYPES",
+            "farwatch.checks.types:MONITOR_TYPES",
             refers={"channels": "channels", "depends_on": "monitors"},
             limiting=("channels",),
             removes_first=True,
@@ -126,14 +126,14 @@ SECTIONS = {
         Section(
             "maintenance",
             "maintenance window",
-            "farwatch.model.maintenance:MaintenanceWindow",
+            "farwatch.maintenance.model:MaintenanceWindow",
             limiting=("monitors", "tags", "days"),
             refers={"monitors": "monitors"},
         ),
         Section(
             "status_pages",
             "status page",
-            "farwatch.model.status_page:StatusPage",
+            "farwatch.status_pages.model:StatusPage",
             refers={"monitors": "monitors"},
         ),
     ]

@@ -7,12 +7,13 @@ import msgspec
 from farwatch.alerts import manage
 from farwatch.alerts.inbox import wake
 from farwatch.alerts.store import Channel, channel_key, channel_write, count_key, list_channels, open_channel
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
-from farwatch.model.channel import MAX_CHANNELS, ChannelBase
-from farwatch.model.problems import FieldProblem, InvalidFields
-from farwatch.model.secrecy import field_changes
+from farwatch.channels.model import MAX_CHANNELS, ChannelBase
+from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.secrecy import field_changes
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import OverLimit

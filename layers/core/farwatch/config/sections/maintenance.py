@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from farwatch.backends import Backend
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Key
-from farwatch.incidents.maintenance import MAX_WINDOWS, Window, list_windows, window_key
-from farwatch.incidents.planned_work import remove_window, save_window, with_current_names
-from farwatch.model.maintenance import MaintenanceWindow
-from farwatch.model.problems import FieldProblem, validate
+from farwatch.fields.problems import FieldProblem, validate
+from farwatch.maintenance.manage import remove_window, save_window, with_current_names
+from farwatch.maintenance.model import MaintenanceWindow
+from farwatch.maintenance.windows import MAX_WINDOWS, Window, list_windows, window_key
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 
 RECORD = Window

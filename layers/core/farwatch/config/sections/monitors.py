@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from farwatch.backends import Backend
-from farwatch.backends.records import Stored
 from farwatch.backends.table import Key
+from farwatch.checks.model import MonitorBase
+from farwatch.fields.problems import FieldProblem
 from farwatch.locations.directory import load_directory
-from farwatch.model.monitor import MonitorBase
-from farwatch.model.problems import FieldProblem
 from farwatch.monitors import admission, store
 from farwatch.monitors.record import Monitor, MonitorRef
 from farwatch.monitors.store import Change, save_monitors
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.plans import plan_of
 

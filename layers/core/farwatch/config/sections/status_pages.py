@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from farwatch.backends import Backend, records
-from farwatch.backends.records import Stored
+from farwatch.backends import Backend
 from farwatch.backends.table import Key
-from farwatch.model.problems import FieldProblem
-from farwatch.model.status_page import StatusPage
+from farwatch.fields.problems import FieldProblem
 from farwatch.status_pages import pages
+from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.store import Page, PageRef, slug_key, workspace_pages
+from farwatch.store import records
+from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 
 RECORD = Page

@@ -1,0 +1,89 @@
+"""Where alerts go: what every type of channel has, and the list of types."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, SecretStr, StringConstraints
+
+from farwatch.checks.model import Tags
+from farwatch.events.types import check_event_pattern
+from farwatch.fields.base import Duration, Model, Name, OneOrMore, OrOff, Secret, between
+from farwatch.fields.type_registry import Family
+from farwatch.fields.urls import normalise_url, parse_url
+
+MAX_CHANNELS = 90
+"""In one workspace. An event goes into all of their inboxes in one transaction."""
+
+
+def _check_url(url: SecretStr) -> SecretStr:
+    try:
+        return SecretStr(normalise_url(url.get_secret_value()))
+    except ValueError:
+        raise ValueError("must be an http or https URL") from None  # The cause might quote a part of it.
+
+
+SecretUrl = Annotated[Secret, AfterValidator(_check_url)]
+"""Whoever knows a webhook's URL can often post to it."""
+
+EventPatterns = OneOrMore[
+    Annotated[
+        str,
+        StringConstraints(strip_whitespace=True, to_lower=True, max_length=63),
+        AfterValidator(check_event_pattern),
+    ]
+]
+GroupWait = Annotated[
+    OrOff[Annotated[Duration, between("0s", "15m")]],
+    Field(description="How long an event waits for others, to go in one message with them."),
+]
+HourlyLimit = Annotated[
+    OrOff[Annotated[int, Field(ge=1, le=500)]],
+    Field(description="Messages in an hour, after which events arrive as digests."),
+]
+
+
+class ChannelBase(Model):
+    name: Name = Field(description="Unique in its workspace.")
+    type: str
+    tags: Tags = Field(
+        (), max_length=20, description="Hear only of monitors that have one of these, or name this channel."
+    )
+    events: EventPatterns = Field(("*",), max_length=30, description="Types of event, or patterns with `*`.")
+    remind_every: OrOff[Annotated[Duration, between("1m", "24h")]] = Field(
+        None, description="Repeat an outage until it is acknowledged or over."
+    )
+    escalate_after: OrOff[Annotated[Duration, between("1m", "24h")]] = Field(
+        None, description="Hear only of outages that are still unacknowledged after this long."
+    )
+
+    @property
+    def origin(self) -> str | None:
+        """The server that is trusted with this channel's secrets."""
+        url: SecretStr | str | None = getattr(self, "url", None)
+        text = url.get_secret_value() if isinstance(url, SecretStr) else url
+        return parse_url(text).origin if text else None
+
+
+class ForPeople(ChannelBase):
+    group_wait: GroupWait = 5
+    hourly_limit: HourlyLimit = 60
+
+
+class ForPrograms(ChannelBase):
+    group_wait: GroupWait = None
+    hourly_limit: HourlyLimit = None
+
+
+CHANNEL_TYPES: Family[ChannelBase] = Family(
+    {
+        "webhook": "farwatch.channels.types:WebhookChannel",
+        "email": "farwatch.channels.types:EmailChannel",
+        "slack": "farwatch.channels.types:SlackChannel",
+        "discord": "farwatch.channels.types:DiscordChannel",
+        "teams": "farwatch.channels.types:TeamsChannel",
+        "telegram": "farwatch.channels.types:TelegramChannel",
+        "pagerduty": "farwatch.channels.types:PagerDutyChannel",
+        "ntfy": "farwatch.channels.types:NtfyChannel",
+        "sns": "farwatch.channels.types:SnsChannel",
+    },
+    default="webhook",
+)

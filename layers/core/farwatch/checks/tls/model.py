@@ -1,0 +1,49 @@
+"""The certificate monitor."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from farwatch.checks.endpoints import Host, Port, PortMonitor
+from farwatch.checks.model import MonitorBase
+
+HTTPS_PORT = 443
+Starttls = Literal["smtp", "imap", "pop3", "postgres"]
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class TlsMonitor(PortMonitor):
+    type: Literal["tls"] = "tls"
+    interval: Annotated[float, MonitorBase.model_fields["interval"]] = 6 * 3600
+    spread: Annotated[Literal["all", "rotate"], MonitorBase.model_fields["spread"]] = "rotate"
+    port: Port = HTTPS_PORT
+    server_name: Host | None = Field(
+        None, description="The name to ask for, which the certificate must have. Default: the host."
+    )
+    starttls: Annotated[Starttls, BeforeValidator(_lower)] | None = Field(
+        None, description="The protocol to speak before the handshake."
+    )
+    verify_tls: bool = Field(True, description="Whether an invalid certificate is a failure.")
+
+    @model_validator(mode="after")
+    def _starttls_has_its_own_port(self) -> Self:
+        if self.starttls and self.port == HTTPS_PORT:
+            raise ValueError(
+                "starttls needs a port: usually 25 or 587 for smtp, 143 for imap, 110 for pop3, "
+                "5432 for postgres"
+            )
+        return self
+
+
+class CertificateSubCheck(TlsMonitor):
+    """Exists only where checks run. It is never stored, because `site` holds secrets."""
+
+    site: Any
+    """The HTTP monitor, whose redirects lead to more hosts to examine."""
+
+    @classmethod
+    def of(cls, site: MonitorBase, check: MonitorBase) -> "CertificateSubCheck":
+        return cls.model_construct(**vars(check), site=site)

@@ -1,0 +1,1 @@
+"""Events, and the outbox in which they wait."""

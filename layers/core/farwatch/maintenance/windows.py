@@ -1,0 +1,143 @@
+"""Maintenance windows as they are stored, and the spans of time that they cover."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from farwatch.backends import Backend
+from farwatch.backends.table import Delete, Key, Write
+from farwatch.fields.calendar import cron_times
+from farwatch.fields.spans import Span, clip, union
+from farwatch.fields.times import DAY_MS
+from farwatch.maintenance.model import MaintenanceWindow
+from farwatch.monitors.record import Monitor
+from farwatch.store import records
+from farwatch.store.records import Stored
+
+MAX_WINDOWS = 500
+
+
+class Window(Struct, omit_defaults=True, kw_only=True):
+    """One version of a window. An edit ends it and begins another, so the past is never rewritten."""
+
+    id: str
+    name: str
+    settings: dict[str, Any]
+    monitor_ids: list[str]
+    """Those that `settings` named when it was saved, so it follows a rename and never covers a namesake."""
+    start_ms: int | None
+    recurrence: str | None
+    timezone: str
+    length_ms: int
+    from_ms: int
+    until_ms: int | None = None
+    source: str | None = None
+    workspace: str = ""
+    """Set when it is written."""
+
+    def covers(self, monitor: Monitor) -> bool:
+        names, tags = self.settings.get("monitors", ()), self.settings.get("tags", ())
+        if not names and not tags:
+            return True
+        return monitor.id in self.monitor_ids or not set(tags).isdisjoint(monitor.tags)
+
+    def occurrences(self, start_ms: int, end_ms: int) -> Iterator[Span]:
+        """Those that overlap the range, cut only to the life of this version."""
+        low, high = max(start_ms, self.from_ms), min(end_ms, self.until_ms or end_ms)
+        if low >= high:
+            return
+        starts: Iterable[int] = [self.start_ms] if self.start_ms else []
+        if self.recurrence:
+            starts = _starts(self.recurrence, self.timezone, (low - self.length_ms) // DAY_MS, high // DAY_MS)
+        for opens in starts:
+            closes = opens + self.length_ms
+            if opens < high and closes > low:
+                yield max(opens, self.from_ms), min(closes, self.until_ms or closes)
+
+
+@lru_cache(maxsize=1024)
+def _starts(recurrence: str, zone: str, first_day: int, last_day: int) -> list[int]:
+    times = cron_times(recurrence, zone, first_day * DAY_MS - 1000)
+    return list(takewhile(lambda at_ms: at_ms < (last_day + 1) * DAY_MS, times))
+
+
+def window_key(workspace: str, name: str) -> Key:
+    return Key(f"maintenance#{workspace}", f"now#{name}")
+
+
+def count_key(workspace: str) -> Key:
+    """Each new window writes it, so that those racing for the last place take turns. It sorts first."""
+    return Key(window_key(workspace, "").partition, "count")
+
+
+def list_windows(backend: Backend, workspace: str) -> list[Stored[Window]]:
+    """The current ones, by name."""
+    key = window_key(workspace, "")
+    return [records.decode(item, Window) for item in backend.table.query(key.partition, prefix=key.sort)]
+
+
+def load_windows(backend: Backend, workspace: str) -> list[Window]:
+    """Past versions too."""
+    key = count_key(workspace)
+    return records.values(backend.table.query(key.partition, after=key.sort), Window)
+
+
+def spans_of(windows: Iterable[Window], monitor: Monitor, start_ms: int, end_ms: int) -> list[Span]:
+    """Merged, sorted, and cut to the range."""
+    found = (
+        span for window in windows if window.covers(monitor) for span in window.occurrences(start_ms, end_ms)
+    )
+    return union(clip(found, start_ms, end_ms))
+
+
+def in_maintenance_until(windows: Iterable[Window], monitor: Monitor, now_ms: int) -> int | None:
+    ends = (
+        closes
+        for window in windows
+        if window.covers(monitor)
+        for _, closes in window.occurrences(now_ms, now_ms + 1)
+    )
+    return max(ends, default=None)
+
+
+def new_version(
+    window_id: str, spec: MaintenanceWindow, monitor_ids: Sequence[str], source: str | None, now_ms: int
+) -> Window:
+    return Window(
+        id=window_id,
+        name=spec.name,
+        settings=spec.model_dump(mode="json", exclude_defaults=True),
+        monitor_ids=list(monitor_ids),
+        start_ms=spec.start_ms,
+        recurrence=spec.recurrence,
+        timezone=spec.timezone,
+        length_ms=spec.length_ms,
+        from_ms=now_ms,
+        source=source,
+    )
+
+
+def window_writes(
+    workspace: str, before: Stored[Window] | None, after: Window | None, now_ms: int
+) -> list[Write]:
+    """Create, replace or remove a window, keeping what the old version has already covered."""
+    writes: list[Write] = []
+    same_key = before and after and before.value.name == after.name
+    if after:
+        writes.append(
+            records.put(
+                window_key(workspace, after.name),
+                replace(after, workspace=workspace),
+                records.version_of(before if same_key else None),
+            )
+        )
+    if before and not same_key:
+        writes.append(Delete(before.key, before.version))
+    if before and any(before.value.occurrences(before.value.from_ms, now_ms)):
+        key = Key(before.key.partition, f"past#{now_ms}#{before.value.id}")
+        writes.append(records.put(key, replace(before.value, until_ms=now_ms)))
+    return writes

@@ -1,5 +1,0 @@
-"""Types, with no I/O.
-
-What people write is a pydantic model, which validates it. What Farwatch writes for itself (messages,
-payloads, stored records) is a msgspec struct, which is many times cheaper to encode and decode.
-"""

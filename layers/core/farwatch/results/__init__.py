@@ -1,0 +1,1 @@
+"""What probes are asked to do, and what they hand back. No I/O."""

@@ -1,0 +1,36 @@
+"""What a node hands in."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from farwatch.results.outcome import Outcome
+
+
+class Result(Struct, array_like=True, omit_defaults=True, gc=False):
+    """Stored by position: add fields at the end, with a default."""
+
+    monitor: str
+    workspace: str
+    shard: int
+    revision: int
+    slot_ms: int
+    outcome: Outcome
+    recheck: int | None = None
+    aspect: str | None = None
+    interval_s: int = 0
+    """The interval that was in force when the check ran. 0 from a 0.1.0 probe or agent, and for a ping."""
+
+
+class Batch(Struct):
+    version: Literal[1]
+    node: str
+    location: str
+    results: list[Result]
+
+
+class Pointer(Struct):
+    """The queue message that leads the drain to a batch."""
+
+    version: Literal[1]
+    payload: Annotated[str, Meta(pattern=r"^payloads/\w[\w.-]{0,127}/\w[\w.]{0,63}$")]

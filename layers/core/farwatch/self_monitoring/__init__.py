@@ -1,0 +1,1 @@
+"""Whether Farwatch itself works, and what it has set aside."""

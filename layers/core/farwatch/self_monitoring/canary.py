@@ -1,0 +1,78 @@
+"""The canary: proof, each minute, that dispatch, a probe, the drain and the alerts queue all work."""
+
+import logging
+
+import msgspec
+from msgspec import Struct
+
+from farwatch.backends import Backend
+from farwatch.backends.errors import BackendError
+from farwatch.backends.queues import ALERTS, WORK, Message
+from farwatch.backends.table import Key
+from farwatch.fields.times import MINUTE_MS
+from farwatch.locations.hand_out import hand_out
+from farwatch.locations.health import load_health
+from farwatch.monitors.coverage import Coverage
+from farwatch.monitors.dispatch import last_tick_ms
+from farwatch.results.work import Work
+from farwatch.store import records
+
+log = logging.getLogger(__name__)
+
+PIPELINE = "pipeline"
+QUIET_AFTER_MS = 6 * MINUTE_MS
+
+_PASSED = Key(PIPELINE, "canary")
+_IDLE_AFTER_MS = 90_000
+_FRESH_MS = 200_000
+"""Long enough for an idle deployment to try a second region after a dead one."""
+
+
+class Canary(Struct, tag="canary/1"):
+    """The alerts-queue message saying that every earlier stage was working at this time."""
+
+    as_of_ms: int
+
+
+def is_within(at_ms: int | None, span_ms: int, now_ms: int) -> bool:
+    """A time far in the future was stored before the clock was set back, and is no sign of life."""
+    return at_ms is not None and abs(now_ms - at_ms) <= span_ms
+
+
+def release_canary(backend: Backend, coverage: Coverage) -> None:
+    """Real results vouch for the probes and the drain. When there are none, empty work does.
+
+    Neither proves that the checks which are due run. `coverage` does.
+    """
+    now_ms, health = backend.clock.now_ms(), load_health(backend, backend.regions).values()
+    if not any(is_within(known.completed_ms, _IDLE_AFTER_MS, now_ms) for known in health):
+        region = backend.regions[now_ms // MINUTE_MS % len(backend.regions)]
+        hand_out(backend, WORK, [Work(1, region, now_ms)])
+    drained = [known.completed_ms or 0 for known in health if not known.blind]
+    drained_ms = max((at_ms for at_ms in drained if is_within(at_ms, _FRESH_MS, now_ms)), default=0)
+    tick_ms = last_tick_ms(backend) or 0
+    if drained_ms and is_within(tick_ms, _FRESH_MS, now_ms) and not coverage.stopped:
+        as_of_ms = min(drained_ms, tick_ms)
+        backend.queues.send(ALERTS, [Message(msgspec.json.encode(Canary(as_of_ms)).decode())])
+
+
+def land_canary(backend: Backend, canary: Canary) -> bool:
+    """Returns whether it passed. One that sat in a backlog proves nothing about now."""
+    if not is_within(canary.as_of_ms, _FRESH_MS, backend.clock.now_ms()):
+        return False
+    backend.table.write(records.put(_PASSED, canary.as_of_ms))
+    return True
+
+
+def last_canary_ms(backend: Backend) -> int | None:
+    found = records.load(backend.table, _PASSED, int)
+    return found.value if found else None
+
+
+def is_home_alive(backend: Backend) -> bool:
+    """For the watchdog, to which an unreachable table is an answer."""
+    try:
+        return is_within(last_canary_ms(backend), QUIET_AFTER_MS, backend.clock.now_ms())
+    except BackendError as error:
+        log.error("the home region cannot be read: %s", error)
+        return False

@@ -1,0 +1,171 @@
+"""A collection is one kind of record: where it is kept, how it is encoded, and what in it is sealed.
+
+    NOTES = Collection("notes#{workspace}", "{monitor}#{number:04}", Note, "What people wrote on a monitor")
+
+    backend.table.write(NOTES.put(note, workspace, monitor, 7))
+    NOTES.get(backend, workspace, monitor, 7)
+    NOTES.values(backend, workspace, monitor)       # Leading parts select a range.
+
+Every key is built here, from its parts in the order of the two templates. The parts' names say who owns a
+record, so purging, key rotation and the page of formats walk `COLLECTIONS` and need no list of their own.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from string import Formatter
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+import msgspec
+
+from farwatch.backends import Backend
+from farwatch.backends.table import ABSENT, ANY, Delete, Item, Key, Put, Table
+from farwatch.store.retry import retry_conflicts
+
+T = TypeVar("T")
+Part = str | int
+
+COLLECTIONS: list["Collection[Any]"] = []
+"""Those whose modules have been imported."""
+
+
+class Stored(NamedTuple, Generic[T]):
+    key: Key
+    value: T
+    version: str
+
+
+def version_of(found: Stored[T] | Item | None) -> str:
+    """What a write should expect, given what a read found."""
+    return found.version if found else ABSENT
+
+
+class Collection(Generic[T]):
+    def __init__(
+        self,
+        partition: str,
+        sort: str,
+        kind: type[T],
+        holds: str,
+        *,
+        table: Literal["table", "tail"] = "table",
+        sealed: Mapping[str, str] | None = None,
+    ) -> None:
+        """`sealed` gives the key ring of each sealed field, by its dotted path. "" is the whole value.
+
+        A record is stored as JSON, unless its `kind` is `msgspec.Raw`, which is stored as it is.
+        """
+        self.partition, self.sort, self.kind, self.holds = partition, sort, kind, holds
+        self.table_name, self.sealed = table, sealed or {}
+        self.parts = (*_names(partition), *_names(sort))
+        self._in_partition = len(_names(partition))
+        self._partition, self._sorts = _formats(partition)[-1], _formats(sort)
+        COLLECTIONS.append(self)
+
+    def table(self, backend: Backend) -> Table:
+        return backend.tail if self.table_name == "tail" else backend.table
+
+    def key(self, *parts: Part) -> Key:
+        """With only the leading parts: the partition, and how the sort keys in that range start."""
+        split = self._in_partition
+        return Key(self._partition(*parts[:split]), self._sorts[len(parts) - split](*parts[split:]))
+
+    def put(self, value: T, *parts: Part, expect: str = ANY, expires_ms: int | None = None) -> Put:
+        return Put(self.key(*parts), self._encode(value), expect, expires_ms)
+
+    def replace(self, stored: Stored[T], value: T, expires_ms: int | None = None) -> Put:
+        """Only if it is still as it was read."""
+        return Put(stored.key, self._encode(value), stored.version, expires_ms)
+
+    def delete(self, *parts: Part, expect: str = ANY) -> Delete:
+        return Delete(self.key(*parts), expect)
+
+    def decode(self, item: Item | Put) -> Stored[T]:
+        return Stored(item.key, self._decode(item.body), item.version)
+
+    def among(self, items: Mapping[Key, Item], *parts: Part) -> Stored[T] | None:
+        """From a `get_many` that read several collections in one round trip."""
+        return self.decode(item) if (item := items.get(self.key(*parts))) else None
+
+    def get(self, backend: Backend, *parts: Part) -> Stored[T] | None:
+        return self.decode(item) if (item := self.table(backend).get(self.key(*parts))) else None
+
+    def value(self, backend: Backend, *parts: Part) -> T | None:
+        return stored.value if (stored := self.get(backend, *parts)) else None
+
+    def get_many(self, backend: Backend, wanted: Iterable[tuple[Part, ...]]) -> dict[Any, Stored[T]]:
+        """Those that exist, by their parts as given."""
+        keys = {self.key(*parts): parts for parts in wanted}
+        items = self.table(backend).get_many(keys) if keys else {}
+        return {keys[key]: self.decode(item) for key, item in items.items()}
+
+    def items(
+        self,
+        backend: Backend,
+        *parts: Part,
+        after: str | None = None,
+        before: str | None = None,
+        descending: bool = False,
+        limit: int | None = None,
+    ) -> Iterator[Item]:
+        """In order of key, read lazily. The bounds are exclusive, and follow on from the leading parts."""
+        partition, prefix = self.key(*parts)
+        return self.table(backend).query(
+            partition,
+            prefix=prefix,
+            after=None if after is None else prefix + after,
+            before=None if before is None else prefix + before,
+            descending=descending,
+            limit=limit,
+        )
+
+    def scan(self, backend: Backend, *parts: Part, **bounds: Any) -> Iterator[Stored[T]]:
+        """Takes the bounds of `items`."""
+        return map(self.decode, self.items(backend, *parts, **bounds))
+
+    def values(self, backend: Backend, *parts: Part, **bounds: Any) -> list[T]:
+        """Takes the bounds of `items`."""
+        decode = self._decode
+        return [decode(item.body) for item in self.items(backend, *parts, **bounds)]
+
+    def update(
+        self, backend: Backend, change: Callable[[T | None], T], *parts: Part, expires_ms: int | None = None
+    ) -> T:
+        """Read, change and write, again if a race is lost."""
+
+        def attempt() -> T:
+            stored = self.get(backend, *parts)
+            value = change(stored.value if stored else None)
+            put = self.put(value, *parts, expect=version_of(stored), expires_ms=expires_ms)
+            self.table(backend).write(put)
+            return value
+
+        return retry_conflicts(attempt)
+
+    def clear(self, backend: Backend, *parts: Part, most: int = 500) -> bool:
+        """Delete some of a range, or the one record that all of the parts name. True when none is left."""
+        whole = len(parts) == len(self.parts)
+        keys = [self.key(*parts)] if whole else [item.key for item in self.items(backend, *parts, limit=most)]
+        self.table(backend).write_many([Delete(key) for key in keys])
+        return whole or len(keys) < most
+
+    def _encode(self, value: T) -> bytes:
+        return bytes(value) if isinstance(value, msgspec.Raw) else msgspec.json.encode(value)
+
+    @cached_property
+    def _decode(self) -> Callable[[bytes], Any]:
+        return msgspec.Raw if self.kind is msgspec.Raw else msgspec.json.Decoder(self.kind).decode
+
+
+def _names(template: str) -> list[str]:
+    return [name for _, name, _, _ in Formatter().parse(template) if name]
+
+
+def _formats(template: str) -> list[Callable[..., str]]:
+    """For each number of parts given: the template up to the first part that is missing."""
+    formats, text = [], ""
+    for literal, name, spec, _ in Formatter().parse(template):
+        text += literal
+        if name:
+            formats.append(text.format)
+            text += f"{{:{spec}}}"
+    return [*formats, text.format]

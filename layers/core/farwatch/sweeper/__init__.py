@@ -1,0 +1,1 @@
+"""The safety net, which runs each minute."""

@@ -1,0 +1,33 @@
+"""Giving every running heartbeat a record, without which a first ping that never comes goes unnoticed.
+
+A save writes that record. 0.1.0 did not, and a crash can come between the two writes.
+"""
+
+from functools import partial
+
+from farwatch.backends import Backend
+from farwatch.fields.times import DAY_MS
+from farwatch.monitors.beats import HEARTBEAT, beat_key, reschedule
+from farwatch.monitors.listing import Search, search
+from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.store.rounds import take_turn
+from farwatch.workspaces.record import list_workspaces
+
+
+def add_heartbeat_records_if_due(backend: Backend) -> None:
+    take_turn(
+        backend,
+        "heartbeats",
+        DAY_MS,
+        lambda after: (
+            (found.id, partial(_add_records, backend, found.id)) for found in list_workspaces(backend, after)
+        ),
+    )
+
+
+def _add_records(backend: Backend, workspace: str) -> None:
+    lines = search(backend, workspace, Search())
+    keys = [beat_key(line.shard, line.id) for line in lines if line.type == HEARTBEAT and not line.paused_by]
+    present = backend.table.get_many(keys)
+    missing = load_monitors(backend, [MonitorRef(workspace, key.sort) for key in keys if key not in present])
+    reschedule(backend, [stored.value for stored in missing.values()])

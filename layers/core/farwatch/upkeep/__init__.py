@@ -1,1 +1,0 @@
-"""The safety net, and other work that runs on a schedule."""

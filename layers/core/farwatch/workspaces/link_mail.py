@@ -1,0 +1,64 @@
+"""Mailing an invitation or a reset link."""
+
+import logging
+
+from msgspec.structs import replace
+
+from farwatch.backends import Backend
+from farwatch.events import outbox
+from farwatch.fields.durations import describe_duration
+from farwatch.fields.network import NetworkSettings
+from farwatch.fields.times import MINUTE_MS
+from farwatch.mail.send import send_mail
+from farwatch.mail.settings import mail_settings
+from farwatch.workspaces.links import mailed_link
+from farwatch.workspaces.record import is_deleted, workspace_event
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 7
+"""A minute apart, then two, then four: about an hour in all."""
+
+_WORDS = {
+    "join": (
+        "Join {workspace_name} on Farwatch",
+        "{inviter} invites you to the workspace {workspace_name}, with the role of {role}.",
+    ),
+    "reset": ("Reset your Farwatch password", "Someone asked to reset the password of {to}."),
+}
+
+
+def mail_link(backend: Backend, network: NetworkSettings, event: outbox.Event) -> None:
+    data, now_ms = event.data, backend.clock.now_ms()
+    if not data["to"] or now_ms >= data["expires_ms"] or is_deleted(backend, event.workspace):
+        return
+    subject, opening = (words.format_map(data) for words in _WORDS[data["link"]])
+    text = (
+        f"{opening}\n\n{mailed_link(backend, event).url(mail_settings().public_url)}\n\n"
+        f"The link works once, for the next {describe_duration((data['expires_ms'] - now_ms) / 1000)}. "
+        "If you did not expect this, ignore it.\n"
+    )
+    first, attempt = data.get("first", event.id), data.get("attempt", 1)
+    refusals = send_mail(
+        backend,
+        network,
+        account=event.workspace,
+        to=[data["to"]],
+        subject=subject,
+        text=text,
+        message_id=first,
+    )
+    if refusal := refusals.get(data["to"]):
+        log.warning(
+            "a %s link could not be mailed to %s (attempt %d): %s",
+            data["link"],
+            data["to"],
+            attempt,
+            refusal.cause,
+        )
+        if not refusal.permanent and attempt < ATTEMPTS:
+            # Dated ahead and not announced: the sweeper sends it on once that time has passed.
+            again = workspace_event(
+                backend, event.workspace, event.type, **data | {"first": first, "attempt": attempt + 1}
+            )
+            backend.table.write(outbox.record(replace(again, at_ms=now_ms + 2 ** (attempt - 1) * MINUTE_MS)))
