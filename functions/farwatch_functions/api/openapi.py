@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
 from farwatch import __version__
-from farwatch.fields.type_registry import Family
+from farwatch.fields.type_registry import TypeRegistry
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api import idempotency
 from farwatch_functions.api.authentication import CSRF_HEADER, SESSION_COOKIE
@@ -82,7 +82,7 @@ def _parts(found: Route) -> dict[str, Any]:
 
 
 def _resolved(kind: Any) -> Any:
-    if isinstance(kind, Family):
+    if isinstance(kind, TypeRegistry):
         return reduce(or_, map(kind.model, kind.members))
     return kind() if inspect.isfunction(kind) else kind
 

@@ -122,7 +122,7 @@ def route(
 ) -> Callable[[F], F]:
     """Add a route. A GET answers HEAD too.
 
-    `accepts` and `reply` only describe, where the annotations do not. Each is a type, a `Family`, a
+    `accepts` and `reply` only describe, where the annotations do not. Each is a type, a `TypeRegistry`, a
     function that returns a type (called only when the document is built), or a media type such as "text/csv".
     `read_only` fields are dropped from the body, so that a reply can be sent back as it is.
     `form` reads `body` from a URL-encoded form. `max_body_bytes` applies after decompression.

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, SecretStr, StringConstraints
 from farwatch.checks.model import Tags
 from farwatch.events.types import check_event_pattern
 from farwatch.fields.base import Duration, Model, Name, OneOrMore, OrOff, Secret, between
-from farwatch.fields.type_registry import Family
+from farwatch.fields.type_registry import TypeRegistry
 from farwatch.fields.urls import normalise_url, parse_url
 
 MAX_CHANNELS = 90
@@ -73,7 +73,7 @@ class ForPrograms(ChannelBase):
     hourly_limit: HourlyLimit = None
 
 
-CHANNEL_TYPES: Family[ChannelBase] = Family(
+CHANNEL_TYPES: TypeRegistry[ChannelBase] = TypeRegistry(
     {
         "webhook": "farwatch.channels.types:WebhookChannel",
         "email": "farwatch.channels.types:EmailChannel",

@@ -1,9 +1,9 @@
 """The registry of monitor models."""
 
 from farwatch.checks.model import MonitorBase
-from farwatch.fields.type_registry import Family
+from farwatch.fields.type_registry import TypeRegistry
 
-MONITOR_TYPES: Family[MonitorBase] = Family(
+MONITOR_TYPES: TypeRegistry[MonitorBase] = TypeRegistry(
     {
         "http": "farwatch.checks.http.model:HttpMonitor",
         "tcp": "farwatch.checks.tcp.model:TcpMonitor",

@@ -12,7 +12,7 @@ from farwatch.fields.problems import FieldProblem, InvalidFields, validate
 M = TypeVar("M", bound=Model)
 
 
-class Family(Generic[M]):
+class TypeRegistry(Generic[M]):
     """Maps each type to `module:Class`, and imports a model only when its type is met."""
 
     def __init__(self, members: Mapping[str, str], default: str) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 from farwatch.fields.base import HIDDEN, Model
 from farwatch.fields.problems import FieldProblem, InvalidFields, validate
 from farwatch.fields.secrecy import hidden_paths
-from farwatch.fields.type_registry import Family
+from farwatch.fields.type_registry import TypeRegistry
 
 if TYPE_CHECKING:
     from farwatch.backends import Backend
@@ -62,7 +62,7 @@ class Section:
     key: str
     noun: str
     model: str
-    """`module:name` of a `Model` that has a `name`, or of a `Family` of them."""
+    """`module:name` of a `Model` that has a `name`, or of a `TypeRegistry` of them."""
     refers: Mapping[str, str] = field(default_factory=dict)
     """Its fields that list names, and the section, this one or an earlier one, that each name is from."""
     limiting: Sequence[str] = ()
@@ -71,22 +71,22 @@ class Section:
     """Whether pruning comes before writing, to free names and places. Otherwise it comes last of all."""
 
     @cached_property
-    def _model(self) -> Family[Model] | type[Model]:
+    def _model(self) -> TypeRegistry[Model] | type[Model]:
         module, _, name = self.model.partition(":")
-        return cast("Family[Model] | type[Model]", getattr(import_module(module), name))
+        return cast("TypeRegistry[Model] | type[Model]", getattr(import_module(module), name))
 
     @property
-    def family(self) -> Family[Model] | None:
-        return self._model if isinstance(self._model, Family) else None
+    def family(self) -> TypeRegistry[Model] | None:
+        return self._model if isinstance(self._model, TypeRegistry) else None
 
     @property
     def models(self) -> list[type[Model]]:
         model = self._model
-        return [model.model(kind) for kind in model.members] if isinstance(model, Family) else [model]
+        return [model.model(kind) for kind in model.members] if isinstance(model, TypeRegistry) else [model]
 
     def model_of(self, fields: Mapping[str, Any]) -> type[Model]:
         model = self._model
-        return model.model(model.kind_of(fields)) if isinstance(model, Family) else model
+        return model.model(model.kind_of(fields)) if isinstance(model, TypeRegistry) else model
 
     @property
     def store(self) -> Store:
@@ -102,7 +102,7 @@ class Section:
             cause = f"{HIDDEN} only stands for a secret: give its value, or a ${{NAME}}"
             raise InvalidFields([FieldProblem(path, cause) for path in masked])
         model = self._model
-        return model.parse(fields) if isinstance(model, Family) else validate(model, fields)
+        return model.parse(fields) if isinstance(model, TypeRegistry) else validate(model, fields)
 
     def references(self, spec: Model) -> Iterator[tuple[str, str, str]]:
         """(field, section, name)."""
