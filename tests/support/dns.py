@@ -46,14 +46,16 @@ class StubDns(Served, socketserver.UDPServer):
     It follows a CNAME within its zone, and truncates a long answer, which it then gives over TCP.
     """
 
-    def __init__(self, zone=None):
+    def __init__(self, zone=None, *, port=0):
         while True:
-            self._tcp = _OverTcp(("127.0.0.1", 0), _StreamHandler)
+            self._tcp = _OverTcp(("127.0.0.1", port), _StreamHandler)
             try:
                 super().__init__(self._tcp.server_address, _Handler)
                 break
             except OSError:  # That port is free for TCP only.
                 self._tcp.server_close()
+                if port:
+                    raise
         self._tcp.stub = self
         self.zone, self.default, self.questions = zone or {}, None, []
         self.ttl_s = 0
