@@ -8,6 +8,7 @@ from farwatch.fields.spans import Span, clip, length_ms, split, union
 from farwatch.fields.times import MINUTE_MS
 from simulation.account import Account, Setting, Story, Violation, clock_of
 from simulation.promises import truth
+from simulation.promises.history import may_be_in_a_pause
 from simulation.scenario import AGENT
 
 _LATE_MS = 6000
@@ -17,6 +18,7 @@ _ROTA_MS = 2 * MINUTE_MS
 """Whose turn it is has been decided this far ahead."""
 _IN_FLIGHT_MS = 2 * MINUTE_MS
 """The wait for a check that may still be running is in no account."""
+_VOTE_AFTER_MAINTENANCE_MS = 3 * MINUTE_MS
 _ACCOUNTS = ("up_s", "downtime_s", "unobserved_s", "maintenance_s", "paused_s")
 
 
@@ -87,8 +89,9 @@ def misreported(account: Account, story: Story, line: dict[str, Any] | None) -> 
         yield Violation(2, f"{what} {down_ms} ms of downtime, and it was down for at most {most_ms}")
     kept = union(
         (slot_ms, slot_ms + story.settings[-1].interval_s * 1000)
-        for (_, slot_ms), results in story.acknowledged.items()
+        for (location, slot_ms), results in story.acknowledged.items()
         if any(result.outcome.status in ("up", "degraded") for result in results)
+        and not may_be_in_a_pause(story, (location, slot_ms))
     )
     if counted_ms < (kept_ms := length_ms(split(kept, excused)[1])) - slack_ms:
         yield Violation(3, f"{what} {counted_ms} ms up or down, and its passing checks cover {kept_ms}")
@@ -111,7 +114,10 @@ def _observed(account: Account, story: Story) -> list[Span]:
 def _surely_down(account: Account, story: Story) -> list[Span]:
     """In each outage, from when it must have been confirmed."""
     spans = [(known_ms, end_ms) for (_, end_ms), known_ms in truth.known(account, story, truth.failing)]
-    return clip(union([*spans, *_seen_while_cut_off(account, story)]), 0, account.ticked_until_ms)
+    # No vote is held during maintenance, and an outage may end before the one that follows it.
+    unvoted = union((start_ms, end_ms + _VOTE_AFTER_MAINTENANCE_MS) for start_ms, end_ms in story.maintenance)
+    spans = split(union([*spans, *_seen_while_cut_off(account, story)]), unvoted)[1]
+    return clip(spans, 0, account.ticked_until_ms)
 
 
 def _seen_while_cut_off(account: Account, story: Story) -> Iterator[Span]:

@@ -32,7 +32,7 @@ def misrecorded(
     """`owed` are the slots that were certain to be there before the read began."""
     times = Counter(slot for slot, _, _ in results)
     for slot in sorted(set(owed) - times.keys()):
-        if not _is_in_a_pause(story, slot, margin_ms=_SAVE_TAKES_MS):
+        if not may_be_in_a_pause(story, slot):
             yield Violation(3, f"{_name(story, slot)} was acknowledged, and is lost")
     for slot, status, total_ms in results:
         really = {
@@ -80,6 +80,10 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
     stats = monitor_stats(backend, monitor, "7d")
     if wrong := {name: (stats[name], value) for name, value in expected.items() if stats[name] != value}:
         yield Violation(4, f"the statistics of {story.name} differ, as (reported, real): {wrong}")
+
+
+def may_be_in_a_pause(story: Story, slot: Slot) -> bool:
+    return _is_in_a_pause(story, slot, margin_ms=_SAVE_TAKES_MS)
 
 
 def _is_in_a_pause(story: Story, slot: Slot, margin_ms: int) -> bool:
