@@ -76,6 +76,7 @@ def deliver(backend: Backend, network: NetworkSettings, wake: Wake) -> None:
         _discard(backend, ref)
         return
     outlet = records.decode(outlet_item, Outlet).value if outlet_item else Outlet(recipient=ref.recipient)
+    outlet = pacing.follow_clock(outlet, backend.clock.now_ms())
     if channel.value.type == "email" and outlet.channel_version != channel.version:
         _wake_recipients(backend, ref)  # The edit may have removed or mended one.
     paused = now_ms < outlet.due_ms and (outlet.claimed_ms or outlet.channel_version == channel.version)
@@ -129,7 +130,7 @@ def _discard(backend: Backend, ref: ChannelRef) -> None:
 
 def _claim(sender: Sender, channel: Channel, outlet: Outlet, version: str) -> None:
     backend, ref, now_ms = sender.backend, outlet_ref(channel, outlet), sender.backend.clock.now_ms()
-    claimed = replace(outlet, claimed_ms=now_ms, due_ms=now_ms + CLAIM_MS)
+    claimed = replace(outlet, claimed_ms=now_ms, due_ms=now_ms + CLAIM_MS, saved_ms=now_ms)
     claim = records.put(outlet_key(ref), claimed, version)
     backend.table.write(claim)
     try:

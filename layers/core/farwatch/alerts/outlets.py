@@ -70,6 +70,7 @@ def save_outlet(
     backend: Backend, ref: ChannelRef, outlet: Outlet, version: str, news: Event | None = None
 ) -> None:
     """And arrange the next turn."""
+    outlet = replace(outlet, saved_ms=backend.clock.now_ms())
     writes: list[Write] = [records.put(outlet_key(ref), outlet, version)]
     backend.table.write(*writes, *([outbox.record(news)] if news else []))
     outbox.announce(backend, [news.subject] if news else [])

@@ -16,6 +16,7 @@ REPORT_AFTER_MS = 5 * MINUTE_MS
 MAX_BACKOFF_S = 60
 MAX_RETRY_AFTER_S = 3600
 _MAX_SPACING_MS = MINUTE_MS
+_CLOCK_TOLERANCE_MS = 15_000
 
 
 class Outlet(Struct, omit_defaults=True):
@@ -42,6 +43,20 @@ class Outlet(Struct, omit_defaults=True):
     reported_ms: int = 0
     recipient: str = ""
     """Set if this is about one address of a mail channel."""
+    saved_ms: int = 0
+
+
+def is_before_a_step(at_ms: int, now_ms: int) -> bool:
+    """Something that is dated in the future happened before the clock was set back."""
+    return at_ms > now_ms + _CLOCK_TOLERANCE_MS
+
+
+def follow_clock(outlet: Outlet, now_ms: int) -> Outlet:
+    """After the clock is set back, a pause ends at once. Otherwise it would grow by the whole step."""
+    if not is_before_a_step(outlet.saved_ms, now_ms):
+        return outlet
+    sent_ms = [at_ms - (outlet.saved_ms - now_ms) for at_ms in outlet.sent_ms]
+    return replace(outlet, claimed_ms=0, due_ms=0, sent_ms=sent_ms)
 
 
 def over_limit(outlet: Outlet, rules: Rules, now_ms: int) -> bool:
@@ -50,7 +65,7 @@ def over_limit(outlet: Outlet, rules: Rules, now_ms: int) -> bool:
 
 def ready_ms(outlet: Outlet, rules: Rules, oldest_ms: int, now_ms: int, *, urgent: bool = False) -> int:
     """When a message may go, if its oldest event was queued at `oldest_ms`. An `urgent` one has an outage."""
-    if outlet.behind and oldest_ms <= outlet.sent_ms[-1] + 1:
+    if is_before_a_step(oldest_ms, now_ms) or (outlet.behind and oldest_ms <= outlet.sent_ms[-1] + 1):
         return 0
     times_ms = [oldest_ms + rules.group_wait_ms if rules.group_wait_ms else 0]
     if over_limit(outlet, rules, now_ms):

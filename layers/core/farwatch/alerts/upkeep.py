@@ -8,7 +8,7 @@ from farwatch.alerts import inbox
 from farwatch.alerts.attempts import log_partition
 from farwatch.alerts.follow_ups import on_call_partition
 from farwatch.alerts.outlets import by_hand_key, outlet_key, outlet_partition
-from farwatch.alerts.pacing import Outlet
+from farwatch.alerts.pacing import Outlet, follow_clock, is_before_a_step
 from farwatch.alerts.store import channel_key, count_key
 from farwatch.alerts.threads import Timer, read_thread, set_timers, thread_key
 from farwatch.backends import Backend
@@ -25,10 +25,15 @@ _MOST_PER_CALL = 1000
 
 def wake_overdue(backend: Backend) -> int:
     """Replace the wake-ups and timer messages that a crash lost. Returns how many."""
-    cutoff_ms = backend.clock.now_ms() - _OVERDUE_AFTER_MS
-    waiting = [head.channel for head in inbox.oldest_of_each(backend) if head.queued_ms < cutoff_ms]
+    now_ms = backend.clock.now_ms()
+    cutoff_ms = now_ms - _OVERDUE_AFTER_MS
+    waiting = [
+        head.channel
+        for head in inbox.oldest_of_each(backend)
+        if head.queued_ms < cutoff_ms or is_before_a_step(head.queued_ms, now_ms)
+    ]
     outlets = backend.table.get_many(map(outlet_key, waiting))
-    states = {key: records.decode(item, Outlet).value for key, item in outlets.items()}
+    states = {key: follow_clock(records.decode(item, Outlet).value, now_ms) for key, item in outlets.items()}
     paused = {key: outlet for key, outlet in states.items() if outlet.due_ms >= cutoff_ms}
     asleep = [channel for channel in waiting if outlet_key(channel) not in paused]
     inbox.wake(backend, asleep)

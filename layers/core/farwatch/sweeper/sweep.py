@@ -48,7 +48,7 @@ def sweep(backend: Backend, network: NetworkSettings, listener: Listener | None 
 def _orphaned_payloads(backend: Backend) -> int:
     now_ms = backend.clock.now_ms()
     blobs = islice(backend.blobs.list(PAYLOADS), 10 * _MOST_PER_SWEEP)
-    orphans = [blob for blob in blobs if now_ms - blob.modified_ms > _ORPHAN_AFTER_MS]
+    orphans = [blob for blob in blobs if abs(now_ms - blob.modified_ms) > _ORPHAN_AFTER_MS]
     if not orphans or backend.queues.depth(RESULTS).waiting > _BACKLOG:
         return 0
     for blob in sorted(orphans, key=lambda blob: blob.modified_ms)[:_MOST_PER_SWEEP]:
@@ -71,9 +71,12 @@ def _overdue_rechecks(backend: Backend) -> int:
 
 
 def _unannounced_alerts(backend: Backend) -> int:
-    cutoff_ms = backend.clock.now_ms() - _OVERDUE_AFTER_MS
+    now_ms = backend.clock.now_ms()
+    # An event that is dated in the future is from before the clock was set back.
     subjects = {
-        event.subject for event in outbox.all_waiting(backend, _MOST_PER_SWEEP) if event.at_ms < cutoff_ms
+        event.subject
+        for event in outbox.all_waiting(backend, _MOST_PER_SWEEP)
+        if abs(now_ms - event.at_ms) > _OVERDUE_AFTER_MS
     }
     if not subjects or backend.queues.depth(ALERTS).waiting > _BACKLOG:
         return 0
