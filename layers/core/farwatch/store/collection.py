@@ -10,6 +10,7 @@ Every key is built here, from its parts in the order of the two templates. The p
 record, so purging, key rotation and the page of formats walk `COLLECTIONS` and need no list of their own.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from string import Formatter
@@ -61,6 +62,9 @@ class Collection(Generic[T]):
         self._partition, self._sorts = _formats(partition)[-1], _formats(sort)
         COLLECTIONS.append(self)
 
+    def __repr__(self) -> str:
+        return f"{self.partition} / {self.sort}"
+
     def table(self, backend: Backend) -> Table:
         return backend.tail if self.table_name == "tail" else backend.table
 
@@ -69,32 +73,37 @@ class Collection(Generic[T]):
         split = self._in_partition
         return Key(self._partition(*parts[:split]), self._sorts[len(parts) - split](*parts[split:]))
 
+    def parts_of(self, key: Key) -> dict[str, str] | None:
+        """By name, as they are written in the key. None if the key is not of this collection's form."""
+        found = self._pattern.fullmatch(f"{key.partition}\0{key.sort}")
+        return dict(zip(self.parts, found.groups(), strict=True)) if found else None
+
     def put(self, value: T, *parts: Part, expect: str = ANY, expires_ms: int | None = None) -> Put:
-        return Put(self.key(*parts), self._encode(value), expect, expires_ms)
+        return Put(self._whole_key(parts), self._encode(value), expect, expires_ms)
 
     def replace(self, stored: Stored[T], value: T, expires_ms: int | None = None) -> Put:
         """Only if it is still as it was read."""
         return Put(stored.key, self._encode(value), stored.version, expires_ms)
 
     def delete(self, *parts: Part, expect: str = ANY) -> Delete:
-        return Delete(self.key(*parts), expect)
+        return Delete(self._whole_key(parts), expect)
 
     def decode(self, item: Item | Put) -> Stored[T]:
         return Stored(item.key, self._decode(item.body), item.version)
 
     def among(self, items: Mapping[Key, Item], *parts: Part) -> Stored[T] | None:
         """From a `get_many` that read several collections in one round trip."""
-        return self.decode(item) if (item := items.get(self.key(*parts))) else None
+        return self.decode(item) if (item := items.get(self._whole_key(parts))) else None
 
     def get(self, backend: Backend, *parts: Part) -> Stored[T] | None:
-        return self.decode(item) if (item := self.table(backend).get(self.key(*parts))) else None
+        return self.decode(item) if (item := self.table(backend).get(self._whole_key(parts))) else None
 
     def value(self, backend: Backend, *parts: Part) -> T | None:
         return stored.value if (stored := self.get(backend, *parts)) else None
 
     def get_many(self, backend: Backend, wanted: Iterable[tuple[Part, ...]]) -> dict[Any, Stored[T]]:
         """Those that exist, by their parts as given."""
-        keys = {self.key(*parts): parts for parts in wanted}
+        keys = {self._whole_key(parts): parts for parts in wanted}
         items = self.table(backend).get_many(keys) if keys else {}
         return {keys[key]: self.decode(item) for key, item in items.items()}
 
@@ -148,6 +157,16 @@ class Collection(Generic[T]):
         self.table(backend).write_many([Delete(key) for key in keys])
         return whole or len(keys) < most
 
+    def _whole_key(self, parts: tuple[Part, ...]) -> Key:
+        if len(parts) != len(self.parts):
+            raise TypeError(f"a key of {self} has the parts {self.parts}, and {len(parts)} were given")
+        return self.key(*parts)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        """Only the last part of a template may hold a "#"."""
+        return re.compile(f"{_expression(self.partition)}\0{_expression(self.sort)}", re.DOTALL)
+
     def _encode(self, value: T) -> bytes:
         return bytes(value) if isinstance(value, msgspec.Raw) else msgspec.json.encode(value)
 
@@ -158,6 +177,13 @@ class Collection(Generic[T]):
 
 def _names(template: str) -> list[str]:
     return [name for _, name, _, _ in Formatter().parse(template) if name]
+
+
+def _expression(template: str) -> str:
+    return "".join(
+        re.escape(literal) + ("" if not name else "(.*)" if template.endswith(f"{{{name}}}") else "([^#]*)")
+        for literal, name, _, _ in Formatter().parse(template)
+    )
 
 
 def _formats(template: str) -> list[Callable[..., str]]:
