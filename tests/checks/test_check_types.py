@@ -11,6 +11,8 @@ from farwatch.checks.engine import Engine
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.errors import BadInput
 from farwatch.fields.network import NetworkSettings
+from farwatch.fields.problems import InvalidFields
+from farwatch.monitors.record import split_fields
 from tests.support.dns import StubDns
 from tests.support.pki import issue, root_of, server_context
 from tests.support.programs import network_namespaces
@@ -93,7 +95,7 @@ def test_no_type_reaches_an_address_that_the_operator_did_not_allow(dns):
 OUT_OF_DESCRIPTORS = """
 import json, resource, sys
 from farwatch.checks.engine import Engine
-from farwatch.checks.registry import check_for
+from farwatch.checks.types import check_for
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
 
@@ -156,3 +158,21 @@ def test_the_check_table_shows_what_each_type_learnt(dns, authority, ca_file):
         r"site\.test expires .* UTC \(in 200 days\), registered with Example Registrar",
     ):
         assert re.search(f"^    {summary}$", ran.stdout, re.MULTILINE), ran.stdout
+
+
+@pytest.mark.parametrize("fields", [{"type": "tcp", "port": 22}, {"type": "dns"}, {"type": "ping"}])
+def test_warn_days_is_refused_where_nothing_expires(fields):
+    with pytest.raises(InvalidFields, match=f"warn_days does not apply to a {fields['type']} monitor"):
+        MONITOR_TYPES.parse({"name": "a", "host": "site.test", "warn_days": [7], **fields})
+    for kind in ("tls", "domain"):
+        assert parse(kind, host="site.test", warn_days=[7]).warn_days == (7,)
+
+
+def test_a_field_reaches_probes_unless_it_is_declared_a_setting():
+    class Newer(MONITOR_TYPES.model("tcp")):
+        added: int = 0
+
+    spec = Newer(name="a", host="site.test", port=22, tags=["db"], interval=30, invert=True, added=1)
+    settings, check = split_fields(spec)
+    assert set(settings) == {"name", "tags", "interval"}
+    assert set(json.loads(check)) == {"type", "host", "port", "invert", "added"}

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import grimp
 import pytest
 
-from farwatch.checks import registry
+from farwatch.checks.types import MONITOR_TYPES, check_for, is_self_reporting
 from farwatch_functions import runtime
 from farwatch_infra import bundles
 from farwatch_infra.bundles import CA_FILE, build_bundles
@@ -22,6 +22,7 @@ LAMBDA_LIMIT_BYTES = 250 * 1024 * 1024
 AARCH64 = 183
 NEVER_CALLED = {"notify": {"duckdb"}, "sweep": {"duckdb"}}
 """Imported inside the code that writes Parquet, whose modules these share."""
+CHECKS = {check_for(kind).__module__ for kind in MONITOR_TYPES.members if not is_self_reporting(kind)}
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -70,6 +71,8 @@ def reachable(name):
         found.add(module := waiting.pop())
         if module.startswith(OWN):
             named = set(re.findall(r'"(farwatch[\w.]+)[":]', source(module))) & graph().modules
+            if module == "farwatch.checks.engine":
+                named |= CHECKS
             parent = {module.rpartition(".")[0]} - {""}
             waiting |= (graph().find_modules_directly_imported_by(module) | named | parent) - found
     return found
@@ -87,7 +90,7 @@ def test_each_function_carries_whatever_it_can_import_and_fits_lambda(functions,
         assert (
             sum(entry.file_size for archive in own for entry in archive.infolist()) < 0.8 * LAMBDA_LIMIT_BYTES
         )
-    assert set(registry._MODULES.values()) <= reachable("probe")
+    assert reachable("probe") >= CHECKS
 
 
 def test_a_probe_carries_nothing_for_pages_passwords_or_history(functions, archives):

@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 from farwatch.backends.sqlite import open_backend
-from farwatch.checks.pacer import nominal_cost_s
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS
 from farwatch.results.diagnosis import Assertion, Diagnosis
@@ -157,7 +156,7 @@ class MeteredRun(Deployment):
 
 
 @contextmanager
-def metered_run(folder, *, start_ms=START_MS, cpu_s_of=nominal_cost_s):
+def metered_run(folder, *, start_ms=START_MS, cpu_s_of=lambda monitor: monitor.cpu_cost_s):
     with closing(
         open_backend(folder / "data", clock=FakeClock(start_ms), regions=SETTINGS.regions)
     ) as backend:

@@ -56,8 +56,8 @@ def _monitors(arguments: argparse.Namespace) -> list[MonitorBase]:
         from farwatch.config.load import load_config
 
         listed = load_config(arguments.files, os.environ).monitors
-        monitors += [monitor for monitor in listed if monitor.type != "heartbeat"]
-        if heartbeats := sum(monitor.type == "heartbeat" for monitor in listed):
+        monitors += [monitor for monitor in listed if not monitor.self_reporting]
+        if heartbeats := sum(monitor.self_reporting for monitor in listed):
             print(f"skipped {heartbeats} heartbeat monitors: their jobs call Farwatch", file=sys.stderr)
     if not monitors:
         raise BadInput(

@@ -7,7 +7,6 @@ from itertools import islice, takewhile
 
 from farwatch.checks.heartbeat.model import HeartbeatMonitor
 from farwatch.checks.model import MonitorBase
-from farwatch.checks.pacer import nominal_cost_s
 from farwatch.fields.calendar import cron_times
 from farwatch.fields.times import DAY_MS
 from farwatch.locations.abilities import LAMBDA_ABILITIES
@@ -18,14 +17,12 @@ from farwatch.monitors.shards import CAPACITY, weight
 from farwatch.monitors.slots import checks_between, phase_of
 from farwatch.probe.observe import spec_for
 from farwatch.results.work import Cadence, Task
-from farwatch_cli.cost.egress import sent_bytes
 from farwatch_infra.settings import Settings
 
 DAY_S = DAY_MS // 1000
 SOME_NODE = "a self-hosted node"
 """Stands in for the location of a check that no region can run, if the monitor names none that can."""
 
-_INSPECTED = ("tls", "dns", "domain")
 _CRON_SAMPLE = 2000
 
 
@@ -120,15 +117,15 @@ def _checks(monitor: MonitorBase, own: tuple[str, ...]) -> Iterator[tuple[Cadenc
     """A shard's number only shifts all its slots alike, so each is laid out as the first."""
     for aspect, every_s in [(None, int(monitor.interval)), *monitor.sub_check_intervals_s().items()]:
         spec = spec_for(Task("", "", 0, 0, b"", aspect=aspect), monitor)
-        phase_s = phase_of(0, every_s, scatter=monitor.name if spec.type == "domain" else "")
+        phase_s = phase_of(0, every_s, scatter=monitor.name if spec.scattered else "")
         yield (
             Cadence(every_s, phase_s, own, rotate=bool(aspect) or monitor.spread == "rotate"),
             Load(
                 checks=1,
                 recorded=not aspect,
-                inspected=spec.type in _INSPECTED,
-                cpu_s=nominal_cost_s(spec),
-                sent_bytes=sent_bytes(spec),
+                inspected=spec.lasting_facts is not None,
+                cpu_s=spec.cpu_cost_s,
+                sent_bytes=spec.sent_bytes,
                 timeout_s=0 if aspect else monitor.timeout,
             ),
         )

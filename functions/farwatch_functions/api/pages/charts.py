@@ -42,7 +42,7 @@ class Strip(NamedTuple):
 
 def strip_of(monitor: Monitor, recent: Sequence[Mapping[str, Any]], now_ms: int) -> Strip:
     """A slot that has no result is `unknown`, and the room before the first check is `none`."""
-    every_ms = 0 if monitor.schedule else monitor.cadence.interval_s * 1000
+    every_ms = monitor.probed_every_s * 1000
     bars: list[tuple[Status, int | None]] = []
     last_ms = None
     for slot in recent:

@@ -149,7 +149,7 @@ def show_row(row: Row) -> dict[str, Any]:
         "type": line.type,
         "target": line.target,
         "tags": line.tags,
-        "interval": None if line.type == "heartbeat" else format_duration(line.interval_s),
+        "interval": None if line.self_reporting else format_duration(line.interval_s),
         "status": row.status,
         "status_reason": row.reason,
         "failing": row.failing,

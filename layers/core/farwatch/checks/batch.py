@@ -6,14 +6,12 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 from farwatch.checks.lookups import Question, record_question
 from farwatch.checks.model import MonitorBase
 from farwatch.checks.resolver import Resolver
 from farwatch.checks.session import Session
-from farwatch.fields.urls import parse_url
 from farwatch.results.outcome import Outcome
 
 Priority = Literal["recheck", "scheduled", "background"]
@@ -93,27 +91,9 @@ class Job:
         return self.due, self.order, self
 
 
-def first_question(monitor: Any) -> Question | None:
-    """The host, or the record, that a check of this monitor asks about first. None if it cannot be told."""
-    if monitor.type == "dns":
-        return None if monitor.name_server else record_question(monitor.host, monitor.record)
-    fields = vars(monitor)
-    host = _host_of(url) if isinstance(url := fields.get("url"), str) else fields.get("host")
-    if not host or monitor.type == "domain":
+def first_question(monitor: MonitorBase) -> Question | None:
+    if not (lookup := monitor.first_lookup):
         return None
-    return Question(host, _FAMILIES.get(fields.get("ip_version", 0), socket.AF_UNSPEC))
-
-
-def is_repeatable(monitor: Any) -> bool:
-    """Whether a second check in the same slot can do the target no harm."""
-    if monitor.type == "http":
-        return monitor.method in ("GET", "HEAD")
-    return monitor.type in ("tls", "dns", "ping", "domain") or (monitor.type == "tcp" and not monitor.send)
-
-
-@lru_cache(maxsize=8192)
-def _host_of(url: str) -> str | None:
-    try:
-        return parse_url(url).host
-    except ValueError:
-        return None
+    if lookup.record:
+        return record_question(lookup.name, lookup.record)
+    return Question(lookup.name, _FAMILIES.get(lookup.ip_version or 0, socket.AF_UNSPEC))

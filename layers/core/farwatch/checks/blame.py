@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from farwatch.checks.batch import Job
 from farwatch.checks.failure import OUR_ERRNOS, Failure, Unobserved
 from farwatch.checks.inversion import inverted
-from farwatch.checks.registry import check_for
 from farwatch.checks.self_test import SelfTest
 from farwatch.checks.stalls import Stall
+from farwatch.checks.types import check_for
 from farwatch.results.outcome import Outcome
 
 log = logging.getLogger(__name__)

@@ -15,19 +15,19 @@ from typing import Self
 
 from farwatch.checks import blame, self_test
 from farwatch.checks.address_pace import AddressPace
-from farwatch.checks.batch import Job, Priority, Run, first_question, is_repeatable
+from farwatch.checks.batch import Job, Priority, Run, first_question
 from farwatch.checks.curl import Curl
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.guard import Guard
 from farwatch.checks.lookups import Lookup, Lookups, Question
 from farwatch.checks.model import MonitorBase
-from farwatch.checks.pacer import Pacer, hold_full_collections, nominal_cost_s
+from farwatch.checks.pacer import Pacer, hold_full_collections
 from farwatch.checks.queues import Queues
-from farwatch.checks.registry import check_for
 from farwatch.checks.session import Session
 from farwatch.checks.stalls import Stalls
 from farwatch.checks.trust import trust_store
+from farwatch.checks.types import check_for
 from farwatch.fields.network import NetworkSettings
 from farwatch.results.outcome import Outcome
 
@@ -222,7 +222,7 @@ class Engine:
             if now > job.start_by:
                 self._finish(job, _LATE.outcome(0))
                 continue
-            cost_s = nominal_cost_s(job.monitor)
+            cost_s = job.monitor.cpu_cost_s
             job.started = now
             self._in_flight[job] = self._loop.create_task(self._check(job, cost_s))
             if wait_s := self._pacer.admit(cost_s, now):
@@ -262,7 +262,7 @@ class Engine:
             self._loop.call_later(_WATCH_EVERY_S, self._watch, sweeps + 1)
 
     async def _check(self, job: Job, cost_s: float) -> None:
-        repeatable = is_repeatable(job.monitor)
+        repeatable = job.monitor.repeatable
         if repeatable and not job.hangs:
             self._displaceable[job] = None
         mark = self._stalls.begin()

@@ -1,16 +1,23 @@
-"""What every type of monitor has: a name, a schedule, and rules for raising an incident."""
+"""What every type of monitor has, and what a type can declare about itself."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, Literal
+from functools import lru_cache
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from farwatch.fields.base import Duration, Model, Name, OneOrMore, OrOff, between, one_line
 from farwatch.fields.errors import BadInput
 from farwatch.fields.notes import Description, Runbook
+from farwatch.fields.urls import parse_url
 
 MAX_LOCATIONS = 40
 MAX_TIMEOUT_S = 60
+
+T = TypeVar("T")
+_SETTING = object()
+Setting = Annotated[T, _SETTING]
+"""A common field that only the server reads. It is stored in the clear. Any other is sealed, for probes."""
 
 LocationName = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=63)
@@ -42,34 +49,58 @@ def _descending(days: tuple[int, ...]) -> tuple[int, ...]:
 WarnDays = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=365)]], AfterValidator(_descending)]
 
 
+class Lookup(NamedTuple):
+    name: str
+    ip_version: int | None = None
+    record: str | None = None
+    """A type of DNS record, such as `MX`. None asks for the name's addresses."""
+
+
 class MonitorBase(Model):
-    name: Name = Field(description="Unique in its workspace.")
-    id: Name | None = Field(None, description="Your own key for it, so that a rename keeps its history.")
+    """A type overrides the class variables and methods below. Other code asks them, not the type's name."""
+
+    self_reporting: ClassVar[bool] = False
+    """The target calls Farwatch. The type has no check.py, and no location checks it."""
+    unused_fields: ClassVar[tuple[str, ...]] = ("warn_days",)
+    """The common fields that it refuses. Forms and a file's `defaults` leave them out."""
+    why_unused: ClassVar[str] = ""
+    """The end of that refusal's sentence."""
+    scattered: ClassVar[bool] = False
+    """Its monitors get different phases, because one service would refuse hundreds of checks at once."""
+    lasting_facts: ClassVar[str | None] = None
+    """The member of `Facts` that is kept between its checks, so that a change or an expiry is announced."""
+    shown_first: ClassVar[tuple[str, ...]] = ()
+    """The optional fields that the editor shows beside the required ones."""
+
+    name: Setting[Name] = Field(description="Unique in its workspace.")
+    id: Setting[Name | None] = Field(
+        None, description="Your own key for it, so that a rename keeps its history."
+    )
     type: str
-    tags: Tags = Field((), max_length=20, description="For search, routing and maintenance.")
-    description: Description | None = Field(None, description="What it is, for whoever is alerted.")
-    runbook: Runbook | None = Field(
+    tags: Setting[Tags] = Field((), max_length=20, description="For search, routing and maintenance.")
+    description: Setting[Description | None] = Field(None, description="What it is, for whoever is alerted.")
+    runbook: Setting[Runbook | None] = Field(
         None, description="The URL of what to do when it fails. Alerts link to it."
     )
-    interval: Annotated[Duration, between("10s", "24h"), AfterValidator(_whole_seconds)] = Field(
+    interval: Setting[Annotated[Duration, between("10s", "24h"), AfterValidator(_whole_seconds)]] = Field(
         60, description="Time between checks."
     )
     timeout: Annotated[Duration, between("100ms", f"{MAX_TIMEOUT_S}s")] = Field(
         10, description="For the whole check."
     )
-    locations: Annotated[OneOrMore[LocationName], AfterValidator(_distinct)] = Field(
+    locations: Setting[Annotated[OneOrMore[LocationName], AfterValidator(_distinct)]] = Field(
         (), max_length=MAX_LOCATIONS, description="Where to check from. Default: up to three regions."
     )
-    spread: Literal["all", "rotate"] = Field(
+    spread: Setting[Literal["all", "rotate"]] = Field(
         "all", description="Check from every location each time, or from one in turn."
     )
-    failure_threshold: int = Field(
+    failure_threshold: Setting[int] = Field(
         2, ge=1, le=10, description="Failures in a row at one location before the others are asked."
     )
-    recovery_threshold: int = Field(
+    recovery_threshold: Setting[int] = Field(
         1, ge=1, le=10, description="Passes in a row at one location before a recovery is put to the vote."
     )
-    retry_after: Annotated[Duration, between("0s", "10m")] = Field(
+    retry_after: Setting[Annotated[Duration, between("0s", "10m")]] = Field(
         5, description="The wait between those failures, or passes."
     )
     degraded_after: OrOff[Annotated[Duration, between("1ms", f"{MAX_TIMEOUT_S}s")]] = Field(
@@ -79,17 +110,24 @@ class MonitorBase(Model):
         None, description="A check that takes longer than this fails."
     )
     invert: bool = Field(False, description="Up when the check fails, for something that must stay closed.")
-    warn_days: WarnDays | None = Field(
+    warn_days: Setting[WarnDays | None] = Field(
         None,
         max_length=10,
         description="Days before a certificate or domain expires at which to warn. Default: 30, 14, 7 and 1.",
     )
-    channels: Annotated[OneOrMore[Name], AfterValidator(_distinct)] | None = Field(
+    channels: Setting[Annotated[OneOrMore[Name], AfterValidator(_distinct)] | None] = Field(
         None, max_length=50, description="Where alerts go. Default: every channel."
     )
-    depends_on: Annotated[OneOrMore[Name], AfterValidator(_distinct)] = Field(
+    depends_on: Setting[Annotated[OneOrMore[Name], AfterValidator(_distinct)]] = Field(
         (), max_length=10, description="Monitors whose outage explains this one's, which then stays silent."
     )
+
+    @model_validator(mode="after")
+    def _refuses_unused_fields(self) -> Self:
+        for name in self.unused_fields:
+            if name in self.model_fields_set and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{name} does not apply to a {self.type} monitor{self.why_unused}")
+        return self
 
     @property
     @abstractmethod
@@ -101,10 +139,43 @@ class MonitorBase(Model):
         """The abilities that a location must have to run this check."""
         return frozenset()
 
+    @property
+    def first_lookup(self) -> Lookup | None:
+        """What the engine looks up before the check's clock starts: the host of its `url`, or its `host`."""
+        fields = vars(self)
+        host = _host_of(url) if isinstance(url := fields.get("url"), str) else fields.get("host")
+        return Lookup(host, fields.get("ip_version")) if host else None
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a second check in the same slot can do the target no harm."""
+        return False
+
+    @property
+    def cpu_cost_s(self) -> float:
+        """Of one check, roughly. It paces the starts of checks, and `farwatch cost` uses it."""
+        return 0.0003
+
+    @property
+    def sent_bytes(self) -> int:
+        """By one check from a region, packet headers included, for `farwatch cost`."""
+        return 220
+
     def sub_check_intervals_s(self) -> dict[str, int]:
-        """The aspects that are looked at on a schedule of their own."""
+        """Its sub-checks, each of which has a schedule of its own."""
         return {}
 
-    def sub_check(self, aspect: str) -> dict[str, Any]:
-        """The fields of the monitor that looks at one of those aspects."""
-        raise BadInput(f"a {self.type} monitor has no {aspect} sub-check")
+    def sub_check(self, name: str) -> dict[str, Any]:
+        """The fields of the monitor that one of those amounts to."""
+        raise BadInput(f"a {self.type} monitor has no {name} sub-check")
+
+
+SETTINGS = frozenset(name for name, field in MonitorBase.model_fields.items() if _SETTING in field.metadata)
+
+
+@lru_cache(maxsize=8192)
+def _host_of(url: str) -> str | None:
+    try:
+        return parse_url(url).host
+    except ValueError:
+        return None

@@ -1,20 +1,13 @@
 """Spaces out the starts of checks, so that waiting for our own CPU is never reported as latency."""
 
 import gc
-import ssl
 import time
-
-from farwatch.checks.model import MonitorBase
 
 DUTY = 0.6
 """The part of the available CPU that checks may use."""
 _BURST_S = 0.002
 """The CPU cost of the checks that start together. It bounds how long one can wait behind another."""
 _WINDOW_S = 0.05
-_PLAIN_COST_S = 0.0003
-_TLS_COST_S = 0.0011
-# These use Python's own OpenSSL, whose handshakes were several times dearer before 3.2.
-_OTHER_COSTS_S = {"tls": 0.0014 if ssl.OPENSSL_VERSION_INFO >= (3, 2) else 0.004, "domain": 0.005}
 _GC_THRESHOLDS = gc.get_threshold()
 
 
@@ -22,12 +15,6 @@ def hold_full_collections(hold: bool) -> None:
     """A full garbage collection stops the loop for tens of milliseconds, which every check would report."""
     young, middle, full = _GC_THRESHOLDS
     gc.set_threshold(young, middle, 2**30 if hold else full)
-
-
-def nominal_cost_s(monitor: MonitorBase) -> float:
-    if monitor.type == "http":
-        return _PLAIN_COST_S if getattr(monitor, "url", "").startswith("http:") else _TLS_COST_S
-    return _OTHER_COSTS_S.get(monitor.type, _PLAIN_COST_S)
 
 
 class Pacer:

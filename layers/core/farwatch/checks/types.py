@@ -1,7 +1,16 @@
-"""The registry of monitor models."""
+"""The registry of check types. A type's model.py and check.py are imported only when they are needed."""
+
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from farwatch.checks.model import MonitorBase
 from farwatch.fields.type_registry import TypeRegistry
+
+if TYPE_CHECKING:
+    from farwatch.checks.session import Session
+    from farwatch.results.outcome import Outcome
 
 MONITOR_TYPES: TypeRegistry[MonitorBase] = TypeRegistry(
     {
@@ -15,3 +24,17 @@ MONITOR_TYPES: TypeRegistry[MonitorBase] = TypeRegistry(
     },
     default="http",
 )
+
+SUB_CHECK_TYPES = {"certificate": "tls", "dns": "dns", "domain": "domain"}
+
+
+@cache
+def check_for(kind: str) -> "Callable[[Any, Session, float], Awaitable[Outcome]]":
+    """`check(monitor, session, deadline)` returns an outcome or raises `Failure`, by the deadline."""
+    package = MONITOR_TYPES.model(kind).__module__.rpartition(".")[0]
+    return import_module(f"{package}.check").check  # type: ignore[no-any-return]
+
+
+@cache
+def is_self_reporting(kind: str) -> bool:
+    return MONITOR_TYPES.model(kind).self_reporting

@@ -82,7 +82,7 @@ def fold(editor: Editor, scheduled: Mapping[str, Expected], purged: Callable[[st
         arrived = checks_in(selections)
         edited = _edited(backend, arrived, scheduled)
         for monitor in edited:
-            intervals_s[key_of(monitor)] = 0 if monitor.schedule else monitor.cadence.interval_s
+            intervals_s[key_of(monitor)] = monitor.probed_every_s
         if paused := {monitor.id: monitor for monitor in edited if monitor.pauses}:
             selections = [kept for some in selections if (kept := some.outside_pauses(paused))]
             arrived = checks_in(selections)

@@ -52,7 +52,7 @@ def exposition(backend: Backend, monitors: Sequence[Monitor]) -> str:
             if (observed_ms := recents[monitor.id].observed_range(slots.get(monitor.id, ()))[1]) is None:
                 continue
             last_observed.append(f"{label}}} {observed_ms // 1000}")
-            cutoff_ms = 0 if monitor.schedule else now_ms - patience_ms(monitor.cadence.interval_s)
+            cutoff_ms = 0 if monitor.self_reporting else now_ms - patience_ms(monitor.cadence.interval_s)
             if not active or observed_ms <= cutoff_ms:
                 continue
             # Two locations can show as one name, which may have only one sample.

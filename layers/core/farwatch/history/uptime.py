@@ -110,7 +110,9 @@ def each_ledger(view: View, period: Period) -> Iterator[tuple[Monitor, Ledger]]:
     reads: list[Callable[[], Any]] = [
         lambda: _timelines(view, period),
         lambda: load_windows(backend, view.monitors[0].workspace),
-        lambda: load_absences(backend, period) if any(monitor.schedule for monitor in view.monitors) else [],
+        lambda: (
+            load_absences(backend, period) if any(monitor.self_reporting for monitor in view.monitors) else []
+        ),
         view.recents,
     ]
     timelines, windows, absences, recents = in_parallel(lambda read: read(), reads)
@@ -119,8 +121,8 @@ def each_ledger(view: View, period: Period) -> Iterator[tuple[Monitor, Ledger]]:
     for monitor in view.monitors:
         timeline, recent = timelines.get(key_of(monitor)) or Timeline(), recents[monitor.id]
         latest = (*covers.get(monitor.id, ()), *([recent.cover] if recent.cover else ()))
-        timeline.absorb(covered(latest, 0 if monitor.schedule else monitor.cadence.interval_s))
-        if monitor.schedule:
+        timeline.absorb(covered(latest, monitor.probed_every_s))
+        if monitor.self_reporting:
             timeline.absorb(_before_intervals(recent, latest, now_ms))
             timeline.observed = split(timeline.observed, absences)[1]
         _doubt_until(timeline, reached_ms[monitor.id] or now_ms, now_ms)

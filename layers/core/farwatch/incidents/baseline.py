@@ -106,7 +106,7 @@ def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Sighting)
         changes.append(("address", known.addresses[0], address))
     if known and known.status_code and failure.status_code not in (None, known.status_code):
         changes.append(("status", known.status_code, failure.status_code))
-    inspected = "certificate" in monitor.sub_checks or monitor.type == "tls"
+    inspected = "certificate" in monitor.sub_checks or monitor.lasting_facts == "certificate"
     stored = records.load(backend.table, inspection_key(monitor.ref), Inspection) if inspected else None
     if stored and (seen := stored.value.certificate):
         if seen.previous and failure.at_ms - seen.since_ms < DAY_MS:

@@ -31,7 +31,7 @@ class Context:
         own = directory.assign(cadence.locations, cadence.needs) if monitor.active else ()
         live = directory.live(own)
         completed_ms = {name: directory.health[name].completed_ms or 0 for name in own}
-        if monitor.schedule and monitor.active:
+        if monitor.self_reporting and monitor.active:
             own = live = (HEARTBEAT,)
         may_be_silenced = monitor.active and (state.withheld or not state.incident)
         silent_until_ms, window = self.window(monitor, now_ms) if may_be_silenced else (None, None)
@@ -47,7 +47,7 @@ class Context:
             retry_after_ms=round(monitor.retry_after_s * 1000),
             timeout_ms=round(monitor.timeout_s * 1000),
             silent_until_ms=silent_until_ms,
-            self_reporting=monitor.schedule is not None,
+            self_reporting=monitor.self_reporting,
             window=window,
             parents=self.parents(monitor) if monitor.active else (),
             recovery_threshold=monitor.settings.get("recovery_threshold", 1),
@@ -89,7 +89,7 @@ class Context:
             incident=state.incident.id if state.incident else None,
             undecided=is_undecided(state),
             inquired_ms=state.inquired_ms,
-            can_be_asked=not parent.schedule
+            can_be_asked=not parent.self_reporting
             and bool(self._directory.assign(parent.cadence.locations, parent.cadence.needs)),
             longest_wait_ms=streak_ms + _VOTE_MS,
         )

@@ -14,7 +14,7 @@ from farwatch.incidents.state import CLOCK_TOLERANCE_MS
 from farwatch.incidents.status import Evidence, Standing, standing_of
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import display_name
-from farwatch.monitors.beats import HEARTBEAT, Beat, beat_key
+from farwatch.monitors.beats import Beat, beat_key
 from farwatch.monitors.listing import Listed, Search, search
 from farwatch.monitors.recorded import Recorded, load_recorded
 from farwatch.monitors.watch import Watched, watched_in
@@ -77,7 +77,7 @@ def rows_of(backend: Backend, lines: Sequence[Listed]) -> list[Row]:
 def load_outlook(backend: Backend, lines: Sequence[Listed]) -> Outlook:
     running = [line for line in lines if not line.paused_by]
     shards = sorted({line.shard for line in running})
-    beat_keys = [beat_key(line.shard, line.id) for line in running if line.type == HEARTBEAT]
+    beat_keys = [beat_key(line.shard, line.id) for line in running if line.self_reporting]
     reads: list[Callable[[], Any]] = [
         lambda: watched_in(backend, shards),
         lambda: backend.table.get_many(beat_keys),
@@ -99,7 +99,7 @@ def rows_in(outlook: Outlook, lines: Sequence[Listed]) -> list[Row]:
 
     def row(line: Listed) -> Row:
         watched = None if line.paused_by else outlook.watched.get(line.id)
-        if line.type == HEARTBEAT:
+        if line.self_reporting:
             evidence = Evidence({}, beat=outlook.beats.get(line.id))
         else:
             evidence = evidence_for(line.shard, line.interval_s, line.locations, line.needs)

@@ -57,7 +57,7 @@ def standing_of(line: Listed, watched: Watched | None, evidence: Evidence, now_m
         return Verdict("paused", _PAUSED[line.paused_by])
     if watched and _is_down(watched, evidence):
         return Verdict("down", _why_down(watched))  # An open incident stands even while no one can look.
-    if line.type == HEARTBEAT:
+    if line.self_reporting:
         return _heartbeat(evidence.beat, now_ms)
     if not evidence.recorded_ms:
         reason = f"No location is at work: nothing has come from {_names(evidence.absent)}."

@@ -10,7 +10,6 @@ from farwatch.checks.model import MonitorBase
 from farwatch.fields.durations import format_duration
 from farwatch.fields.problems import FieldProblem
 from farwatch.locations.directory import Directory
-from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import monitors_named, usage_key
 from farwatch.monitors.record import Monitor
 from farwatch.store import records
@@ -54,7 +53,7 @@ def load_usage(backend: Backend, workspace: str) -> Stored[Usage]:
 
 
 def objections(directory: Directory, plan: Plan, workspace: str, spec: MonitorBase) -> Iterator[FieldProblem]:
-    if spec.type == HEARTBEAT:
+    if spec.self_reporting:
         return
     if objection := directory.objection(workspace, spec.locations, sorted(spec.needs)):
         yield FieldProblem(("locations",), objection)

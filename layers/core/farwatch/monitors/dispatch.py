@@ -74,7 +74,7 @@ def last_tick_ms(backend: Backend) -> int | None:
 
 def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
     """Check new and edited monitors at once, and in the slots that their shards have already sent."""
-    reschedule(backend, [monitor for monitor in monitors if monitor.schedule])
+    reschedule(backend, [monitor for monitor in monitors if monitor.self_reporting])
     directory = load_directory(backend)
     now_ms = directory.now_ms
     shards = load_shards(backend)
@@ -99,7 +99,7 @@ def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
 
 def check_now(backend: Backend, monitor: Monitor, aspect: str | None = None) -> None:
     """One extra check, or one extra look at an aspect. Its result counts like any other."""
-    if aspect == "certificate" and monitor.type == "tls":
+    if aspect == monitor.lasting_facts:
         aspect = None
     groups = [group for group in monitor.groups() if group.tasks[0].aspect == aspect]
     if not groups:

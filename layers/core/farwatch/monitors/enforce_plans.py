@@ -11,7 +11,6 @@ from farwatch.events.outbox import Event
 from farwatch.fields.times import HOUR_MS
 from farwatch.locations.directory import load_directory
 from farwatch.monitors.admission import fewer_defaults
-from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import Listed, Search, search
 from farwatch.monitors.record import MonitorRef, PausedBy, load_monitors
 from farwatch.monitors.store import Change, save_monitors, spec_of
@@ -59,7 +58,7 @@ def enforce_plan(backend: Backend, workspace: str) -> None:
             "interval": max(spec.interval, _shortest_s(plan)),
             "locations": spec.locations[: plan.locations],
         }
-        spec = spec if spec.type == HEARTBEAT else spec.model_copy(update=limits)
+        spec = spec if spec.self_reporting else spec.model_copy(update=limits)
         ours = monitor.paused_by in (None, "plan")
         paused_by = pauses.get(monitor.id, monitor.paused_by) if ours else monitor.paused_by
         changes.append(Change.of(backend, stored, spec=spec, paused_by=paused_by, vetted=False))
@@ -94,5 +93,5 @@ def _outside(backend: Backend, plan: Plan, lines: list[Listed]) -> Iterator[str]
     defaults = cache(partial(fewer_defaults, directory, plan))
     for line in lines:
         allowed = line.locations[: plan.locations] if line.names_locations else defaults(line.needs)
-        if line.type != HEARTBEAT and (line.interval_s < _shortest_s(plan) or line.locations != allowed):
+        if not line.self_reporting and (line.interval_s < _shortest_s(plan) or line.locations != allowed):
             yield line.id

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Key
+from farwatch.checks.types import is_self_reporting
 from farwatch.monitors.record import Monitor, MonitorRef, PausedBy, load_monitors
 from farwatch.store import records
 
@@ -33,6 +34,10 @@ class Listed(Struct, array_like=True, gc=False):
     since_ms: int
     """When it was made or last resumed."""
     channels: tuple[str, ...] | None = None
+
+    @property
+    def self_reporting(self) -> bool:
+        return is_self_reporting(self.type)
 
     @property
     def position(self) -> str:

@@ -6,7 +6,6 @@ from farwatch.backends import Backend
 from farwatch.checks.model import MonitorBase
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import MINUTE_MS
-from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.dispatch import check_now
 from farwatch.monitors.lifecycle import get_monitor
 from farwatch.results.outcome import Outcome
@@ -46,7 +45,7 @@ def ask_for_check(backend: Backend, actor: Actor, monitor_id: str, aspect: str |
 def try_monitor(backend: Backend, actor: Actor, engine: "Engine", spec: MonitorBase) -> tuple[Outcome, float]:
     """Once, from this process, recording nothing. Also returns the timeout that it had."""
     actor.require(Permission.MONITORS)
-    if spec.type == HEARTBEAT:
+    if spec.self_reporting:
         raise BadInput("a heartbeat has nothing to test: save it, and send it a ping")
     capped = spec.model_copy(update={"timeout": min(spec.timeout, TRIAL_TIMEOUT_S)})
     release = occupy(backend, actor.workspace, "tests running at once", _TRIALS_AT_ONCE, _LONGEST_REQUEST_MS)

@@ -9,23 +9,14 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Key
-from farwatch.checks.model import MonitorBase
-from farwatch.checks.types import MONITOR_TYPES
+from farwatch.checks.model import SETTINGS, MonitorBase
+from farwatch.checks.types import MONITOR_TYPES, SUB_CHECK_TYPES
 from farwatch.fields.base import REVEAL
 from farwatch.monitors.slots import phase_of
 from farwatch.results.work import Cadence, Group, Task
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.store.vault import vault
-
-_SETTINGS = frozenset(MonitorBase.model_fields) - {
-    "type",
-    "timeout",
-    "degraded_after",
-    "down_after",
-    "invert",
-}
-"""Fields that no probe needs. None is secret, and the rest of a monitor is sealed."""
 
 PausedBy = Literal["user", "file", "plan"]
 
@@ -95,6 +86,20 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
         return self.paused_by is None and self.deleted_ms is None
 
     @property
+    def self_reporting(self) -> bool:
+        return self.schedule is not None
+
+    @property
+    def probed_every_s(self) -> int:
+        """0 if no probe checks it."""
+        return 0 if self.self_reporting else self.cadence.interval_s
+
+    @property
+    def lasting_facts(self) -> str | None:
+        """What its own check keeps track of, apart from its sub-checks."""
+        return MONITOR_TYPES.model(self.type).lasting_facts
+
+    @property
     def tags(self) -> list[str]:
         return list(self.settings.get("tags", ()))
 
@@ -106,11 +111,12 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
 
     def groups(self) -> list[Group]:
         """What it adds to its shard's manifest."""
-        if not self.active or self.schedule:
+        if not self.active or self.self_reporting:
             return []
         groups = [Group(self.cadence, [self.task()])]
         for aspect, every_s in self.sub_checks.items():
-            phase_s = phase_of(self.shard, every_s, scatter=self.id if aspect == "domain" else "")
+            scattered = MONITOR_TYPES.model(SUB_CHECK_TYPES[aspect]).scattered
+            phase_s = phase_of(self.shard, every_s, scatter=self.id if scattered else "")
             cadence = replace(self.cadence, interval_s=every_s, phase_s=phase_s, rotate=True)
             groups.append(Group(cadence, [self.task(aspect=aspect)]))
         return groups
@@ -119,7 +125,7 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
 def split_fields(spec: MonitorBase) -> tuple[dict[str, Any], bytes]:
     """Its settings, and the plaintext of its check."""
     fields = spec.model_dump(mode="json", context=REVEAL, exclude_defaults=True, by_alias=True)
-    settings = {name: fields.pop(name) for name in list(fields) if name in _SETTINGS}
+    settings = {name: fields.pop(name) for name in list(fields) if name in SETTINGS}
     return settings, msgspec.json.encode({**fields, "type": spec.type})
 
 

@@ -43,7 +43,7 @@ def revise(
         target_revision=before.target_revision if before else 1,
         cadence=Cadence(
             interval_s,
-            phase_of(shard, interval_s, scatter=monitor_id if spec.type == "domain" else ""),
+            phase_of(shard, interval_s, scatter=monitor_id if spec.scattered else ""),
             directory.qualify(workspace, spec.locations),
             tuple(sorted(spec.needs)),
             rotate=spec.spread == "rotate",

@@ -24,7 +24,6 @@ from farwatch.fields.problems import InvalidFields
 from farwatch.fields.secrecy import field_changes
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.monitors import admission, shards
-from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.dispatch import dispatch_saved
 from farwatch.monitors.listing import listed, listing_key, name_key
 from farwatch.monitors.record import Monitor, PausedBy, open_spec
@@ -190,7 +189,7 @@ class _Transaction:
 
     def _revised(self, change: Change) -> Monitor:
         spec, before = change.spec, change.before and change.before.value
-        unnamed = not spec.locations and spec.type != HEARTBEAT
+        unnamed = not spec.locations and not spec.self_reporting
         fewer = admission.fewer_defaults(self._directory, self._plan, sorted(spec.needs)) if unnamed else ()
         after = revise(
             self._backend,
@@ -208,7 +207,7 @@ class _Transaction:
             del after.settings["locations"]  # They are the plan's choice, and not the owner's.
         if before and not _started(before, after):
             after.started_ms = before.started_ms
-        elif after.active and not after.schedule:
+        elif after.active and not after.self_reporting:
             after.started_ms = self._backend.clock.now_ms()
         return after
 

@@ -71,7 +71,7 @@ def monitor_page(request: Request, monitor: str, query: Viewing) -> Reply:
         inspection=lambda: _inspection(request, found),
         heartbeat=lambda: _heartbeat(request, found, outlook.beats.get(found.id)),
     )
-    every_ms = None if found.schedule else found.cadence.interval_s * 1000
+    every_ms = None if found.self_reporting else found.cadence.interval_s * 1000
     if every_ms and query.location and found.cadence.rotate:
         every_ms *= max(len(read["stats"]["locations"]), 1)
     return render(
@@ -115,7 +115,7 @@ def check_log_page(request: Request, monitor: str, query: LogFilters) -> Reply:
         monitor=found,
         query=query,
         statuses=get_args(Status),
-        places=() if found.schedule else own,
+        places=() if found.self_reporting else own,
         entries=entries_of(backend, found, read["log"], [each.incident for each in around]),
         next_cursor=position and encode_cursor(position),
         **read,
@@ -137,7 +137,7 @@ def _inspection(request: Request, monitor: Monitor) -> Inspection:
 
 
 def _heartbeat(request: Request, monitor: Monitor, beat: Beat | None) -> dict[str, Any] | None:
-    if not monitor.schedule:
+    if not monitor.self_reporting:
         return None
     backend, actor = request.backend, request.actor
     path = ping_path(backend, actor, monitor.id) if actor.can(Permission.MONITORS) else None

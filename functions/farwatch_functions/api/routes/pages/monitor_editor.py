@@ -10,7 +10,6 @@ from farwatch.fields.base import Model
 from farwatch.fields.secrecy import fields_of
 from farwatch.locations.overview import list_locations
 from farwatch.monitors import lifecycle, on_demand
-from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.store import spec_of
 from farwatch.results.fact_summaries import summarise
@@ -22,13 +21,6 @@ from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routes.pages.changes import version_read
 
-_ALSO_FIRST = {
-    "http": ("expect.contains",),
-    "tls": ("port",),
-    "dns": ("record", "expect.contains"),
-    HEARTBEAT: ("period", "cron", "timezone", "grace"),
-}
-"""Besides its name, its interval and whatever it requires."""
 _LOOKS = {
     "url": Look(placeholder="https://example.com/health"),
     "host": Look(placeholder="example.com"),
@@ -131,22 +123,21 @@ def _editor(
         form=form,
         trial=trial,
         kind=kind,
+        can_test=not MONITOR_TYPES.model(kind).self_reporting,
         types=types,
         **values,
     )
 
 
 def _form(request: Request, kind: str) -> Form[MonitorBase]:
-    from farwatch.checks.heartbeat.model import FOR_PROBES
-
     backend, actor, model = request.backend, request.actor, MONITOR_TYPES.model(kind)
     required = [name for name, field in model.model_fields.items() if field.is_required()]
     channels = [stored.value.name for stored in list_channels(backend, actor.workspace)]
     hint = "Where alerts go. With none ticked: every channel." if channels else "There are no channels yet."
     return Form(
         model,
-        first=(*required, *_ALSO_FIRST.get(kind, ()), "interval", "tags"),
-        skip=("interval", *FOR_PROBES) if kind == HEARTBEAT else (),
+        first=(*required, *model.shown_first, "interval", "tags"),
+        skip=model.unused_fields,
         looks={
             **_LOOKS,
             "locations": Look(choices=[place.name for place in list_locations(backend, actor)]),

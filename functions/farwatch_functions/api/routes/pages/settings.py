@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from farwatch.locations.directory import load_directory
-from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import Search, search
 from farwatch.workspaces import accounts, audit, forms, lifecycle, members, sessions
 from farwatch.workspaces.access import Permission
@@ -53,7 +52,7 @@ def plan_page(request: Request) -> Reply:
     backend = request.backend
     workspace = live_workspace(backend, request.actor.workspace).value
     lines = list(search(backend, workspace.id, Search()))
-    probed = [line for line in lines if not line.paused_by and line.type != HEARTBEAT]
+    probed = [line for line in lines if not line.paused_by and not line.self_reporting]
     assign, placements = load_directory(backend).assign, {(line.locations, line.needs) for line in probed}
     return render(
         request,

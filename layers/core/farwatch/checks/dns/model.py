@@ -17,7 +17,7 @@ from pydantic import (
 
 from farwatch.checks.dns.records import RecordType, normalise_record
 from farwatch.checks.endpoints import HostName, join_endpoint
-from farwatch.checks.model import MonitorBase
+from farwatch.checks.model import Lookup, MonitorBase
 from farwatch.fields.base import Model, OneOrMore
 from farwatch.fields.urls import normalise_host
 
@@ -55,6 +55,9 @@ class DnsExpect(Model):
 
 
 class DnsMonitor(MonitorBase):
+    lasting_facts = "dns"
+    shown_first = ("record", "expect.contains")
+
     type: Literal["dns"] = "dns"
     host: HostName = Field(description="The name to look up. For a PTR record, an IP address will do.")
     record: Annotated[RecordType, BeforeValidator(_upper)] = "A"
@@ -83,3 +86,15 @@ class DnsMonitor(MonitorBase):
     def target(self) -> str:
         server = f" @{self.name_server.removesuffix(f':{DNS_PORT}')}" if self.name_server else ""
         return f"{self.host} {self.record}{server}"
+
+    @property
+    def first_lookup(self) -> Lookup | None:
+        return None if self.name_server else Lookup(self.host, record=self.record)
+
+    @property
+    def repeatable(self) -> bool:
+        return True
+
+    @property
+    def sent_bytes(self) -> int:
+        return 100

@@ -1,11 +1,11 @@
 """The domain expiry monitor."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from farwatch.checks.endpoints import HostName
-from farwatch.checks.model import MonitorBase
+from farwatch.checks.model import Lookup, MonitorBase
 
 
 def _has_a_suffix(host: str) -> str:
@@ -15,7 +15,10 @@ def _has_a_suffix(host: str) -> str:
 
 
 class DomainMonitor(MonitorBase):
-    unused_fields: ClassVar = ("down_after", "invert")
+    unused_fields = ("down_after", "invert")
+    why_unused = ", which asks a registry"
+    scattered = True
+    lasting_facts = "domain"
 
     type: Literal["domain"] = "domain"
     interval: Annotated[float, MonitorBase.model_fields["interval"]] = 24 * 3600
@@ -24,13 +27,22 @@ class DomainMonitor(MonitorBase):
         description="A registered domain, or any name under it."
     )
 
-    @model_validator(mode="after")
-    def _judges_only_the_date(self) -> Self:
-        for name in self.unused_fields:
-            if getattr(self, name):
-                raise ValueError(f"{name} does not apply to a domain monitor, which asks a registry")
-        return self
-
     @property
     def target(self) -> str:
         return self.host
+
+    @property
+    def first_lookup(self) -> Lookup | None:
+        return None  # The name is sent to a registry, and need not resolve.
+
+    @property
+    def repeatable(self) -> bool:
+        return True
+
+    @property
+    def cpu_cost_s(self) -> float:
+        return 0.005
+
+    @property
+    def sent_bytes(self) -> int:
+        return 1290

@@ -1,6 +1,6 @@
 """The heartbeat monitor: a job calls us, and silence is the failure."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,22 +8,14 @@ from farwatch.checks.model import MonitorBase
 from farwatch.fields.base import Duration, between
 from farwatch.fields.calendar import Cron, TimeZone
 
-FOR_PROBES = (
-    "timeout",
-    "locations",
-    "spread",
-    "failure_threshold",
-    "retry_after",
-    "degraded_after",
-    "down_after",
-    "invert",
-    "recovery_threshold",
-    "warn_days",
-)
+_APPLICABLE = ("name", "id", "type", "tags", "description", "runbook", "channels", "depends_on")
 
 
 class HeartbeatMonitor(MonitorBase):
-    unused_fields: ClassVar = ("interval", *FOR_PROBES)
+    self_reporting = True
+    unused_fields = tuple(name for name in MonitorBase.model_fields if name not in _APPLICABLE)
+    why_unused = ", which has period or cron, and grace"
+    shown_first = ("period", "cron", "timezone", "grace")
 
     type: Literal["heartbeat"] = "heartbeat"
     period: Annotated[Duration, between("10s", "366d")] | None = Field(
@@ -37,9 +29,6 @@ class HeartbeatMonitor(MonitorBase):
 
     @model_validator(mode="after")
     def _has_one_schedule(self) -> Self:
-        for name in self.unused_fields:
-            if getattr(self, name) != MonitorBase.model_fields[name].default:
-                raise ValueError(f"{name} does not apply to a heartbeat, which has period or cron, and grace")
         if (self.period is None) == (self.cron is None):
             raise ValueError("a heartbeat needs either period or cron")
         return self

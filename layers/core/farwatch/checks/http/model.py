@@ -223,6 +223,9 @@ class HttpRequest(Model):
 
 
 class HttpMonitor(HttpRequest, MonitorBase):
+    unused_fields = ()
+    shown_first = ("expect.contains",)
+
     type: Literal["http"] = "http"
     sub_checks: SubChecks = SubChecks.model_construct()
 
@@ -241,6 +244,21 @@ class HttpMonitor(HttpRequest, MonitorBase):
     @property
     def needs(self) -> frozenset[str]:
         return frozenset({"ipv6"} if self.ip_version == 6 else ())
+
+    @property
+    def repeatable(self) -> bool:
+        return self.method in ("GET", "HEAD")
+
+    @property
+    def cpu_cost_s(self) -> float:
+        return 0.0011 if self.url.startswith("https:") else 0.0003
+
+    @property
+    def sent_bytes(self) -> int:
+        """`python -m benchmarks cost` measures the two constants."""
+        own = len(self.url) + len(self.body.get_secret_value() if self.body else "")
+        own += sum(len(name) + len(value.get_secret_value()) for name, value in (self.headers or {}).items())
+        return own + (1290 if self.url.startswith("https:") else 560)
 
     def sub_check_intervals_s(self) -> dict[str, int]:
         return {} if self.invert else self.sub_checks.intervals_s(parse_url(self.url))

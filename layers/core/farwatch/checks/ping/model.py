@@ -23,3 +23,7 @@ class PingMonitor(MonitorBase):
     @property
     def needs(self) -> frozenset[str]:
         return frozenset({"icmp"})
+
+    @property
+    def repeatable(self) -> bool:
+        return True

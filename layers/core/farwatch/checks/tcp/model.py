@@ -20,3 +20,7 @@ class TcpMonitor(PortMonitor):
     type: Literal["tcp"] = "tcp"
     send: Secret | None = Field(None, max_length=MAX_SEND_CHARS, description="Text to send once connected.")
     expect: TcpExpect = TcpExpect.model_construct()
+
+    @property
+    def repeatable(self) -> bool:
+        return not self.send

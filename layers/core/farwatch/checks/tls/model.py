@@ -1,5 +1,6 @@
 """The certificate monitor."""
 
+import ssl
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -16,6 +17,10 @@ def _lower(value: object) -> object:
 
 
 class TlsMonitor(PortMonitor):
+    unused_fields = ()
+    lasting_facts = "certificate"
+    shown_first = ("port",)
+
     type: Literal["tls"] = "tls"
     interval: Annotated[float, MonitorBase.model_fields["interval"]] = 6 * 3600
     spread: Annotated[Literal["all", "rotate"], MonitorBase.model_fields["spread"]] = "rotate"
@@ -36,6 +41,18 @@ class TlsMonitor(PortMonitor):
                 "5432 for postgres"
             )
         return self
+
+    @property
+    def repeatable(self) -> bool:
+        return True
+
+    @property
+    def cpu_cost_s(self) -> float:
+        return 0.0014 if ssl.OPENSSL_VERSION_INFO >= (3, 2) else 0.004  # Handshakes became cheaper in 3.2.
+
+    @property
+    def sent_bytes(self) -> int:
+        return 1000
 
 
 class CertificateSubCheck(TlsMonitor):
