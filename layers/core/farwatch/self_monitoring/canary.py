@@ -8,21 +8,20 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS, WORK, Message
-from farwatch.backends.table import Key
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.hand_out import hand_out
 from farwatch.locations.health import load_health
 from farwatch.monitors.coverage import Coverage
 from farwatch.monitors.dispatch import last_tick_ms
 from farwatch.results.work import Work
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 log = logging.getLogger(__name__)
 
 PIPELINE = "pipeline"
 QUIET_AFTER_MS = 6 * MINUTE_MS
 
-_PASSED = Key(PIPELINE, "canary")
+_PASSED = Collection(PIPELINE, "canary", int, "The time that the latest canary proves")
 _IDLE_AFTER_MS = 90_000
 _FRESH_MS = 200_000
 """Long enough for an idle deployment to try a second region after a dead one."""
@@ -40,9 +39,10 @@ def is_within(at_ms: int | None, span_ms: int, now_ms: int) -> bool:
 
 
 def release_canary(backend: Backend, coverage: Coverage) -> None:
-    """Real results vouch for the probes and the drain. When there are none, empty work does.
+    """Send a canary if recent results show that the probes and the drain work.
 
-    Neither proves that the checks which are due run. `coverage` does.
+    When there are no results, empty work is sent so that there will be one. Results do not show that every
+    check that is due runs, so `coverage` is asked too.
     """
     now_ms, health = backend.clock.now_ms(), load_health(backend, backend.regions).values()
     if not any(is_within(known.completed_ms, _IDLE_AFTER_MS, now_ms) for known in health):
@@ -60,17 +60,16 @@ def land_canary(backend: Backend, canary: Canary) -> bool:
     """Returns whether it passed. One that sat in a backlog proves nothing about now."""
     if not is_within(canary.as_of_ms, _FRESH_MS, backend.clock.now_ms()):
         return False
-    backend.table.write(records.put(_PASSED, canary.as_of_ms))
+    backend.table.write(_PASSED.put(canary.as_of_ms))
     return True
 
 
 def last_canary_ms(backend: Backend) -> int | None:
-    found = records.load(backend.table, _PASSED, int)
-    return found.value if found else None
+    return _PASSED.value(backend)
 
 
 def is_home_alive(backend: Backend) -> bool:
-    """For the watchdog, to which an unreachable table is an answer."""
+    """For the watchdog. A table that cannot be reached means that the home region is not alive."""
     try:
         return is_within(last_canary_ms(backend), QUIET_AFTER_MS, backend.clock.now_ms())
     except BackendError as error:

@@ -49,14 +49,16 @@ class Collection(Generic[T]):
         holds: str,
         *,
         table: Literal["table", "tail"] = "table",
+        encoding: Literal["json", "msgpack"] = "json",
         sealed: Mapping[str, str] | None = None,
     ) -> None:
         """`sealed` gives the key ring of each sealed field, by its dotted path. "" is the whole value.
 
-        A record is stored as JSON, unless its `kind` is `msgspec.Raw`, which is stored as it is.
+        A record whose `kind` is `msgspec.Raw` is stored as it is.
         """
         self.partition, self.sort, self.kind, self.holds = partition, sort, kind, holds
-        self.table_name, self.sealed = table, sealed or {}
+        self.table_name, self.encoding, self.sealed = table, encoding, sealed or {}
+        self._codec = msgspec.json if encoding == "json" else msgspec.msgpack
         self.parts = (*_names(partition), *_names(sort))
         self._in_partition = len(_names(partition))
         self._partition, self._sorts = _formats(partition)[-1], _formats(sort)
@@ -168,11 +170,11 @@ class Collection(Generic[T]):
         return re.compile(f"{_expression(self.partition)}\0{_expression(self.sort)}", re.DOTALL)
 
     def _encode(self, value: T) -> bytes:
-        return bytes(value) if isinstance(value, msgspec.Raw) else msgspec.json.encode(value)
+        return bytes(value) if isinstance(value, msgspec.Raw) else self._codec.encode(value)
 
     @cached_property
     def _decode(self) -> Callable[[bytes], Any]:
-        return msgspec.Raw if self.kind is msgspec.Raw else msgspec.json.Decoder(self.kind).decode
+        return msgspec.Raw if self.kind is msgspec.Raw else self._codec.Decoder(self.kind).decode
 
 
 def _names(template: str) -> list[str]:

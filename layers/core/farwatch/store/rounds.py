@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
-from farwatch.backends.table import Key
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +23,15 @@ class _Round(Struct):
     after: str | None = None
 
 
+_ROUNDS = Collection("pipeline", "{round}", _Round, "How far a round of background work has come")
+
+
 def take_turn(
     backend: Backend, name: str, every_ms: int, jobs_after: Callable[[str | None], Iterable[Job]]
 ) -> None:
     """A job that fails, or that has to wait, holds up no other. It comes again in the next round."""
-    key, now_ms = Key("pipeline", name), backend.clock.now_ms()
-    stored = records.load(backend.table, key, _Round)
-    last = stored.value if stored else _Round(now_ms - every_ms)
+    now_ms = backend.clock.now_ms()
+    last = _ROUNDS.value(backend, name) or _Round(now_ms - every_ms)
     if not last.after and 0 <= now_ms - last.began_ms < every_ms:
         return
     turn, ends = _Round(last.began_ms if last.after else now_ms), time.monotonic() + TURN_S
@@ -44,4 +45,4 @@ def take_turn(
         if time.monotonic() >= ends:
             turn.after = position
             break
-    backend.table.write(records.put(key, turn))
+    backend.table.write(_ROUNDS.put(turn, name))

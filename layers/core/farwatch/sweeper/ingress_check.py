@@ -15,7 +15,7 @@ _TRIES = 2
 def pings_get_in(network: NetworkSettings) -> bool:
     """Pings a heartbeat that does not exist, so "not found" is the healthy answer.
 
-    Under `farwatch serve` the sweeper and the API are one process, whose `Listener` sees its absences.
+    Under `farwatch serve` the sweeper and the API are one process, so its `Listener` knows when it was down.
     """
     settings = alert_settings()
     if not (settings.on_aws and settings.public_url):

@@ -63,7 +63,7 @@ def _overdue_rechecks(backend: Backend) -> int:
     # A dependant whose alert is withheld is read each time, and written only if its parents have changed.
     refs = {MonitorRef(each.workspace, each.monitor) for each in watching if each.withheld}
     refs.update(MonitorRef(each.workspace, each.monitor) for each in overdue)
-    # An answer that is waiting in our own queue is not a location's silence.
+    # The answers may be waiting in our own queue, and then the locations must not count as silent.
     if not refs or backend.queues.depth(ANSWERS).waiting > _BACKLOG:
         return 0
     review(backend, sorted(refs))

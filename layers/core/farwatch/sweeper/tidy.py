@@ -4,25 +4,24 @@ from collections.abc import Callable
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.table import Key
 from farwatch.fields.times import DAY_MS, HOUR_MS
 from farwatch.incidents.store import DIAGNOSES
 from farwatch.monitors.manifests import remove_superseded
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 DIAGNOSIS_RETENTION_DAYS = 30
 
-_LAST_TIDY = Key("pipeline", "tidy")
+_LAST_TIDY = Collection("pipeline", "tidy", int, "When the hourly housekeeping last ran")
 
 
 def tidy_if_due(backend: Backend) -> None:
     now_ms = backend.clock.now_ms()
-    last = records.load(backend.table, _LAST_TIDY, int)
+    last = _LAST_TIDY.get(backend)
     if last and 0 <= now_ms - last.value < HOUR_MS:
         return
     steps: list[Callable[[Backend], None]] = [remove_superseded, _remove_old_diagnoses, _remove_expired]
     in_parallel(lambda step: step(backend), steps)
-    backend.table.write(records.put(_LAST_TIDY, now_ms))
+    backend.table.write(_LAST_TIDY.put(now_ms))
 
 
 def _remove_old_diagnoses(backend: Backend) -> None:
