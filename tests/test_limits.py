@@ -41,7 +41,7 @@ SOURCES = {
     "A maintenance window's `monitors`": "maintenance.model:MaintenanceWindow#monitors",
     "A status page's `components`": "status_pages.model:MAX_COMPONENTS",
     "A password": "workspaces.forms:MIN_PASSWORD_CHARACTERS workspaces.forms:MAX_PASSWORD_CHARACTERS",
-    "Monitors in a workspace": "monitors.admission:MAX_MONITORS",
+    "Monitors in a workspace": "monitors.usage:MAX_MONITORS",
     "Channels in a workspace": "channels.model:MAX_CHANNELS",
     "Maintenance windows in a workspace": "maintenance.windows:MAX_WINDOWS",
     "Status pages in a workspace": "status_pages.pages:MAX_PAGES",

@@ -7,10 +7,10 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.alerts.deliver import deliver
 from farwatch.alerts.follow_ups import ring
-from farwatch.alerts.inbox import Wake
 from farwatch.alerts.relay import relay
 from farwatch.alerts.threads import FollowUp
 from farwatch.backends.parallel import in_parallel
+from farwatch.channels.wake import Wake
 from farwatch.events.outbox import Nudge, Relay
 from farwatch.self_monitoring.canary import Canary, land_canary
 from farwatch.self_monitoring.heartbeat_out import send_heartbeat

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from farwatch.alerts import inbox, outlets
 from farwatch.alerts.deliver import deliver
 from farwatch.alerts.effects import Effects
-from farwatch.alerts.inbox import Wake
 from farwatch.alerts.relay import relay
 from farwatch.alerts.upkeep import release_claims
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS
+from farwatch.channels.wake import Wake
 from farwatch.events import outbox
 from farwatch.store import records
 from farwatch.workspaces.record import Workspace, workspace_key

@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from farwatch.alerts.audience import Route, Rules
 from farwatch.alerts.routing import Thread, follow_up, route_event
+from farwatch.channels.rules import Route, Rules
 from farwatch.events import outbox
 from farwatch.events.types import EVENT_TYPES
 from farwatch.store import records

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from farwatch.alerts.audience import Route, Rules
 from farwatch.alerts.routing import Thread, route_event
+from farwatch.channels.rules import Route, Rules
 from farwatch.events.outbox import Event
 from tests.support.api import client
 from tests.support.servers import Reply

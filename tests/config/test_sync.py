@@ -1,4 +1,4 @@
-from farwatch.alerts.store import list_channels
+from farwatch.channels import store
 from farwatch.config.sync import Synced
 from tests.support.api import client
 from tests.support.monitors import create, listed
@@ -15,6 +15,6 @@ def test_serve_pauses_what_leaves_its_file_and_resumes_what_returns(deployment):
     assert deployment.apply([A], CHANNELS[:1]) == Synced(0, 0, ["b"])
     assert deployment.apply([A], CHANNELS[:1]) == Synced(0, 0, [])
     assert listed(api, "paused_by") == [None, "file", None]
-    assert [stored.value.name for stored in list_channels(deployment.backend, "default")] == ["a"]
+    assert [stored.value.name for stored in store.CHANNELS.scan(deployment.backend, "default")] == ["a"]
     assert deployment.apply([A, B], CHANNELS) == Synced(0, 1, [])
     assert (listed(api, "id"), listed(api, "paused")) == (ids, [False] * 3)

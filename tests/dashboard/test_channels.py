@@ -2,8 +2,8 @@
 
 import pytest
 
-from farwatch.alerts.store import list_channels, open_channel
 from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.channels.store import CHANNELS, open_channel
 from tests.support.alerts import TOKEN, TOPIC, channel_fields
 from tests.support.history import make_monitors
 from tests.support.servers import Reply
@@ -21,7 +21,7 @@ def create(me, receiver, kind="webhook", **more):
 
 
 def saved(backend):
-    return open_channel(backend, list_channels(backend, "default")[0].value)
+    return open_channel(backend, CHANNELS.values(backend, "default")[0])
 
 
 def test_a_failed_test_message_is_logged_and_can_be_resent(me, receiver):
@@ -91,4 +91,4 @@ def test_removal_names_the_monitors_that_no_one_would_hear_of(me, backend, recei
     asked = create(me, receiver).follow("Delete…")
     assert "shop No one will hear of its outages" in asked.text
     assert "No channel now hears of the outages of 1 monitor." in asked.submit("Delete channel").text
-    assert list_channels(backend, "default") == []
+    assert list(CHANNELS.scan(backend, "default")) == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from farwatch.maintenance.windows import list_windows
+from farwatch.maintenance.windows import WINDOWS
 from tests.support.history import make_monitors
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -20,7 +20,7 @@ def test_a_window_is_planned_in_a_zone_made_weekly_and_deleted(me, backend, site
     assert "shop · Sat, Sun at 04:00 Europe/Rome, for 2h" in weekly.text
     assert weekly.follow("Edit").select(".segments [aria-current]")[0].text == "Daily or weekly"
     weekly.submit("Delete")
-    assert list_windows(backend, "default") == []
+    assert list(WINDOWS.scan(backend, "default")) == []
 
 
 @on_sqlite
@@ -38,4 +38,4 @@ def test_with_many_monitors_their_names_are_typed(me, backend, site):
     make_monitors(backend, *(f"m{number}" for number in range(61)), url=site.url())
     fields = {"name": "all night", "monitors": "m1, m60", "at": "01:00", "duration": "1h"}
     me.open("/maintenance/new?when=at").submit("Save", fields)
-    assert len(list_windows(backend, "default")[0].value.monitor_ids) == 2
+    assert len(WINDOWS.values(backend, "default")[0].monitor_ids) == 2

@@ -6,7 +6,7 @@ import pytest
 
 from farwatch.fields.problems import InvalidFields, validate
 from farwatch.maintenance.model import MaintenanceWindow
-from farwatch.maintenance.windows import list_windows, load_windows, new_version, spans_of, window_writes
+from farwatch.maintenance.windows import WINDOWS, load_windows, new_version, spans_of, window_writes
 from tests.support.servers import Reply
 
 sqlite_only = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -20,7 +20,7 @@ def plan(deployment, **fields):
     backend, now_ms = deployment.backend, deployment.clock.now_ms()
     named = [deployment.monitor(name).id for name in fields.get("monitors", ())]
     window = new_version("w", validate(MaintenanceWindow, {"name": "works", **fields}), named, None, now_ms)
-    before = next(iter(list_windows(backend, "default")), None)
+    before = next(iter(list(WINDOWS.scan(backend, "default"))), None)
     backend.table.write(*window_writes("default", before, window, now_ms))
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from farwatch.alerts.inbox import Delivery
-from farwatch.alerts.store import list_channels
+from farwatch.channels.store import CHANNELS
 from farwatch.drain.blindness import domain_of
 from farwatch.events.outbox import Event, bucket_of
 from farwatch.intake.accept import accept
@@ -203,7 +203,7 @@ def test_switching_off_or_removing_a_silent_node_ends_its_notice(fleet, shop):
 @sqlite
 def test_a_platform_node_named_by_a_digit_neither_reads_nor_removes_waiting_alerts(fleet, shop):
     watch(shop, [])
-    [channel] = (stored.value.ref for stored in list_channels(fleet.backend, "default"))
+    [channel] = (stored.value.ref for stored in CHANNELS.scan(fleet.backend, "default"))
     waiting = Delivery(channel, Event("default", "m", 1, "dns.changed", 1, {}), 1)
     fleet.backend.table.write(records.put(waiting.key, waiting))
     box = fleet.add(str(bucket_of(channel.id)), None)

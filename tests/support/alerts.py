@@ -10,9 +10,9 @@ from collections import Counter
 from aiosmtpd.smtp import SMTP, AuthResult
 
 from farwatch.alerts.attempts import list_attempts
-from farwatch.alerts.store import channel_write, list_channels
 from farwatch.backends.parallel import chunks
 from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.channels.store import CHANNELS, channel_write
 from farwatch.events import outbox
 from farwatch.incidents.events import describe_incident, describe_sighting
 from farwatch.incidents.state import Incident, Sighting
@@ -58,7 +58,7 @@ class Alerting:
         self.backend.table.write(channel_write(self.backend, workspace, self.stored(name), spec, None))
 
     def stored(self, name):
-        return next((one for one in list_channels(self.backend, "default") if one.value.name == name), None)
+        return next((one for one in CHANNELS.scan(self.backend, "default") if one.value.name == name), None)
 
     def log(self, name):
         """Oldest first."""

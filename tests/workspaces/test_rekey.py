@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from farwatch import key_rotation
-from farwatch.alerts.store import list_channels, open_channel
 from farwatch.backends.errors import BackendError
+from farwatch.channels.store import CHANNELS, open_channel
 from farwatch.store.vault import Unreadable, Vault
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM
@@ -48,7 +48,7 @@ def test_checks_and_channels_work_before_during_and_after_a_rotation(deployment,
     site.requests.clear()
     deployment.run(180)
     assert "hunter2" in [request.headers.get("X-Key") for request in site.requests]
-    assert open_channel(backend, list_channels(backend, "default")[0].value).name == "ops"
+    assert open_channel(backend, CHANNELS.values(backend, "default")[0]).name == "ops"
 
 
 @pytest.mark.parametrize("backend", ["sqlite"], indirect=True)

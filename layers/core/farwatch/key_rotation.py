@@ -14,11 +14,11 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.alerts.store import list_channels
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks_by_weight
 from farwatch.backends.table import ABSENT, MAX_TRANSACTION_BYTES, Delete, Item, Key, Put, Write
+from farwatch.channels.store import CHANNELS
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.monitors import shards
@@ -177,7 +177,7 @@ def _reseal_monitors(backend: Backend, items: Sequence[Item]) -> int:
 
 def _reseal_channels(backend: Backend, workspace: str) -> int:
     count = 0
-    for key, channel, version in list_channels(backend, workspace):
+    for key, channel, version in CHANNELS.scan(backend, workspace):
         if (sealed := _reseal(backend, "channels", channel.sealed, workspace)) != channel.sealed:
             backend.table.write(records.put(key, replace(channel, sealed=sealed), version))
             count += 1
@@ -200,7 +200,7 @@ def _under_old_keys(backend: Backend) -> Iterator[str]:
             sealed = [monitor.sealed, *([monitor.schedule.sealed_secret] if monitor.schedule else [])]
             if not all(map(checks.is_current, sealed)):
                 yield f"the monitor {workspace.id}/{monitor.id}"
-        for _, channel, _ in list_channels(backend, workspace.id):
+        for _, channel, _ in CHANNELS.scan(backend, workspace.id):
             if not channels.is_current(channel.sealed):
                 yield f"the channel {workspace.id}/{channel.id}"
     secret = records.load(backend.table, SIGNING_SECRET, bytes)

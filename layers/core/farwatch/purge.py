@@ -9,9 +9,9 @@ from functools import partial
 from typing import TypeVar
 
 from farwatch.alerts import upkeep as alerts
-from farwatch.alerts.store import list_channels
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete
+from farwatch.channels.store import CHANNELS
 from farwatch.events.outbox import Event
 from farwatch.fields.times import MINUTE_MS
 from farwatch.history import purge as history
@@ -21,10 +21,11 @@ from farwatch.jobs import store as jobs
 from farwatch.locations import enrolment
 from farwatch.monitors import shards
 from farwatch.monitors.enforce_plans import CHANGES_PER_CALL, continue_later
-from farwatch.monitors.listing import Search, search, usage_key
+from farwatch.monitors.listing import Search, search
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.monitors.trash import Purge, due_purges, trash_writes
+from farwatch.monitors.usage import USAGE
 from farwatch.status_pages import purge as status_pages
 from farwatch.status_pages.schedule import republish
 from farwatch.store import records
@@ -75,7 +76,7 @@ def on_workspace_deleted(backend: Backend, event: Event) -> None:
         return
     republish(backend, event.workspace)
     purge = Purge(deleted_ms, event.workspace)
-    channels = list_channels(backend, event.workspace)
+    channels = list(CHANNELS.scan(backend, event.workspace))
     backend.table.write_many([records.put(purge.key, purge), *(Delete(channel.key) for channel in channels)])
     lines = search(backend, event.workspace, Search(), limit=CHANGES_PER_CALL)
     found = load_monitors(backend, [MonitorRef(event.workspace, line.id) for line in lines]).values()
@@ -118,7 +119,7 @@ def _purge_workspace(backend: Backend, purge: Purge) -> None:
         monitors = backend.table.query(MonitorRef(workspace, "").key.partition, limit=1)
         if next(monitors, None) or not _all_done(WORKSPACE_PURGES, backend, workspace):
             return
-        backend.table.write(Delete(usage_key(workspace)))
+        backend.table.write(Delete(USAGE.key(workspace)))
         if not lifecycle.purge_workspace(backend, workspace):
             return
     backend.table.write(Delete(purge.key))

@@ -8,8 +8,8 @@ from farwatch.alerts import manage, manual_send
 from farwatch.alerts.attempts import Attempt, Result, list_attempts
 from farwatch.alerts.outlets import load_outlet, load_outlets
 from farwatch.alerts.pacing import Outlet
-from farwatch.alerts.store import Channel, list_channels, open_channel
 from farwatch.channels.model import CHANNEL_TYPES
+from farwatch.channels.store import CHANNELS, Channel, open_channel
 from farwatch.fields.secrecy import fields_of
 from farwatch.fields.times import format_time
 from farwatch.store.collection import Stored
@@ -122,7 +122,7 @@ def _reply(request: Request, stored: Stored[Channel]) -> Reply:
 @route("GET", "/api/v1/channels", Permission.READ)
 def get_channels(request: Request, query: PageQuery) -> Page[ChannelOut]:
     """List channels, by name."""
-    channels = [stored.value for stored in list_channels(request.backend, request.actor.workspace)]
+    channels = CHANNELS.values(request.backend, request.actor.workspace)
     outlets = load_outlets(request.backend, request.actor.workspace)
     return paginate_all(
         channels, query, lambda one: one.name, lambda one: _show(request, one, outlets.get(one.id, Outlet()))

@@ -5,7 +5,7 @@ from typing import Any
 from farwatch.fields.times import DAY_MS, format_time
 from farwatch.maintenance.manage import find_window, remove_window, save_window, with_current_names
 from farwatch.maintenance.model import MaintenanceWindow
-from farwatch.maintenance.windows import Window, list_windows
+from farwatch.maintenance.windows import WINDOWS, Window
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
@@ -40,7 +40,7 @@ def _reply(request: Request, stored: Stored[Window]) -> Reply:
 @route("GET", "/api/v1/maintenance", Permission.READ)
 def list_maintenance(request: Request, query: PageQuery) -> Page[WindowOut]:
     """List maintenance windows."""
-    windows = [stored.value for stored in list_windows(request.backend, request.actor.workspace)]
+    windows = WINDOWS.values(request.backend, request.actor.workspace)
     now_ms = request.backend.clock.now_ms()
     page = paginate_all(windows, query, lambda window: window.name, lambda window: window)
     shown = [_show(window, now_ms) for window in with_current_names(request.backend, page.items)]

@@ -11,10 +11,10 @@ from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels import send
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.settings import alert_settings
-from farwatch.alerts.store import Channel, open_channel
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.table import Key, Put
+from farwatch.channels.store import Channel, open_channel
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import DAY_MS
 from farwatch.store import records

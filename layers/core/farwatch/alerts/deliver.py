@@ -20,7 +20,7 @@ from farwatch.alerts.attempts import Attempt, attempt_write, new_attempt, try_se
 from farwatch.alerts.channels import STRUCTURED
 from farwatch.alerts.compose import compose
 from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.inbox import Delivery, Wake
+from farwatch.alerts.inbox import Delivery
 from farwatch.alerts.outlets import (
     CLAIM_MS,
     crowded,
@@ -34,12 +34,13 @@ from farwatch.alerts.outlets import (
 from farwatch.alerts.pacing import Outlet
 from farwatch.alerts.recipients import recipients_behind, retry_apart
 from farwatch.alerts.settings import alert_settings
-from farwatch.alerts.store import Channel, ChannelRef, channel_key, open_channel
 from farwatch.alerts.threads import KEEP_TRYING_MS
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.parallel import chunks_by_weight, in_parallel
 from farwatch.backends.table import Delete
+from farwatch.channels.store import CHANNELS, Channel, ChannelRef, open_channel
+from farwatch.channels.wake import Wake, wake
 from farwatch.events import outbox
 from farwatch.events.outbox import Event
 from farwatch.fields.network import NetworkSettings
@@ -67,9 +68,9 @@ class _Sent(NamedTuple):
     full: bool
 
 
-def deliver(backend: Backend, network: NetworkSettings, wake: Wake) -> None:
-    ref, now_ms = wake.channel, backend.clock.now_ms()
-    keys = channel_key(ref.workspace, ref.name), outlet_key(ref)
+def deliver(backend: Backend, network: NetworkSettings, woken: Wake) -> None:
+    ref, now_ms = woken.channel, backend.clock.now_ms()
+    keys = CHANNELS.key(ref.workspace, ref.name), outlet_key(ref)
     channel_item, outlet_item = map(backend.table.get_many(keys).get, keys)
     channel = records.decode(channel_item, Channel) if channel_item else None
     if not channel or not _is_wanted(backend, channel.value, ref):
@@ -80,9 +81,9 @@ def deliver(backend: Backend, network: NetworkSettings, wake: Wake) -> None:
     if channel.value.type == "email" and outlet.channel_version != channel.version:
         _wake_recipients(backend, ref)  # The edit may have removed or mended one.
     paused = now_ms < outlet.due_ms and (outlet.claimed_ms or outlet.channel_version == channel.version)
-    if paused and not (wake.urgent and outlet.limited):
-        if wake.due_ms == outlet.due_ms:
-            inbox.wake(backend, [ref], outlet.due_ms)
+    if paused and not (woken.urgent and outlet.limited):
+        if woken.due_ms == outlet.due_ms:
+            wake(backend, [ref], outlet.due_ms)
         return
     over_limit = pacing.over_limit(outlet, channel.value.rules, now_ms)
     if not (page := inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE if over_limit else 1)):
@@ -113,7 +114,7 @@ def _is_wanted(backend: Backend, channel: Channel, ref: ChannelRef) -> bool:
 
 
 def _wake_recipients(backend: Backend, ref: ChannelRef) -> None:
-    inbox.wake(backend, [] if ref.recipient else recipient_outlets(backend, ref))
+    wake(backend, [] if ref.recipient else recipient_outlets(backend, ref))
 
 
 def _discard(backend: Backend, ref: ChannelRef) -> None:
@@ -125,7 +126,7 @@ def _discard(backend: Backend, ref: ChannelRef) -> None:
         with suppress(Conflict):  # Another worker did it, or is still sending and will look again.
             backend.table.write(Delete(outlet.key, outlet.version), *map(outbox.record, news))
             outbox.announce(backend, [event.subject for event in news])
-    inbox.wake(backend, [ref] if len(page) == _EVENTS_PER_MESSAGE else [])
+    wake(backend, [ref] if len(page) == _EVENTS_PER_MESSAGE else [])
 
 
 def _claim(sender: Sender, channel: Channel, outlet: Outlet, version: str) -> None:

@@ -5,26 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from farwatch.alerts.store import ChannelRef
 from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
-from farwatch.backends.queues import ALERTS, message_at
 from farwatch.backends.table import Delete, Key
+from farwatch.channels.store import ChannelRef
 from farwatch.events.outbox import BUCKETS, Event, bucket_of
 from farwatch.events.types import DOWN, UNOBSERVED
 from farwatch.store import records
 
 _DELETES_PER_CALL = 100
-
-
-class Wake(Struct, tag="wake/1", frozen=True):
-    """The alerts-queue message saying that a channel may have something to send."""
-
-    channel: ChannelRef
-    due_ms: int = 0
-    """The end of the pause that this message was sent to wait out."""
-    urgent: bool = False
-    """An outage may be waiting, which the hourly limit must not hold back."""
 
 
 class Delivery(Struct, omit_defaults=True):
@@ -93,9 +82,3 @@ def oldest_of_each(backend: Backend) -> list[Delivery]:
     return [
         head for heads in in_parallel(lambda bucket: list(skim(bucket)), range(BUCKETS)) for head in heads
     ]
-
-
-def wake(backend: Backend, channels: Iterable[ChannelRef], due_ms: int = 0, *, urgent: bool = False) -> None:
-    now_ms = backend.clock.now_ms()
-    if messages := [message_at(Wake(channel, due_ms, urgent), due_ms, now_ms) for channel in channels]:
-        backend.queues.send(ALERTS, messages)

@@ -7,12 +7,12 @@ from typing import Any
 from msgspec import Struct
 
 from farwatch.alerts.audience import hears_outages
-from farwatch.alerts.inbox import wake
 from farwatch.alerts.settings import alert_settings
-from farwatch.alerts.store import Channel, channel_write, count_key, list_channels, open_channel
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Item, Put
 from farwatch.channels.model import CHANNEL_TYPES, MAX_CHANNELS, ChannelBase
+from farwatch.channels.store import CHANNEL_COUNT, CHANNELS, Channel, channel_write, open_channel
+from farwatch.channels.wake import wake
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.secrecy import Path, field_changes, fields_of, hidden_paths
 from farwatch.monitors.listing import Listed, every_line
@@ -33,7 +33,7 @@ def find_channel(backend: Backend, actor: Actor, channel: str) -> Stored[Channel
     """By its id, or else its name."""
     actor.require(Permission.READ)
     found = [
-        one for one in list_channels(backend, actor.workspace) if channel in (one.value.id, one.value.name)
+        one for one in CHANNELS.scan(backend, actor.workspace) if channel in (one.value.id, one.value.name)
     ]
     if not found:
         raise NotFound(f"there is no channel {channel!r}")
@@ -57,8 +57,8 @@ def create_channel(backend: Backend, actor: Actor, fields: Mapping[str, Any]) ->
     _refuse(objections(actor.workspace, spec))
 
     def attempt() -> Stored[Channel]:
-        counted = records.version_of(backend.table.get(count_key(actor.workspace)))
-        names = [stored.value.name for stored in list_channels(backend, actor.workspace)]
+        counted = records.version_of(backend.table.get(CHANNEL_COUNT.key(actor.workspace)))
+        names = [stored.value.name for stored in CHANNELS.scan(backend, actor.workspace)]
         if spec.name in names:
             raise Clash(f"a channel is already named {spec.name!r}")
         if len(names) >= MAX_CHANNELS:
@@ -66,7 +66,7 @@ def create_channel(backend: Backend, actor: Actor, fields: Mapping[str, Any]) ->
         created = _as_stored(put := channel_write(backend, actor.workspace, None, spec, None))
         backend.table.write(
             put,
-            records.put(count_key(actor.workspace), len(names) + 1, counted),
+            records.put(CHANNEL_COUNT.key(actor.workspace), len(names) + 1, counted),
             audit.entry(backend, actor, "channel.created", created.value.id, spec.name, type=spec.type),
         )
         return created
@@ -116,7 +116,7 @@ def delete_channel(backend: Backend, actor: Actor, channel: str, expect: str | N
 def affected_by_removal(backend: Backend, channel: Channel) -> list[Affected]:
     """Monitors that name it, and those whose outages only it hears. In order of name."""
     others = [
-        one.value.route for one in list_channels(backend, channel.workspace) if one.value.id != channel.id
+        one.value.route for one in CHANNELS.scan(backend, channel.workspace) if one.value.id != channel.id
     ]
     route = channel.route
 

@@ -21,11 +21,11 @@ from farwatch.alerts.outlets import (
 )
 from farwatch.alerts.pacing import Outlet, working
 from farwatch.alerts.settings import alert_settings
-from farwatch.alerts.store import Channel
 from farwatch.alerts.threads import read_thread, thread_key
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT, Delete
+from farwatch.channels.store import Channel
 from farwatch.events.outbox import Event
 from farwatch.events.types import DOWN, ENDS, REMINDER, TEST, TROUBLES, WITHDRAWN
 from farwatch.fields.network import NetworkSettings

@@ -4,9 +4,10 @@ from msgspec.structs import replace
 
 from farwatch.alerts import inbox
 from farwatch.alerts.pacing import Outlet, should_report
-from farwatch.alerts.store import Channel, ChannelRef
 from farwatch.backends import Backend
 from farwatch.backends.table import Key, Write
+from farwatch.channels.store import Channel, ChannelRef
+from farwatch.channels.wake import wake
 from farwatch.events import outbox
 from farwatch.events.outbox import Event
 from farwatch.events.types import CHANNEL_FAILING, CHANNEL_RECOVERED, WITHDRAWN
@@ -76,7 +77,7 @@ def save_outlet(
     outbox.announce(backend, [news.subject] if news else [])
     # Looked at after the claim is given up, because wake-ups that came while it was held were dropped.
     if outlet.due_ms > backend.clock.now_ms() or inbox.waiting(backend, ref, 1):
-        inbox.wake(backend, [ref], outlet.due_ms)
+        wake(backend, [ref], outlet.due_ms)
 
 
 def crowded(backend: Backend, channel: ChannelRef, claimed: Outlet) -> bool:

@@ -5,8 +5,8 @@ import random
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.alerts.audience import Rules
 from farwatch.alerts.failure import Undelivered
+from farwatch.channels.rules import Rules
 from farwatch.fields.times import HOUR_MS, MINUTE_MS
 
 DIGEST_EVERY_MS = 15 * MINUTE_MS

@@ -14,10 +14,11 @@ from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.inbox import Delivery
 from farwatch.alerts.outlets import outlet_key, recipient_outlets
 from farwatch.alerts.pacing import Outlet
-from farwatch.alerts.store import Channel, ChannelRef
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT
+from farwatch.channels.store import Channel, ChannelRef
+from farwatch.channels.wake import wake
 from farwatch.store import records
 
 
@@ -42,7 +43,7 @@ def retry_apart(
         for wave in waves:
             copies = [_copy(delivery, ref) for delivery in wave]
             backend.table.write_many([records.put(copy.key, copy) for copy in copies])
-        inbox.wake(backend, [ref], urgent=any(delivery.urgent for wave in waves for delivery in wave))
+        wake(backend, [ref], urgent=any(delivery.urgent for wave in waves for delivery in wave))
 
 
 def _copy(delivery: Delivery, ref: ChannelRef) -> Delivery:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.alerts.audience import Route, as_heard_by, audience_of, is_hidden, is_routed
+from farwatch.alerts.audience import as_heard_by, audience_of, is_hidden, is_routed
+from farwatch.channels.rules import Route
 from farwatch.events.outbox import Event, with_new_id
 from farwatch.events.types import (
     ACKNOWLEDGED,

@@ -7,14 +7,15 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
-from farwatch.alerts.audience import Route
-from farwatch.alerts.inbox import Delivery, wake
+from farwatch.alerts.inbox import Delivery
 from farwatch.alerts.routing import Telling, Thread, next_follow_up_ms
-from farwatch.alerts.store import Channel, ChannelRef, list_channels
 from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks
 from farwatch.backends.queues import ALERTS, message_at
 from farwatch.backends.table import ABSENT, Delete, Item, Key, Write
+from farwatch.channels.rules import Route
+from farwatch.channels.store import CHANNELS, Channel, ChannelRef
+from farwatch.channels.wake import wake
 from farwatch.events.outbox import bucket_of
 from farwatch.fields.times import DAY_MS
 from farwatch.store import records
@@ -78,7 +79,7 @@ class Posting:
         self._timers: dict[Key, Timer] = {}
 
     def _load_channels(self, workspace: str) -> dict[str, Channel]:
-        return {stored.value.id: stored.value for stored in list_channels(self._backend, workspace)}
+        return {stored.value.id: stored.value for stored in CHANNELS.scan(self._backend, workspace)}
 
     def _load_routes(self, workspace: str) -> dict[str, Route]:
         return {channel.id: channel.route for channel in self._channels(workspace).values()}

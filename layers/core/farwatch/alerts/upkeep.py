@@ -9,11 +9,12 @@ from farwatch.alerts.attempts import log_partition
 from farwatch.alerts.follow_ups import on_call_partition
 from farwatch.alerts.outlets import by_hand_key, outlet_key, outlet_partition
 from farwatch.alerts.pacing import Outlet, follow_clock, is_before_a_step
-from farwatch.alerts.store import channel_key, count_key
 from farwatch.alerts.threads import Timer, read_thread, set_timers, thread_key
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Delete, Item
+from farwatch.channels.store import CHANNEL_COUNT, CHANNELS
+from farwatch.channels.wake import wake
 from farwatch.events.outbox import BUCKETS
 from farwatch.monitors.record import Monitor
 from farwatch.store import records
@@ -36,9 +37,9 @@ def wake_overdue(backend: Backend) -> int:
     states = {key: follow_clock(records.decode(item, Outlet).value, now_ms) for key, item in outlets.items()}
     paused = {key: outlet for key, outlet in states.items() if outlet.due_ms >= cutoff_ms}
     asleep = [channel for channel in waiting if outlet_key(channel) not in paused]
-    inbox.wake(backend, asleep)
+    wake(backend, asleep)
     limited = [channel for channel in waiting if paused.get(outlet_key(channel), Outlet()).limited]
-    inbox.wake(backend, limited, urgent=True)
+    wake(backend, limited, urgent=True)
 
     def overdue(bucket: int) -> list[Timer]:
         items = backend.table.query(f"timers#{bucket}", before=f"{cutoff_ms:013}", limit=_MOST_PER_CALL)
@@ -59,7 +60,7 @@ def release_claims(backend: Backend) -> None:
             if one.value.claimed_ms
         ]
         backend.table.write_many([*freed, Delete(by_hand_key(workspace))])
-    inbox.wake(backend, [head.channel for head in inbox.oldest_of_each(backend)])
+    wake(backend, [head.channel for head in inbox.oldest_of_each(backend)])
 
 
 def purge_monitor(backend: Backend, monitor: Monitor) -> bool:
@@ -82,9 +83,9 @@ def purge_workspace(backend: Backend, workspace: str) -> bool:
     partitions = (
         log_partition(workspace),
         outlet_partition(workspace),
-        channel_key(workspace, "").partition,
+        CHANNELS.key(workspace, "").partition,
         on_call_partition(workspace),
-        count_key(workspace).partition,
+        CHANNEL_COUNT.key(workspace).partition,
         f"mail#{workspace}",
         f"mail#{workspace}#alerts",
     )

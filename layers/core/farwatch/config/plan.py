@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from farwatch.alerts.audience import Route, hears_outages, route_of, rules_of, unheard_notices_warning
+from farwatch.alerts.audience import hears_outages, unheard_notices_warning
+from farwatch.channels.rules import Route, route_of, rules_of
 from farwatch.config.document import Problem
 from farwatch.config.load import Config
 from farwatch.config.ownership import Ownership

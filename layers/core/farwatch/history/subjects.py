@@ -6,8 +6,8 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.monitors.listing import usage_key
 from farwatch.monitors.record import Monitor, list_monitors, load_monitors
+from farwatch.monitors.usage import USAGE
 from farwatch.store import records
 
 
@@ -15,7 +15,7 @@ def tagged(
     backend: Backend, workspace: str, tags: Iterable[str], *, deleted_too: bool = False
 ) -> list[Monitor]:
     """Those with all these tags, without their sealed checks. One read, unless a monitor has changed."""
-    every = _monitors(backend, workspace, records.version_of(backend.table.get(usage_key(workspace))))
+    every = _monitors(backend, workspace, records.version_of(backend.table.get(USAGE.key(workspace))))
     wanted = {tag.strip().lower() for tag in tags}
     found = [monitor for monitor in every if not wanted or wanted.issubset(monitor.tags)]
     # A purge removes a record without moving the version, so the deleted ones are read again.

@@ -26,8 +26,8 @@ from farwatch.incidents.machine import advance
 from farwatch.incidents.state import Observation, Sighting, State, Step
 from farwatch.incidents.writes import step_writes, watched_of
 from farwatch.locations.hand_out import hand_out, inline_work
-from farwatch.monitors.admission import load_usage
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.monitors.usage import load_usage
 from farwatch.monitors.watch import Watched, watched_in
 from farwatch.results.batch import Result
 from farwatch.results.work import Task

@@ -7,9 +7,9 @@ from farwatch.incidents.dependencies import has_outage, is_undecided
 from farwatch.incidents.state import Parent, Rules, State
 from farwatch.incidents.store import state_key
 from farwatch.locations.directory import load_directory
-from farwatch.maintenance.windows import Window, in_maintenance_until, list_windows
+from farwatch.maintenance.windows import WINDOWS, Window, in_maintenance_until
 from farwatch.monitors.beats import HEARTBEAT
-from farwatch.monitors.listing import name_key
+from farwatch.monitors.listing import NAMES
 from farwatch.monitors.record import Monitor, MonitorRef
 from farwatch.store import records
 
@@ -67,10 +67,10 @@ class Context:
         return max(covering, default=None) or (None, None)
 
     def _load_maintenance(self, workspace: str) -> list[Window]:
-        return [stored.value for stored in list_windows(self._backend, workspace)]
+        return WINDOWS.values(self._backend, workspace)
 
     def _load_parent(self, workspace: str, name: str) -> Parent | None:
-        named = records.load(self._backend.table, name_key(workspace, name), str)
+        named = records.load(self._backend.table, NAMES.key(workspace, name), str)
         if not named:
             return None
         ref = MonitorRef(workspace, named.value)

@@ -6,7 +6,7 @@ from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Delete
 from farwatch.incidents import store
-from farwatch.maintenance.windows import window_key
+from farwatch.maintenance.windows import WINDOWS
 from farwatch.monitors.beats import beat_key
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.watch import watch_key
@@ -37,6 +37,6 @@ def purge_monitor(backend: Backend, monitor: Monitor) -> bool:
 
 def purge_workspace(backend: Backend, workspace: str) -> bool:
     """Its maintenance windows, past versions included."""
-    items = list(backend.table.query(window_key(workspace, "").partition, limit=_MOST_PER_CALL))
+    items = list(backend.table.query(WINDOWS.key(workspace, "").partition, limit=_MOST_PER_CALL))
     backend.table.write_many([Delete(item.key) for item in items])
     return len(items) < _MOST_PER_CALL

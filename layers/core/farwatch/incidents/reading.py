@@ -9,8 +9,8 @@ from farwatch.incidents import store
 from farwatch.incidents.state import State, TimelineEntry
 from farwatch.incidents.store import IncidentRecord
 from farwatch.locations.names import display_name
-from farwatch.monitors.admission import load_usage
 from farwatch.monitors.record import MonitorRef
+from farwatch.monitors.usage import load_usage
 from farwatch.monitors.watch import watched_in
 from farwatch.store import records
 from farwatch.workspaces.access import Actor, Permission

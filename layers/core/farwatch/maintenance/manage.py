@@ -13,11 +13,10 @@ from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.maintenance.model import MaintenanceWindow
 from farwatch.maintenance.windows import (
     MAX_WINDOWS,
+    WINDOW_COUNT,
+    WINDOWS,
     Window,
-    count_key,
-    list_windows,
     new_version,
-    window_key,
     window_writes,
 )
 from farwatch.monitors.listing import monitors_named
@@ -48,7 +47,7 @@ def with_current_names(backend: Backend, windows: Sequence[Window]) -> list[Wind
 
 def find_window(backend: Backend, actor: Actor, window_id: str) -> Stored[Window]:
     actor.require(Permission.READ)
-    for stored in list_windows(backend, actor.workspace):
+    for stored in WINDOWS.scan(backend, actor.workspace):
         if stored.value.id == window_id:
             return stored._replace(value=with_current_names(backend, [stored.value])[0])
     raise NotFound("there is no such maintenance window")
@@ -92,7 +91,7 @@ def _commit(
         try:
             table.write(*writes, *place, audit.entry(backend, actor, action, window.id, window.name))
         except Conflict:
-            if new and not table.get(window_key(workspace, window.name)):
+            if new and not table.get(WINDOWS.key(workspace, window.name)):
                 raise  # Only the count moved.
             raise Clash(
                 f"a maintenance window named {window.name!r} already exists, or has just changed"
@@ -103,7 +102,7 @@ def _commit(
 
 
 def _place(backend: Backend, workspace: str) -> Write:
-    counted = records.version_of(backend.table.get(count_key(workspace)))
-    if (count := len(list_windows(backend, workspace))) >= MAX_WINDOWS:
+    counted = records.version_of(backend.table.get(WINDOW_COUNT.key(workspace)))
+    if (count := len(list(WINDOWS.scan(backend, workspace)))) >= MAX_WINDOWS:
         raise OverLimit(f"a workspace can have at most {MAX_WINDOWS} maintenance windows")
-    return records.put(count_key(workspace), count + 1, counted)
+    return records.put(WINDOW_COUNT.key(workspace), count + 1, counted)

@@ -9,14 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key, Write
+from farwatch.backends.table import Delete, Write
 from farwatch.fields.calendar import cron_times
 from farwatch.fields.spans import Span, clip, union
 from farwatch.fields.times import DAY_MS
 from farwatch.maintenance.model import MaintenanceWindow
 from farwatch.monitors.record import Monitor
-from farwatch.store import records
-from farwatch.store.records import Stored
+from farwatch.store.collection import Collection, Stored, version_of
 
 MAX_WINDOWS = 500
 
@@ -65,25 +64,17 @@ def _starts(recurrence: str, zone: str, first_day: int, last_day: int) -> list[i
     return list(takewhile(lambda at_ms: at_ms < (last_day + 1) * DAY_MS, times))
 
 
-def window_key(workspace: str, name: str) -> Key:
-    return Key(f"maintenance#{workspace}", f"now#{name}")
-
-
-def count_key(workspace: str) -> Key:
-    """Each new window writes it, so that those racing for the last place take turns. It sorts first."""
-    return Key(window_key(workspace, "").partition, "count")
-
-
-def list_windows(backend: Backend, workspace: str) -> list[Stored[Window]]:
-    """The current ones, by name."""
-    key = window_key(workspace, "")
-    return [records.decode(item, Window) for item in backend.table.query(key.partition, prefix=key.sort)]
+WINDOWS = Collection("maintenance#{workspace}", "now#{name}", Window, "A maintenance window")
+PAST_WINDOWS = Collection(
+    "maintenance#{workspace}", "past#{until_ms}#{window}", Window, "An earlier version of a window"
+)
+WINDOW_COUNT = Collection("maintenance#{workspace}", "count", int, "Makes new windows take turns")
 
 
 def load_windows(backend: Backend, workspace: str) -> list[Window]:
-    """Past versions too."""
-    key = count_key(workspace)
-    return records.values(backend.table.query(key.partition, after=key.sort), Window)
+    """Current and past versions, in one read: both sort after the count."""
+    partition, count = WINDOW_COUNT.key(workspace)
+    return [WINDOWS.decode(item).value for item in backend.table.query(partition, after=count)]
 
 
 def spans_of(windows: Iterable[Window], monitor: Monitor, start_ms: int, end_ms: int) -> list[Span]:
@@ -129,15 +120,17 @@ def window_writes(
     same_key = before and after and before.value.name == after.name
     if after:
         writes.append(
-            records.put(
-                window_key(workspace, after.name),
+            WINDOWS.put(
                 replace(after, workspace=workspace),
-                records.version_of(before if same_key else None),
+                workspace,
+                after.name,
+                expect=version_of(before if same_key else None),
             )
         )
     if before and not same_key:
         writes.append(Delete(before.key, before.version))
     if before and any(before.value.occurrences(before.value.from_ms, now_ms)):
-        key = Key(before.key.partition, f"past#{now_ms}#{before.value.id}")
-        writes.append(records.put(key, replace(before.value, until_ms=now_ms)))
+        writes.append(
+            PAST_WINDOWS.put(replace(before.value, until_ms=now_ms), workspace, now_ms, before.value.id)
+        )
     return writes

@@ -2,54 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
-
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Key
+from farwatch.channels.store import CHANNELS
 from farwatch.checks.model import MonitorBase
 from farwatch.fields.durations import format_duration
 from farwatch.fields.problems import FieldProblem
 from farwatch.locations.directory import Directory
-from farwatch.monitors.listing import monitors_named, usage_key
+from farwatch.monitors.listing import monitors_named
 from farwatch.monitors.record import Monitor
-from farwatch.store import records
-from farwatch.store.collection import Stored
-from farwatch.workspaces.errors import OverLimit
 from farwatch.workspaces.plans import Plan
 
-MAX_MONITORS = 100_000
-"""In one workspace, paused ones included, whatever its plan."""
 _MAX_ANCESTORS = 200
-
-
-class Usage(Struct):
-    """Written with every change to a workspace's monitors, so that racing changes take turns."""
-
-    active: int = 0
-    paused: int = 0
-    shards: set[int] = set()
-
-    def room(self, plan: Plan) -> int:
-        most = MAX_MONITORS - self.paused
-        return min(most, most if plan.monitors is None else plan.monitors) - self.active
-
-    def count(self, plan: Plan, before: Monitor | None, after: Monitor) -> None:
-        """Raises `OverLimit`."""
-        for monitor, step in ((before, -1), (after, 1)):
-            if monitor and not monitor.deleted_ms:
-                self.active += step * monitor.active
-                self.paused += step * (not monitor.active)
-        self.shards.add(after.shard)
-        started = after.active and not (before and before.active)
-        if started and plan.monitors is not None and self.active > plan.monitors:
-            raise OverLimit(f"the {plan.name!r} plan allows {plan.monitors:,} monitors: pause or delete one")
-        if self.active + self.paused > MAX_MONITORS:
-            raise OverLimit(f"a workspace can have at most {MAX_MONITORS:,} monitors")
-
-
-def load_usage(backend: Backend, workspace: str) -> Stored[Usage]:
-    key = usage_key(workspace)
-    return records.load(backend.table, key, Usage) or Stored(key, Usage(), ABSENT)
 
 
 def objections(directory: Directory, plan: Plan, workspace: str, spec: MonitorBase) -> Iterator[FieldProblem]:
@@ -75,9 +38,8 @@ def unknown_names(
 ) -> Iterator[FieldProblem]:
     """Only names that are new count, so that something removed since does not block an unrelated edit."""
     known = before.settings if before else {}
-    # Channels belong to a later stage, so only their keys are known here.
     keys = [
-        Key(f"channels#{workspace}", name)
+        CHANNELS.key(workspace, name)
         for name in spec.channels or ()
         if name not in (known.get("channels") or ())
     ]

@@ -8,10 +8,11 @@ from functools import lru_cache
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
 from farwatch.checks.types import is_self_reporting
 from farwatch.monitors.record import Monitor, MonitorRef, PausedBy, load_monitors
+from farwatch.monitors.usage import USAGE
 from farwatch.store import records
+from farwatch.store.collection import Collection, version_of
 
 _SORTED_CHARS = 100
 _TARGET_CHARS = 300
@@ -81,17 +82,11 @@ def listed(monitor: Monitor) -> Listed:
     )
 
 
-def listing_key(workspace: str, position: str) -> Key:
-    return Key(f"monitor-list#{workspace}", position)
-
-
-def usage_key(workspace: str) -> Key:
-    return Key(f"monitor-usage#{workspace}", "usage")
-
-
-def name_key(workspace: str, name: str) -> Key:
-    """Holds the id of the monitor with this name."""
-    return Key(f"monitor-names#{workspace}", name)
+LISTING = Collection("monitor-list#{workspace}", "{position}", Listed, "A monitor's line in lists")
+NAMES = Collection("monitor-names#{workspace}", "{name}", str, "The id of the monitor with a name")
+OWN_IDS = Collection(
+    "monitor-ids#{workspace}", "{own_id}", str, "The id of the monitor that a file calls by this `id`"
+)
 
 
 def search(
@@ -99,7 +94,7 @@ def search(
 ) -> Iterator[Listed]:
     """`limit` says how many the caller will take, which spares reading more when nothing is filtered."""
     if limit and not (wanted.text or wanted.tags or wanted.type):
-        return iter(_read(backend, workspace, after, limit))
+        return iter(LISTING.values(backend, workspace, after=after, limit=limit))
     lines = every_line(backend, workspace)[1]
     return wanted.among(
         lines[bisect_right(lines, after, key=lambda line: line.position) :] if after else lines
@@ -108,26 +103,19 @@ def search(
 
 def every_line(backend: Backend, workspace: str) -> tuple[str, Sequence[Listed]]:
     """With a version that moves at every change to the workspace's monitors."""
-    version = records.version_of(backend.table.get(usage_key(workspace)))
+    version = version_of(backend.table.get(USAGE.key(workspace)))
     return version, _every_line(backend, workspace, version)
-
-
-def _read(backend: Backend, workspace: str, after: str | None, limit: int | None) -> list[Listed]:
-    partition = listing_key(workspace, "").partition
-    return records.values(backend.table.query(partition, after=after, limit=limit), Listed)
 
 
 @lru_cache(maxsize=4)
 def _every_line(backend: Backend, workspace: str, _usage_version: str) -> list[Listed]:
     """Every change moves that version, which was read first, so what is remembered is never behind it."""
-    return _read(backend, workspace, None, None)
+    return LISTING.values(backend, workspace)
 
 
 def monitors_named(backend: Backend, workspace: str, names: Sequence[str]) -> dict[str, Monitor]:
-    ids = records.values(
-        backend.table.get_many(name_key(workspace, name) for name in set(names)).values(), str
-    )
-    found = load_monitors(backend, [MonitorRef(workspace, monitor) for monitor in ids])
+    ids = NAMES.get_many(backend, ((workspace, name) for name in names)).values()
+    found = load_monitors(backend, [MonitorRef(workspace, monitor.value) for monitor in ids])
     return {stored.value.name: stored.value for stored in found.values()}
 
 

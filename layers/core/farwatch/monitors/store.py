@@ -25,11 +25,12 @@ from farwatch.fields.secrecy import field_changes
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.monitors import admission, shards
 from farwatch.monitors.dispatch import dispatch_saved
-from farwatch.monitors.listing import listed, listing_key, name_key
+from farwatch.monitors.listing import LISTING, NAMES, OWN_IDS, listed
 from farwatch.monitors.record import Monitor, PausedBy, open_spec
 from farwatch.monitors.revise import revise
 from farwatch.monitors.shards import Shard
 from farwatch.monitors.trash import trash_writes
+from farwatch.monitors.usage import USAGE, load_usage
 from farwatch.monitors.watch import Watched, watch_key
 from farwatch.store import records
 from farwatch.store.collection import Stored
@@ -39,7 +40,7 @@ from farwatch.workspaces.errors import Clash, NotFound, Stale
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import Workspace, load_workspace, workspace_key
 
-__all__ = ["STOPPED", "Change", "name_key", "save_monitors", "spec_of"]
+__all__ = ["STOPPED", "Change", "save_monitors", "spec_of"]
 
 STOPPED = "monitor.stopped_or_moved"
 """The event that closes whatever was suspected or confirmed about a monitor's old target."""
@@ -117,7 +118,7 @@ class _Transaction:
         workspace = actor.workspace
         self._workspace = load_workspace(backend, workspace)
         self._plan = plan_for(backend, self._workspace.value if self._workspace else Workspace(workspace, ""))
-        self._usage = admission.load_usage(backend, workspace)
+        self._usage = load_usage(backend, workspace)
         self._known = shards.load_shards(backend)
         self._touched: dict[int, Shard] = {}
         self._writes: list[Write] = []
@@ -165,7 +166,7 @@ class _Transaction:
         workspace = self._actor.workspace
         shared: list[Write] = [
             Require(workspace_key(workspace), records.version_of(self._workspace)),
-            records.put(*self._usage),
+            USAGE.replace(self._usage, self._usage.value),
             *(
                 records.put(shards.shard_key(number), shard, records.version_of(self._known.get(number)))
                 for number, shard in self._touched.items()
@@ -230,9 +231,9 @@ def _claims(monitor: Monitor | None) -> dict[Key, str]:
     """The keys that make its name and its owner's id unique, and what to say if one is taken."""
     if not monitor or monitor.deleted_ms:
         return {}
-    claims = {name_key(monitor.workspace, monitor.name): f"a monitor named {monitor.name!r} already exists"}
+    claims = {NAMES.key(monitor.workspace, monitor.name): f"a monitor named {monitor.name!r} already exists"}
     if own := monitor.settings.get("id"):
-        claims[Key(f"monitor-ids#{monitor.workspace}", own)] = f"another monitor has the id {own!r}"
+        claims[OWN_IDS.key(monitor.workspace, own)] = f"another monitor has the id {own!r}"
     return claims
 
 
@@ -242,8 +243,8 @@ def _index(monitor: Monitor | None) -> dict[Key, Put]:
     if monitor.deleted_ms:
         return {put.key: put for put in trash_writes(monitor)}
     line = listed(monitor)
-    puts = [records.put(key, monitor.id, ABSENT) for key in _claims(monitor)]
-    return {put.key: put for put in (*puts, records.put(listing_key(monitor.workspace, line.position), line))}
+    puts = [NAMES.replace(Stored(key, monitor.id, ABSENT), monitor.id) for key in _claims(monitor)]
+    return {put.key: put for put in (*puts, LISTING.put(line, monitor.workspace, line.position))}
 
 
 def _consequences(backend: Backend, before: Monitor | None, after: Monitor) -> list[Write]:

@@ -9,9 +9,7 @@ from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
 from farwatch.fields.durations import parse_duration
 from farwatch.monitors.record import Monitor
-from farwatch.store import records
-
-_QUEUE = "purges"
+from farwatch.store.collection import Collection
 
 
 class Trashed(Struct):
@@ -34,17 +32,23 @@ class Purge(Struct):
     monitor: str | None = None
 
     @property
-    def key(self) -> Key:
+    def position(self) -> str:
         """A workspace sorts after the monitors that were deleted with it."""
-        return Key(_QUEUE, f"{self.deleted_ms:013}#{self.workspace}#{self.monitor or '~'}")
+        return f"{self.deleted_ms:013}#{self.workspace}#{self.monitor or '~'}"
+
+    @property
+    def key(self) -> Key:
+        return PURGES.key(self.position)
+
+
+TRASH = Collection(
+    "monitor-trash#{workspace}", "{position}", Trashed, "A deleted monitor that can be restored"
+)
+PURGES = Collection("purges", "{position}", Purge, "A deleted monitor or workspace that waits for its purge")
 
 
 def grace_ms() -> int:
     return round(parse_duration(os.environ.get("FARWATCH_DELETION_GRACE") or "7d") * 1000)
-
-
-def trash_key(workspace: str, position: str) -> Key:
-    return Key(f"monitor-trash#{workspace}", position)
 
 
 def trash_writes(monitor: Monitor) -> list[Put]:
@@ -52,16 +56,14 @@ def trash_writes(monitor: Monitor) -> list[Put]:
     deleted_ms = monitor.deleted_ms or 0
     line = Trashed(monitor.id, monitor.name, monitor.type, monitor.target[:300], deleted_ms)
     purge = Purge(deleted_ms, monitor.workspace, monitor.id)
-    return [records.put(trash_key(monitor.workspace, line.position), line), records.put(purge.key, purge)]
+    return [TRASH.put(line, monitor.workspace, line.position), PURGES.put(purge, purge.position)]
 
 
 def restorable(backend: Backend, workspace: str, before: str | None, limit: int) -> Iterator[Trashed]:
     """The latest deletions first."""
-    items = backend.table.query(
-        trash_key(workspace, "").partition, before=before, descending=True, limit=limit
-    )
+    lines = TRASH.values(backend, workspace, before=before, descending=True, limit=limit)
     cutoff_ms = backend.clock.now_ms() - grace_ms()
-    return (line for line in records.values(items, Trashed) if line.deleted_ms > cutoff_ms)
+    return (line for line in lines if line.deleted_ms > cutoff_ms)
 
 
 def is_in_grace(backend: Backend, deleted_ms: int | None) -> bool:
@@ -76,5 +78,4 @@ def can_be_restored(backend: Backend, monitor: Monitor) -> bool:
 
 def due_purges(backend: Backend, after: str | None) -> Iterator[Purge]:
     cutoff = f"{backend.clock.now_ms() - grace_ms():013}$"
-    items = backend.table.query(_QUEUE, after=after, before=cutoff)
-    return (records.decode(item, Purge).value for item in items)
+    return (stored.value for stored in PURGES.scan(backend, after=after, before=cutoff))

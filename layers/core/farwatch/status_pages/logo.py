@@ -3,13 +3,13 @@
 import hashlib
 from io import BytesIO
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Put
 from farwatch.fields.errors import BadInput
 from farwatch.status_pages.pages import write_page
-from farwatch.status_pages.store import Logo, Page, logo_key
+from farwatch.status_pages.store import LOGOS, Logo, Page
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound, TooLarge
@@ -27,19 +27,19 @@ def set_logo(backend: Backend, actor: Actor, stored: Stored[Page], upload: bytes
     png, (width, height) = _redrawn(upload)
     logo = Logo(f"logo-{hashlib.sha256(png).hexdigest()[:12]}.png", width, height)
     page = replace(stored.value, logo=logo)
-    return write_page(backend, actor, "logo_set", stored, page, [Put(logo_key(page.id), png)])
+    return write_page(backend, actor, "logo_set", stored, page, [LOGOS.put(Raw(png), page.id)])
 
 
 def remove_logo(backend: Backend, actor: Actor, stored: Stored[Page]) -> Stored[Page]:
     page = replace(stored.value, logo=None)
-    return write_page(backend, actor, "logo_removed", stored, page, [Delete(logo_key(page.id))])
+    return write_page(backend, actor, "logo_removed", stored, page, [LOGOS.delete(page.id)])
 
 
 def load_logo(backend: Backend, page: Page) -> bytes:
     """A PNG."""
-    if not (item := backend.table.get(logo_key(page.id))):
+    if not (stored := LOGOS.get(backend, page.id)):
         raise NotFound("this status page has no logo")
-    return item.body
+    return bytes(stored.value)
 
 
 def _redrawn(upload: bytes) -> tuple[bytes, tuple[int, int]]:

@@ -13,7 +13,7 @@ from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.pages import change, find_page
-from farwatch.status_pages.store import Edit, Page, logo_key
+from farwatch.status_pages.store import LOGOS, Edit, Page
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
@@ -51,7 +51,7 @@ class Notice(Struct):
 
 
 def _key(page: str, notice: str, *, resolved: bool) -> Key:
-    return Key(logo_key(page).partition, f"{'past' if resolved else 'open'}#{notice}")
+    return Key(LOGOS.key(page).partition, f"{'past' if resolved else 'open'}#{notice}")
 
 
 def page_notices(backend: Backend, page: str, *, before: str | None = None, limit: int) -> list[Notice]:

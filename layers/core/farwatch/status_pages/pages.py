@@ -12,7 +12,7 @@ from farwatch.fields.problems import FieldProblem, InvalidFields, validate
 from farwatch.monitors.listing import monitors_named
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
 from farwatch.status_pages.model import StatusPage
-from farwatch.status_pages.store import Edit, Page, PageRef, Shown, commit, slug_key, workspace_pages
+from farwatch.status_pages.store import SLUGS, STATUS_PAGES, Edit, Page, PageRef, Shown, commit
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
@@ -27,14 +27,14 @@ _PLAIN_FIELDS = set(StatusPage.model_fields) - {"components"}
 def list_pages(backend: Backend, actor: Actor) -> list[Stored[Page]]:
     """By slug."""
     actor.require(Permission.READ)
-    return sorted(workspace_pages(backend, actor.workspace), key=lambda stored: stored.value.slug)
+    return sorted(STATUS_PAGES.scan(backend, actor.workspace), key=lambda stored: stored.value.slug)
 
 
 def find_page(
     backend: Backend, actor: Actor, page_id: str, permission: Permission = Permission.READ
 ) -> Stored[Page]:
     actor.require(permission)
-    stored = records.load(backend.table, PageRef(actor.workspace, page_id).key, Page)
+    stored = records.load(backend.table, STATUS_PAGES.key(actor.workspace, page_id), Page)
     if not stored:
         raise NotFound("there is no such status page")
     return stored
@@ -72,7 +72,7 @@ def save_page(
     if problems:
         raise InvalidFields(problems)
     if not old or old.name != spec.name:
-        others = workspace_pages(backend, actor.workspace)
+        others = list(STATUS_PAGES.scan(backend, actor.workspace))
         if not old and len(others) >= MAX_PAGES:
             raise OverLimit(f"a workspace can have at most {MAX_PAGES} status pages")
         if any(other.value.name == spec.name for other in others):
@@ -88,10 +88,10 @@ def save_page(
     )
     claims: list[Write] = []
     if not old or old.slug != page.slug:
-        if backend.table.get(slug_key(page.slug)):
+        if backend.table.get(SLUGS.key(page.slug)):
             raise Clash(f"the slug {page.slug!r} is taken")
-        claims = [records.put(slug_key(page.slug), PageRef(page.workspace, page.id), ABSENT)]
-        claims += [Delete(slug_key(old.slug))] if old else []
+        claims = [records.put(SLUGS.key(page.slug), PageRef(page.workspace, page.id), ABSENT)]
+        claims += [Delete(SLUGS.key(old.slug))] if old else []
     return write_page(backend, actor, "updated" if old else "created", before, page, claims)
 
 
@@ -103,7 +103,7 @@ def set_published(backend: Backend, actor: Actor, stored: Stored[Page], publishe
 
 def remove_page(backend: Backend, actor: Actor, stored: Stored[Page]) -> None:
     page = stored.value
-    writes = [Delete(stored.key, stored.version), Delete(slug_key(page.slug))]
+    writes = [Delete(stored.key, stored.version), Delete(SLUGS.key(page.slug))]
     change(backend, actor, "deleted", page, writes, Edit([page.slug], removed=page.id))
 
 
@@ -115,7 +115,7 @@ def write_page(
     page: Page,
     writes: Sequence[Write] = (),
 ) -> Stored[Page]:
-    put = records.put(PageRef(page.workspace, page.id).key, page, records.version_of(before))
+    put = records.put(STATUS_PAGES.key(page.workspace, page.id), page, records.version_of(before))
     slugs = {page.slug, before.value.slug if before else page.slug}
     change(backend, actor, action, page, [put, *writes], Edit(sorted(slugs)))
     return Stored(put.key, page, put.version)

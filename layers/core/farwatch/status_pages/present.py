@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from farwatch.backends import Backend
 from farwatch.fields.times import DAY_MS
 from farwatch.incidents.overview import Row, rows_of
-from farwatch.maintenance.windows import Window, list_windows
+from farwatch.maintenance.windows import WINDOWS, Window
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
 from farwatch.status_pages.notices import Notice, page_notices
@@ -65,9 +65,7 @@ def look_at(backend: Backend, page: Page, now_ms: int) -> Look:
     monitors = [monitor for _, monitor in components]
     rows = rows_of(backend, [listed(monitor) for monitor in monitors])
     notices = page_notices(backend, page.id, limit=MAX_PAST)
-    works = _works(
-        page, [stored.value for stored in list_windows(backend, page.workspace)], components, now_ms
-    )
+    works = _works(page, WINDOWS.values(backend, page.workspace), components, now_ms)
     worked_on = {name for work in works if work.active for name in work.components}
     states = [
         (shown, _with_notices(_state(row, shown.name in worked_on), shown, notices))

@@ -3,7 +3,7 @@
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete
 from farwatch.status_pages.mailings import MAILINGS
-from farwatch.status_pages.store import Edit, commit, logo_key, slug_key, workspace_pages
+from farwatch.status_pages.store import LOGOS, SLUGS, STATUS_PAGES, Edit, commit
 from farwatch.status_pages.subscribers import subscriber_key
 
 _MOST_PER_CALL = 500
@@ -12,7 +12,7 @@ _PAGES_PER_CALL = 10
 
 def purge_page(backend: Backend, page: str) -> bool:
     """Its logo, incidents, subscribers and unsent mail. True when nothing is left."""
-    folders = [(logo_key(page).partition, ""), (subscriber_key(page, "").partition, ""), (MAILINGS, page)]
+    folders = [(LOGOS.key(page).partition, ""), (subscriber_key(page, "").partition, ""), (MAILINGS, page)]
     found = [
         [item.key for item in backend.table.query(partition, prefix=prefix, limit=_MOST_PER_CALL)]
         for partition, prefix in folders
@@ -22,9 +22,9 @@ def purge_page(backend: Backend, page: str) -> bool:
 
 
 def purge_workspace(backend: Backend, workspace: str) -> bool:
-    pages = workspace_pages(backend, workspace)
+    pages = list(STATUS_PAGES.scan(backend, workspace))
     for key, page, version in pages[:_PAGES_PER_CALL]:
         if not purge_page(backend, page.id):
             return False
-        commit(backend, workspace, [Delete(key, version), Delete(slug_key(page.slug))], Edit([page.slug]))
+        commit(backend, workspace, [Delete(key, version), Delete(SLUGS.key(page.slug))], Edit([page.slug]))
     return len(pages) <= _PAGES_PER_CALL

@@ -14,7 +14,7 @@ from farwatch.locations.directory import load_directory
 from farwatch.locations.names import owner_of
 from farwatch.status_pages.mailings import MAILINGS, Mailing
 from farwatch.status_pages.purge import purge_page
-from farwatch.status_pages.store import Edit, workspace_pages
+from farwatch.status_pages.store import STATUS_PAGES, Edit
 from farwatch.store import records
 
 REFRESH_MS = 5 * MINUTE_MS
@@ -78,7 +78,7 @@ def republish(backend: Backend, workspace: str) -> None:
     if (asked := records.load(backend.table, key, int)) and asked.value >= due_ms:
         return
     if slugs := [
-        stored.value.slug for stored in workspace_pages(backend, workspace) if stored.value.published
+        stored.value.slug for stored in STATUS_PAGES.scan(backend, workspace) if stored.value.published
     ]:
         # Marked after it is sent: a race or a crash then gives a repeat, which the publisher drops.
         enqueue(backend, [Publish(slug, due_ms) for slug in slugs])
@@ -105,7 +105,9 @@ def _losing_a_location(backend: Backend, looked_ms: Mapping[str, int]) -> Iterat
         at_ms = health.stale_at_ms
         if at_ms and -_LATE_SWEEP_MS < at_ms - directory.now_ms < SWEEP_MS + _SWEEP_JITTER_MS:
             owner = owner_of(name)
-            slugs = [stored.value.slug for stored in workspace_pages(backend, owner)] if owner else looked_ms
+            slugs = (
+                [stored.value.slug for stored in STATUS_PAGES.scan(backend, owner)] if owner else looked_ms
+            )
             yield from ((at_ms, slug) for slug in slugs if looked_ms.get(slug, at_ms) < at_ms)
 
 

@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
-from farwatch.backends.table import Key, Write
+from farwatch.backends.table import Write
 from farwatch.events import outbox
 from farwatch.mail.settings import mail_configured
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection
 from farwatch.workspaces.record import is_deleted, workspace_event
 
 EDITED = "status_page.edited"
@@ -72,10 +71,6 @@ class PageRef(NamedTuple):
     workspace: str
     id: str
 
-    @property
-    def key(self) -> Key:
-        return Key(f"status-pages#{self.workspace}", self.id)
-
 
 class Edit(Struct, omit_defaults=True):
     """The data of an `EDITED` event: what is left to do once a change has committed."""
@@ -88,29 +83,22 @@ class Edit(Struct, omit_defaults=True):
     """The id of a page whose incidents and subscribers must follow it."""
 
 
-def slug_key(slug: str) -> Key:
-    """Holds the `PageRef` of the page that has it."""
-    return Key("status-slugs", slug)
-
-
-def logo_key(page: str) -> Key:
-    return Key(f"status-page#{page}", "logo")
-
-
-def workspace_pages(backend: Backend, workspace: str) -> list[Stored[Page]]:
-    return [records.decode(item, Page) for item in backend.table.query(PageRef(workspace, "").key.partition)]
+STATUS_PAGES = Collection("status-pages#{workspace}", "{page}", Page, "A status page")
+PAGE_COUNT = Collection("status-page-count#{workspace}", "count", int, "Makes new status pages take turns")
+SLUGS = Collection("status-slugs", "{slug}", PageRef, "The status page that has a slug")
+LOGOS = Collection("status-page#{page}", "logo", msgspec.Raw, "A status page's logo, as a PNG")
 
 
 def public_page(backend: Backend, ref: PageRef) -> Page | None:
     """None unless it is published, and its workspace is alive."""
-    stored = records.load(backend.table, ref.key, Page)
+    stored = STATUS_PAGES.get(backend, *ref)
     if not stored or not stored.value.published or is_deleted(backend, ref.workspace):
         return None
     return stored.value
 
 
 def page_at(backend: Backend, slug: str) -> Page | None:
-    claim = records.load(backend.table, slug_key(slug), PageRef)
+    claim = SLUGS.get(backend, slug)
     page = public_page(backend, claim.value) if claim else None
     return page if page and page.slug == slug else None
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 from farwatch.alerts import manage, manual_send
 from farwatch.alerts.attempts import LOG_RETENTION_MS, Attempt, list_attempts
+from farwatch.alerts.audience import unheard_notices_warning
 from farwatch.alerts.outlets import load_outlet, load_outlets
 from farwatch.alerts.pacing import Outlet
-from farwatch.alerts.store import list_channels, notices_warning, open_channel
 from farwatch.channels.model import CHANNEL_TYPES, ChannelBase
+from farwatch.channels.store import CHANNELS, open_channel
 from farwatch.events.types import EVENT_TYPES
 from farwatch.fields.secrecy import fields_of
 from farwatch.fields.times import DAY_MS
@@ -53,9 +54,14 @@ def channels_page(request: Request) -> Reply:
     outlets = load_outlets(backend, workspace)
     found = [
         (open_channel(backend, channel), channel.id, outlets.get(channel.id, Outlet()))
-        for _, channel, _ in list_channels(backend, workspace)
+        for _, channel, _ in CHANNELS.scan(backend, workspace)
     ]
-    return render(request, "channels/list.html", channels=found, unheard=notices_warning(backend, workspace))
+    return render(
+        request,
+        "channels/list.html",
+        channels=found,
+        unheard=unheard_notices_warning(channel.route for channel in CHANNELS.values(backend, workspace)),
+    )
 
 
 @page("GET", "/channels/new", Permission.CHANNELS)

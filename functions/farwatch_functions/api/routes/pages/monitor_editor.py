@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from farwatch.alerts.store import list_channels
+from farwatch.channels.store import CHANNELS
 from farwatch.checks.model import MonitorBase
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.base import Model
@@ -132,7 +132,7 @@ def _editor(
 def _form(request: Request, kind: str) -> Form[MonitorBase]:
     backend, actor, model = request.backend, request.actor, MONITOR_TYPES.model(kind)
     required = [name for name, field in model.model_fields.items() if field.is_required()]
-    channels = [stored.value.name for stored in list_channels(backend, actor.workspace)]
+    channels = [stored.value.name for stored in CHANNELS.scan(backend, actor.workspace)]
     hint = "Where alerts go. With none ticked: every channel." if channels else "There are no channels yet."
     return Form(
         model,

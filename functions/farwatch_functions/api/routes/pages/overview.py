@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec.structs import asdict
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from farwatch.alerts.store import notices_warning
+from farwatch.alerts.audience import unheard_notices_warning
+from farwatch.channels.store import CHANNELS
 from farwatch.fields.base import Model
 from farwatch.fields.problems import validate
 from farwatch.history.overview import overview as history_of
@@ -67,7 +68,11 @@ def overview_page(request: Request, query: Filters) -> Reply:
     found = gather(
         request,
         rows=lambda: _with_history(request, rows[start : start + PAGE_ROWS]),
-        unheard=lambda: notices_warning(backend, actor.workspace) if lines else None,
+        unheard=lambda: (
+            unheard_notices_warning(channel.route for channel in CHANNELS.values(backend, actor.workspace))
+            if lines
+            else None
+        ),
         locations=lambda: list_locations(backend, actor, outlook.directory),
         incidents=lambda: (
             reading.find_incidents(backend, actor, state="open", limit=_SHOWN_INCIDENTS) if down else []

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import msgspec
 
 from farwatch.alerts import manage
-from farwatch.alerts.inbox import wake
-from farwatch.alerts.store import Channel, channel_key, channel_write, count_key, list_channels, open_channel
 from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
 from farwatch.channels.model import MAX_CHANNELS, ChannelBase
+from farwatch.channels.store import CHANNEL_COUNT, CHANNELS, Channel, channel_write, open_channel
+from farwatch.channels.wake import wake
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.secrecy import field_changes
 from farwatch.store import records
@@ -24,11 +24,11 @@ spec_of = open_channel
 
 
 def folder(workspace: str) -> Key:
-    return channel_key(workspace, "")
+    return CHANNELS.key(workspace, "")
 
 
 def room(backend: Backend, workspace: str) -> int:
-    return MAX_CHANNELS - len(list_channels(backend, workspace))
+    return MAX_CHANNELS - len(list(CHANNELS.scan(backend, workspace)))
 
 
 def objections(_backend: Backend, workspace: str, specs: Sequence[ChannelBase]) -> list[list[FieldProblem]]:
@@ -56,7 +56,7 @@ def remove(backend: Backend, actor: Actor, found: Sequence[Stored[Channel]]) -> 
 
 
 def _place(backend: Backend, workspace: str) -> Put:
-    counted = records.version_of(backend.table.get(count_key(workspace)))
+    counted = records.version_of(backend.table.get(CHANNEL_COUNT.key(workspace)))
     if (free := room(backend, workspace)) < 1:
         raise OverLimit(f"a workspace can have at most {MAX_CHANNELS} channels")
-    return records.put(count_key(workspace), MAX_CHANNELS - free + 1, counted)
+    return records.put(CHANNEL_COUNT.key(workspace), MAX_CHANNELS - free + 1, counted)

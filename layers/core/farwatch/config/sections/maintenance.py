@@ -7,7 +7,7 @@ from farwatch.backends.table import Key
 from farwatch.fields.problems import FieldProblem, validate
 from farwatch.maintenance.manage import remove_window, save_window, with_current_names
 from farwatch.maintenance.model import MaintenanceWindow
-from farwatch.maintenance.windows import MAX_WINDOWS, Window, list_windows, window_key
+from farwatch.maintenance.windows import MAX_WINDOWS, WINDOWS, Window
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 
@@ -16,7 +16,7 @@ PERMISSION = Permission.MAINTENANCE
 
 
 def folder(workspace: str) -> Key:
-    return window_key(workspace, "")
+    return WINDOWS.key(workspace, "")
 
 
 def spec_of(backend: Backend, window: Window) -> MaintenanceWindow:
@@ -24,7 +24,7 @@ def spec_of(backend: Backend, window: Window) -> MaintenanceWindow:
 
 
 def room(backend: Backend, workspace: str) -> int:
-    return MAX_WINDOWS - len(list_windows(backend, workspace))
+    return MAX_WINDOWS - len(list(WINDOWS.scan(backend, workspace)))
 
 
 def objections(

@@ -10,6 +10,7 @@ from farwatch.locations.directory import load_directory
 from farwatch.monitors import admission, store
 from farwatch.monitors.record import Monitor, MonitorRef
 from farwatch.monitors.store import Change, save_monitors
+from farwatch.monitors.usage import load_usage
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.plans import plan_of
@@ -24,7 +25,7 @@ def folder(workspace: str) -> Key:
 
 
 def room(backend: Backend, workspace: str) -> int:
-    return admission.load_usage(backend, workspace).value.room(plan_of(backend, workspace))
+    return load_usage(backend, workspace).value.room(plan_of(backend, workspace))
 
 
 def objections(backend: Backend, workspace: str, specs: Sequence[MonitorBase]) -> list[list[FieldProblem]]:

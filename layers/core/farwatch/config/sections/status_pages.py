@@ -8,7 +8,7 @@ from farwatch.backends.table import Key
 from farwatch.fields.problems import FieldProblem
 from farwatch.status_pages import pages
 from farwatch.status_pages.model import StatusPage
-from farwatch.status_pages.store import Page, PageRef, slug_key, workspace_pages
+from farwatch.status_pages.store import SLUGS, STATUS_PAGES, Page, PageRef
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
@@ -21,17 +21,17 @@ _SLUG_TAKEN = FieldProblem(("slug",), "another status page has this slug")
 
 
 def folder(workspace: str) -> Key:
-    return PageRef(workspace, "").key
+    return STATUS_PAGES.key(workspace, "")
 
 
 def room(backend: Backend, workspace: str) -> int:
-    return pages.MAX_PAGES - len(workspace_pages(backend, workspace))
+    return pages.MAX_PAGES - len(list(STATUS_PAGES.scan(backend, workspace)))
 
 
 def objections(backend: Backend, workspace: str, specs: Sequence[StatusPage]) -> list[list[FieldProblem]]:
     """A slug that the workspace itself has is no objection: that page is the one that the entry changes."""
     holders = Counter(spec.slug for spec in specs)
-    for key, item in backend.table.get_many(map(slug_key, holders)).items():
+    for key, item in backend.table.get_many(map(SLUGS.key, holders)).items():
         holders[key.sort] += records.decode(item, PageRef).value.workspace != workspace
     return [[_SLUG_TAKEN] if holders[spec.slug] > 1 else [] for spec in specs]
 

@@ -5,12 +5,11 @@ from secrets import token_hex
 
 from msgspec import Struct
 
-from farwatch.alerts.audience import Route, Rules, route_of, rules_of, unheard_notices_warning
 from farwatch.backends import Backend
-from farwatch.backends.table import Key, Put
+from farwatch.backends.table import Put
 from farwatch.channels.model import CHANNEL_TYPES, ChannelBase
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.channels.rules import Route, Rules, route_of, rules_of
+from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.store.vault import vault
 
 
@@ -46,23 +45,8 @@ class Channel(Struct, omit_defaults=True):
         return route_of(self.name, self.type, self.rules)
 
 
-def channel_key(workspace: str, name: str) -> Key:
-    return Key(f"channels#{workspace}", name)
-
-
-def count_key(workspace: str) -> Key:
-    """Written with each new channel, so that two cannot both take the last place."""
-    return Key(f"channel-count#{workspace}", "count")
-
-
-def list_channels(backend: Backend, workspace: str) -> list[Stored[Channel]]:
-    return [
-        records.decode(item, Channel) for item in backend.table.query(channel_key(workspace, "").partition)
-    ]
-
-
-def notices_warning(backend: Backend, workspace: str) -> str | None:
-    return unheard_notices_warning(stored.value.route for stored in list_channels(backend, workspace))
+CHANNELS = Collection("channels#{workspace}", "{name}", Channel, "A channel", sealed={"sealed": "channels"})
+CHANNEL_COUNT = Collection("channel-count#{workspace}", "count", int, "Makes new channels take turns")
 
 
 def open_channel(backend: Backend, channel: Channel) -> ChannelBase:
@@ -75,4 +59,4 @@ def channel_write(
     sealed = vault(backend, "channels").seal(CHANNEL_TYPES.encode(spec), workspace)
     channel_id = before.value.id if before else token_hex(8)
     channel = Channel(channel_id, workspace, spec.name, spec.type, sealed, rules_of(spec), source)
-    return records.put(channel_key(workspace, spec.name), channel, records.version_of(before))
+    return CHANNELS.put(channel, workspace, spec.name, expect=version_of(before))

@@ -1,0 +1,52 @@
+"""The part of a channel that decides what it hears, and how often."""
+
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from farwatch.channels.model import ChannelBase
+from farwatch.events.types import DOWN, UNOBSERVED
+
+
+class Rules(Struct, omit_defaults=True, frozen=True):
+    """The part of a channel that is not sealed."""
+
+    tags: tuple[str, ...] = ()
+    events: tuple[str, ...] = ("*",)
+    remind_every_ms: int = 0
+    escalate_after_ms: int = 0
+    group_wait_ms: int = 0
+    hourly_limit: int = 0
+
+    def wants(self, kind: str) -> bool:
+        return any(fnmatchcase(kind, pattern) for pattern in self.events)
+
+
+class Route(NamedTuple):
+    name: str
+    rules: Rules
+    pages: bool = False
+    """Whatever it hears stays open there until it is resolved, even an expiry warning."""
+
+    def wants(self, kind: str) -> bool:
+        """A monitor that no one can observe may be down, so a pager that takes outages takes that too."""
+        return self.rules.wants(kind) or (self.pages and kind == UNOBSERVED and self.rules.wants(DOWN))
+
+
+def rules_of(spec: ChannelBase) -> Rules:
+    def milliseconds(field: str) -> int:
+        return round((getattr(spec, field, None) or 0) * 1000)
+
+    return Rules(
+        spec.tags,
+        spec.events,
+        milliseconds("remind_every"),
+        milliseconds("escalate_after"),
+        milliseconds("group_wait"),
+        getattr(spec, "hourly_limit", None) or 0,
+    )
+
+
+def route_of(name: str, kind: str, rules: Rules) -> Route:
+    return Route(name, rules, pages=kind == "pagerduty")
