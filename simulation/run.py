@@ -6,7 +6,7 @@ from pathlib import Path
 
 from farwatch.backends import Backend
 from farwatch.fields.times import DAY_MS, MINUTE_MS
-from farwatch.history.tail import stored_items
+from farwatch.history.tail import TAIL
 from farwatch.intake.accept import PAYLOADS
 from farwatch.intake.parked import parked
 from farwatch.monitors.record import list_monitors
@@ -162,7 +162,7 @@ class _Run:
         self._check_report(account.probed)
         for story in self.account.stories.values():
             self.account.report(alerts.misannounced(self.account, story))
-        if next(stored_items(self.backend, 0), None):
+        if next(TAIL.items(self.backend, 0), None):
             self.account.violate(None, "compaction left results in the tail")
         for key in parked(self.backend):
             if self.backend.blobs.get(key) != POISON:

@@ -82,7 +82,7 @@ SOURCES = {
     ),
     "On-demand tests in a workspace": "jobs.admission:TESTS jobs.admission:MAX_RUNNING",
     "Test messages and resends in a workspace": "alerts.manual_send:_RATE",
-    "Invitations from a workspace": "workspaces.invitations:INVITATIONS",
+    "Invitations from a workspace": "workspaces.invitations:RATE",
     "New workspaces of a person": "workspaces.lifecycle:CREATIONS",
     "Sign-ins from an address": "workspaces.passwords:FROM_ADDRESS",
     "Wrong passwords for an account from an address": "workspaces.passwords:FROM_ADDRESS_FOR_ACCOUNT",

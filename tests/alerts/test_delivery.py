@@ -16,8 +16,7 @@ from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS
 from farwatch.channels.wake import Wake
 from farwatch.events import outbox
-from farwatch.store import records
-from farwatch.workspaces.record import Workspace, workspace_key
+from farwatch.workspaces.record import WORKSPACES, Workspace
 from farwatch_functions import notify
 from tests.support.alerts import numbered
 from tests.support.servers import Reply, Site, closed_port, wait_for
@@ -172,7 +171,7 @@ def test_nothing_reaches_the_channels_of_a_deleted_workspace(alerting, receiver,
     alerting.channel("ops", "slack")
     alerting.down()
     alerting.run(1)
-    backend.table.write(records.put(workspace_key("default"), Workspace("default", "Default", deleted_ms=1)))
+    backend.table.write(WORKSPACES.put(Workspace("default", "Default", deleted_ms=1), "default"))
     alerting.down("blog")
     alerting.run(70)
     assert (receiver.requests, inbox.oldest_of_each(backend)) == ([], [])

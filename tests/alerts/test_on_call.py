@@ -1,11 +1,10 @@
 import pytest
 
 from farwatch.alerts.upkeep import purge_monitor, purge_workspace
-from farwatch.backends.table import Delete
 from farwatch.events.outbox import BUCKETS
 from farwatch.fields.times import format_time
 from farwatch.monitors.dispatch import check_now
-from farwatch.workspaces.people import member_key
+from farwatch.workspaces.people import MEMBERS
 from tests.support.alerts import numbered
 from tests.support.api import client
 
@@ -102,7 +101,7 @@ def test_notes_keep_their_order_and_outlive_their_author(alerting, shop, backend
     incident = start_outage(alerting, shop)
     author, colleague, owner = client(backend, "member"), client(backend, "member"), client(backend)
     first, _ = (author.post(f"{incident}/notes", json={"text": text}).json() for text in ("looking", "fixed"))
-    backend.table.write(Delete(member_key("default", author.person.id)))
+    backend.table.write(MEMBERS.delete("default", author.person.id))
     notes = colleague.get(f"{incident}/notes").json()["items"]
     assert [(note["text"], note["author"]) for note in notes] == [
         ("looking", author.actor.name),

@@ -17,9 +17,8 @@ from farwatch.history.statistics import latency_series, monitor_stats
 from farwatch.monitors import shards
 from farwatch.monitors.record import list_monitors, load_monitors
 from farwatch.monitors.store import Change, save_monitors
-from farwatch.store import records
 from farwatch.workspaces.access import Actor
-from farwatch.workspaces.plans import Plan, plan_key
+from farwatch.workspaces.plans import PLANS, Plan
 from tests.history.test_exactness import in_parquet, on_sqlite
 from tests.support.history import Tapped, compacted, hand_in, make_monitors, put_incident, read_tail, result
 
@@ -46,7 +45,7 @@ def test_raw_results_and_hourly_rollups_expire_and_days_stay(
     backend, clock, tmp_path, monkeypatch, plan_days, cap, hourly
 ):
     monkeypatch.setenv(CAP_VARIABLE, cap)
-    backend.table.write(records.put(plan_key("default"), Plan("default", retention_days=plan_days)))
+    backend.table.write(PLANS.put(Plan("default", retention_days=plan_days), "default"))
     [monitor] = make_monitors(backend, "shop")
     a_check_every(backend, clock, [monitor], days=5, times=12)
     assert len(check_log(backend, monitor, Wanted(), 100).checks) == 2

@@ -34,7 +34,7 @@ from farwatch.store import records
 from farwatch.workspaces import forms, plan_changes
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM
-from farwatch.workspaces.plans import plan_key
+from farwatch.workspaces.plans import PLANS
 from farwatch_cli.local.invoke import Context, invoke, scheduled_event
 from farwatch_functions import runtime, watchdog
 from farwatch_functions.api.routing import OPERATOR, SIGNED_IN, all_routes
@@ -281,7 +281,7 @@ def plans_pause_and_resume_monitors_at_once_and_by_the_sweeper(shop):
         deployment.run(1)
         assert deployment.monitor("shop").active == (most is None)
     for most in (0, None):
-        backend.table.write(records.put(plan_key(plan.name), replace(plan, monitors=most)))
+        backend.table.write(PLANS.put(replace(plan, monitors=most), plan.name))
         skip(deployment, HOUR_MS)
         assert deployment.monitor("shop").active == (most is None)
 

@@ -16,10 +16,9 @@ from functools import cache
 import httpx
 from argon2 import PasswordHasher
 
-from farwatch.store import records
 from farwatch.workspaces import people, sessions, tokens
 from farwatch.workspaces.access import ROLES, Actor
-from farwatch.workspaces.record import DEFAULT, Workspace, load_workspace, workspace_key
+from farwatch.workspaces.record import DEFAULT, WORKSPACES, Workspace, load_workspace
 from farwatch_cli.local.gateway import http_event, reply_body
 from farwatch_cli.local.invoke import invoke
 from farwatch_functions.api.authentication import CSRF_HEADER, SESSION_COOKIE
@@ -67,7 +66,7 @@ def client(backend, role="owner", workspace=DEFAULT, *, session=False, scopes=No
     person = people.Person(person_id, email, role.title(), _cheap_hash(), now_ms, operator=is_operator)
     writes = [*people.account_writes(person), *people.joining_writes(workspace, person, role, now_ms)]
     if not load_workspace(backend, workspace):
-        writes.append(records.put(workspace_key(workspace), Workspace(workspace, workspace.title(), now_ms)))
+        writes.append(WORKSPACES.put(Workspace(workspace, workspace.title(), now_ms), workspace))
     backend.table.write(*writes)
     actor = Actor(workspace, email, ROLES[role], person_id)
     if session:

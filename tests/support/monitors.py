@@ -2,8 +2,7 @@
 
 import pytest
 
-from farwatch.store import records
-from farwatch.workspaces.plans import Plan, plan_key
+from farwatch.workspaces.plans import PLANS, Plan
 from farwatch_cli import remote
 from farwatch_cli.main import main
 from tests.support.api import URL, Gateway
@@ -32,7 +31,7 @@ def audited(api, prefix="monitor."):
 
 def limit(backend, **limits):
     """Sets the default plan, and sends no event."""
-    backend.table.write(records.put(plan_key("default"), Plan("default", **limits)))
+    backend.table.write(PLANS.put(Plan("default", **limits), "default"))
 
 
 def command_line(api, monkeypatch, capsys):

@@ -1,5 +1,4 @@
-from farwatch.backends.table import Delete
-from farwatch.workspaces.tokens import token_key
+from farwatch.workspaces.tokens import TOKENS
 from tests.support.api import anonymous, client
 
 
@@ -23,6 +22,6 @@ def test_they_stop_even_if_the_revocation_is_cut_short(deployment, backend):
     root = client(backend)
     parent, parent_id = make(root)
     child, _ = make(parent)
-    backend.table.write(Delete(token_key("default", parent_id)))
+    backend.table.write(TOKENS.delete("default", parent_id))
     assert child.get("/api/v1/tokens").status_code == 401
     assert len(root.get("/api/v1/tokens").json()["items"]) == 1

@@ -12,7 +12,7 @@ from farwatch.fields.problems import validate
 from farwatch.fields.times import format_time
 from farwatch.workspaces import accounts, forms, plan_changes
 from farwatch.workspaces.links import Link
-from farwatch.workspaces.plans import list_plans
+from farwatch.workspaces.plans import PLANS
 from farwatch.workspaces.record import list_workspaces
 from farwatch_cli.operator_backend import Opened, add_deployment_options, open_deployment
 from farwatch_cli.terminal import aligned
@@ -98,7 +98,7 @@ def _workspaces(opened: Opened, _: argparse.Namespace) -> Done:
 
 
 def _plans(opened: Opened, _: argparse.Namespace) -> Done:
-    plans = [show_plan(plan) for plan in list_plans(opened.backend)]
+    plans = [show_plan(plan) for plan in PLANS.values(opened.backend)]
     return {"items": plans}, _plan_table(plans) if plans else "There are no plans, so nothing is limited."
 
 

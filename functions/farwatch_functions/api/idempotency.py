@@ -12,10 +12,11 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
-from farwatch.backends.table import ABSENT, Delete, Key
+from farwatch.backends.table import ABSENT
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.times import DAY_MS, MINUTE_MS
-from farwatch.store import records
+from farwatch.store.collection import Collection
+from farwatch.store.lease import Lease
 from farwatch.workspaces.errors import Clash
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
@@ -52,10 +53,17 @@ class Seal:
         return hashlib.blake2b(content, key=self._hash_key, digest_size=16).digest()
 
 
-class Attempt(Struct, omit_defaults=True):
+class Submission(Struct, omit_defaults=True):
     fingerprint: bytes
     done: bool = False
     sealed_reply: bytes = b""
+    until_ms: int = 0
+    """Its lease, while it is running."""
+
+
+_REQUESTS = Collection(
+    "idempotency#{workspace}", "{id}", Submission, "The reply to a request with an idempotency key"
+)
 
 
 class _Kept(Struct, array_like=True):
@@ -70,16 +78,23 @@ class _Kept(Struct, array_like=True):
 class Once:
     """The record of one request. A reply may hold a token and a request a password, so both are sealed."""
 
-    def __init__(self, backend: Backend, key: Key, seal: Seal, asked: bytes = b"") -> None:
-        self._backend, self._key, self._seal = backend, key, seal
+    def __init__(
+        self,
+        backend: Backend,
+        kept_in: Collection[Submission],
+        parts: tuple[str, ...],
+        seal: Seal,
+        asked: bytes = b"",
+    ) -> None:
+        self._backend, self._records, self._parts, self._seal = backend, kept_in, parts, seal
         self._fingerprint = seal.fingerprint(asked)
 
     def run(self, run: Callable[[], Reply]) -> Reply:
         """Raises `StillRunning`. A request that fails leaves no record, so it can be sent again."""
-        table, now_ms = self._backend.table, self._backend.clock.now_ms()
-        claim = records.put(self._key, Attempt(self._fingerprint), ABSENT, now_ms + _CLAIM_MS)
+        # Never taken over, even after the clock is set back: to wait is better than to act twice.
+        lease = Lease(self._records, _CLAIM_MS, expires=True)
         try:
-            table.write(claim)
+            hold = lease.take(self._backend, Submission(self._fingerprint), *self._parts, expect=ABSENT)
         except Conflict:
             if first := self.first_reply():
                 return first
@@ -90,12 +105,11 @@ class Once:
             succeeded = (reply.status or 200) < 400
             return reply
         finally:
-            # An error here would only invite a repeat. The claim then expires by itself.
-            with suppress(BackendError, Conflict):
-                if succeeded:
+            if succeeded:
+                with suppress(BackendError, Conflict):  # An error here would make the caller send it again.
                     self.keep(reply, DAY_MS)
-                else:
-                    table.write(Delete(self._key, claim.version))
+            else:
+                hold.give_up()
 
     def keep(self, reply: Reply, for_ms: int) -> bool:
         """False if the reply is too large, and only the fact of its success was kept."""
@@ -107,13 +121,15 @@ class Once:
         sealed = self._seal.close(packed) if len(packed) <= _MAX_KEPT_BYTES else b""
         expires_ms = self._backend.clock.now_ms() + for_ms
         self._backend.table.write(
-            records.put(self._key, Attempt(self._fingerprint, True, sealed), expires_ms=expires_ms)
+            self._records.put(
+                Submission(self._fingerprint, True, sealed), *self._parts, expires_ms=expires_ms
+            )
         )
         return bool(sealed)
 
     def first_reply(self) -> Reply | None:
         """Raises `StillRunning`."""
-        if not (first := records.load(self._backend.table, self._key, Attempt)):
+        if not (first := self._records.get(self._backend, *self._parts)):
             return None
         if first.value.fingerprint != self._fingerprint:
             raise InvalidFields([FieldProblem((HEADER,), "was already used for a different request")])
@@ -135,4 +151,4 @@ def by_header(request: Request, run: Callable[[], Reply]) -> Reply:
         raise InvalidFields([FieldProblem((HEADER,), f"must have at most {MAX_KEY_CHARACTERS} characters")])
     seal = Seal(request.bearer or request.signed_in.secret, name)
     asked = f"{request.method} {request.path}?{request.query_string}\n".encode() + request.content
-    return Once(request.backend, Key(f"idempotency#{request.actor.workspace}", seal.id), seal, asked).run(run)
+    return Once(request.backend, _REQUESTS, (request.actor.workspace, seal.id), seal, asked).run(run)

@@ -15,14 +15,14 @@ from functools import partial
 from typing import TypeVar
 
 from farwatch.backends.errors import BackendError
-from farwatch.backends.table import Key
 from farwatch.fields.times import MINUTE_MS
-from farwatch.store import records
+from farwatch.store.collection import Collection
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import bearer, sessions
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import Forbidden, NotFound, Unauthenticated
 from farwatch_functions.api.authentication import CSRF_FIELD, SESSION_COOKIE, admit, refuse_other_sites
-from farwatch_functions.api.idempotency import Once, Seal, StillRunning
+from farwatch_functions.api.idempotency import Once, Seal, StillRunning, Submission
 from farwatch_functions.api.reply import Reply, redirect
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import PUBLIC, Access
@@ -39,6 +39,7 @@ _WAIT_S = 25
 """For the first of two submissions to end. API Gateway allows 30."""
 _POLL_S = 0.1
 _SHOWN = re.compile(rf"(?:^|&)shown=({bearer.SECRET_PATTERN})$")
+_FORMS = Collection("form#{id}", "reply", Submission, "The reply to a form")
 
 
 def submit(request: Request, access: Access, run: Callable[[], Reply]) -> Reply:
@@ -55,16 +56,16 @@ def submit(request: Request, access: Access, run: Callable[[], Reply]) -> Reply:
         admit(request, access, request.field(WORKSPACE_FIELD))
     except (Unauthenticated, Forbidden, NotFound):
         # The first submission may have ended this access, as signing out or deleting a workspace does.
-        if first := _patiently(once.first_reply):
+        if first := _wait_for_first(once.first_reply):
             return first
         raise
 
     def carry_out() -> Reply:
         if isinstance(access, Permission) and hasattr(request, "signed_in"):
-            records.retry_conflicts(partial(_follow_form, request))
+            retry_conflicts(partial(_follow_form, request))
         return _as_redirect(request, run())
 
-    return _patiently(partial(once.run, carry_out))
+    return _wait_for_first(partial(once.run, carry_out))
 
 
 def take_shown(request: Request) -> str | None:
@@ -107,10 +108,10 @@ def _page_record(request: Request, shown: str) -> Once:
 
 
 def _record(request: Request, seal: Seal) -> Once:
-    return Once(request.backend, Key(f"form#{seal.id}", "reply"), seal)
+    return Once(request.backend, _FORMS, (seal.id,), seal)
 
 
-def _patiently(attempt: Callable[[], T]) -> T:
+def _wait_for_first(attempt: Callable[[], T]) -> T:
     """After a double click the browser shows only the second reply, so that must wait for the first."""
     deadline = time.monotonic() + _WAIT_S
     while time.monotonic() < deadline:

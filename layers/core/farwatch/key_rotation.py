@@ -185,10 +185,10 @@ def _reseal_channels(backend: Backend, workspace: str) -> int:
 
 
 def _reseal_signing_secret(backend: Backend) -> int:
-    stored = records.load(backend.table, SIGNING_SECRET, bytes)
+    stored = SIGNING_SECRET.get(backend)
     if not stored or (sealed := _reseal(backend, "channels", stored.value, PLATFORM)) == stored.value:
         return 0
-    backend.table.write(records.put(SIGNING_SECRET, sealed, stored.version))
+    backend.table.write(SIGNING_SECRET.replace(stored, sealed))
     return 1
 
 
@@ -203,6 +203,6 @@ def _under_old_keys(backend: Backend) -> Iterator[str]:
         for _, channel, _ in CHANNELS.scan(backend, workspace.id):
             if not channels.is_current(channel.sealed):
                 yield f"the channel {workspace.id}/{channel.id}"
-    secret = records.load(backend.table, SIGNING_SECRET, bytes)
+    secret = SIGNING_SECRET.get(backend)
     if secret and not channels.is_current(secret.value):
         yield "the Stripe signing secret"

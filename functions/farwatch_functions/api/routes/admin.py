@@ -11,7 +11,7 @@ from farwatch.fields.times import format_time
 from farwatch.workspaces import accounts, billing, forms, lifecycle, plan_changes
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.links import Link
-from farwatch.workspaces.plans import Plan, list_plans, plan_name
+from farwatch.workspaces.plans import PLANS, Plan, plan_name
 from farwatch.workspaces.record import Workspace, list_workspaces, trial_end_ms
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
 from farwatch_functions.api.reply import Out
@@ -102,7 +102,7 @@ def assign_plan(request: Request, workspace: str, body: forms.Assignment) -> Ten
 @route("GET", "/api/v1/admin/plans", OPERATOR)
 def get_plans(request: Request, query: PageQuery) -> Page[PlanOut]:
     """List plans."""
-    return paginate_all(list_plans(request.backend), query, lambda plan: plan.name, show_plan)
+    return paginate_all(PLANS.values(request.backend), query, lambda plan: plan.name, show_plan)
 
 
 @route("PUT", "/api/v1/admin/plans/{plan}", OPERATOR)

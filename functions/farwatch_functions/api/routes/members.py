@@ -5,10 +5,9 @@ from typing import Self
 from farwatch.alerts.settings import alert_settings
 from farwatch.fields.base import Model
 from farwatch.fields.times import format_time
-from farwatch.store import records
 from farwatch.workspaces import forms, invitations, members
 from farwatch.workspaces.access import Actor, Permission, Role
-from farwatch.workspaces.people import Member, Person, list_members, person_key
+from farwatch.workspaces.people import MEMBERS, PEOPLE, Member
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
 from farwatch_functions.api.reply import Out, Reply
 from farwatch_functions.api.request import Request
@@ -54,8 +53,8 @@ def send_invitation(request: Request, actor: Actor, form: forms.Invite) -> SentI
 
 
 def _named(request: Request, found: list[Member]) -> list[MemberOut]:
-    items = request.backend.table.get_many(person_key(member.person) for member in found).values()
-    names = {person.id: person.name for person in records.values(items, Person)}
+    people = PEOPLE.get_many(request.backend, [(member.person,) for member in found]).values()
+    names = {person.id: person.name for _, person, _ in people}
     return [
         MemberOut(
             id=member.person,
@@ -71,7 +70,7 @@ def _named(request: Request, found: list[Member]) -> list[MemberOut]:
 @route("GET", "/api/v1/members", Permission.READ)
 def get_members(request: Request, query: PageQuery) -> Page[MemberOut]:
     """List members, by email address."""
-    everyone = list_members(request.backend, request.actor.workspace)
+    everyone = MEMBERS.scan(request.backend, request.actor.workspace)
     page = paginate_all(everyone, query, lambda stored: stored.value.email, lambda stored: stored.value)
     return Page(items=_named(request, page.items), next_cursor=page.next_cursor)
 

@@ -1,19 +1,21 @@
-"""When Farwatch itself was not listening. A heartbeat has no checks whose absence would show that."""
+"""When Farwatch itself was not listening.
+
+For other monitors, missing checks show that. A heartbeat has no checks, so it needs this record.
+"""
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key, Put
+from farwatch.backends.table import Put
 from farwatch.fields.spans import Span, union
 from farwatch.history.periods import Period
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
-_ABSENCES = "absences#v1"
+_ABSENCES = Collection("absences#v1", "{end_ms:015}", Period, "A time in which Farwatch was not listening")
 
 
 def absence_write(start_ms: int, end_ms: int) -> Put:
-    return records.put(Key(_ABSENCES, f"{end_ms:015}"), Period(start_ms, end_ms))
+    return _ABSENCES.put(Period(start_ms, end_ms), end_ms)
 
 
 def load_absences(backend: Backend, period: Period) -> list[Span]:
     """Those that end after the period starts."""
-    items = backend.table.query(_ABSENCES, after=f"{period.start_ms:015}")
-    return union(records.values(items, Period))
+    return union(_ABSENCES.values(backend, after=f"{period.start_ms:015}"))

@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.table import Key
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.packs import PACKS, Pack
 from farwatch.history.periods import Period
-from farwatch.store import records
+from farwatch.store.collection import Collection, version_of
 
 RETIRED_FOR_MS = 9 * MINUTE_MS
 """A superseded pack stays this long, for readers and backups that began with an earlier catalog."""
@@ -56,22 +55,18 @@ def widen(ranges: dict[int, KeyRange], at_ms: int, keys: Iterable[str]) -> None:
     ranges[at_ms] = (min(every), max(every))
 
 
-def catalog_key(shard: int) -> Key:
-    return Key(f"history#{shard}", "catalog")
+CATALOGS = Collection("history#{shard}", "catalog", Catalog, "Which packs hold the history of a shard")
 
 
 def load_catalogs(backend: Backend, shards: Iterable[int]) -> dict[int, Catalog]:
-    keys = {shard: catalog_key(shard) for shard in shards}
-    found = backend.table.get_many(keys.values())
-    return {
-        shard: records.decode(found[key], Catalog).value if key in found else Catalog()
-        for shard, key in keys.items()
-    }
+    wanted = [(shard,) for shard in shards]
+    found = CATALOGS.get_many(backend, wanted)
+    return {parts[0]: found[parts].value if parts in found else Catalog() for parts in wanted}
 
 
 @dataclass
 class Editor:
-    """The compactor's hold on one shard. After an exception it is ahead of what is stored: drop it."""
+    """The compactor's copy of a shard's catalog. After an exception it may not match what is stored."""
 
     backend: Backend
     shard: int
@@ -81,9 +76,9 @@ class Editor:
 
     @classmethod
     def open(cls, backend: Backend, shard: int) -> "Editor":
-        stored = records.load(backend.table, catalog_key(shard), Catalog)
+        stored = CATALOGS.get(backend, shard)
         catalog = stored.value if stored else Catalog()
-        return cls(backend, shard, catalog, records.version_of(stored), set(catalog.packs()))
+        return cls(backend, shard, catalog, version_of(stored), set(catalog.packs()))
 
     def commit(self) -> None:
         """Also retires the packs that the catalog no longer names, and deletes those retired long enough."""
@@ -92,7 +87,7 @@ class Editor:
         current = set(catalog.packs())
         catalog.retired = [entry for entry in catalog.retired if now_ms - entry[1] < RETIRED_FOR_MS]
         catalog.retired += [(pack.name, now_ms) for pack in self._committed - current]
-        write = records.put(catalog_key(self.shard), catalog, self._version)
+        write = CATALOGS.put(catalog, self.shard, expect=self._version)
         self.backend.table.write(write)
         self._version, self._committed = write.version, current
 

@@ -9,7 +9,7 @@ from farwatch.backends import Backend
 from farwatch.history.catalog import Editor
 from farwatch.history.days import close_days
 from farwatch.history.fold import fold, scheduled_in
-from farwatch.history.leases import leased, load_leases
+from farwatch.history.leases import COMPACTIONS, leased
 from farwatch.history.parquet import export_hours
 from farwatch.history.purge import finish_purges, load_purges, scrub_packs
 from farwatch.history.retention import expire_raw, tidy_daily
@@ -29,20 +29,20 @@ class Compacted:
 def compact(backend: Backend, *, has_time: Callable[[], bool] = lambda: True) -> Compacted:
     """Safe to repeat, overlap or cut short."""
     done = Compacted()
-    leases = load_leases(backend)
+    caught_up_ms = {found.shard: found.caught_up_ms for found in COMPACTIONS.values(backend)}
     shards = sorted(
         (stored.value for stored in load_shards(backend).values()),
-        key=lambda shard: leases[shard.number].caught_up_ms if shard.number in leases else 0,
+        key=lambda shard: caught_up_ms.get(shard.number, 0),
     )
     caught_up: dict[int, dict[str, Silence]] = {}
     for shard in shards:
-        with _apart(done, f"compacting shard {shard.number}"):
+        with _isolated(done, f"compacting shard {shard.number}"):
             if has_time() and (found := _catch_up(backend, shard, has_time, done)) is not None:
                 caught_up[shard.number] = found
-    with _apart(done, "announcing unobserved monitors"):
+    with _isolated(done, "announcing unobserved monitors"):
         announce_silences(backend, caught_up)
     for number in caught_up:
-        with _apart(done, f"keeping up shard {number}"), leased(backend, number) as lease:
+        with _isolated(done, f"keeping up shard {number}"), leased(backend, number) as lease:
             steps = _upkeep(backend, number)
             while lease and has_time() and next(steps, True) is None:
                 pass
@@ -50,7 +50,7 @@ def compact(backend: Backend, *, has_time: Callable[[], bool] = lambda: True) ->
 
 
 @contextmanager
-def _apart(done: Compacted, what: str) -> Iterator[None]:
+def _isolated(done: Compacted, what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

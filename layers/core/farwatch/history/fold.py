@@ -23,7 +23,7 @@ from farwatch.history.periods import Period, floor, month_of, months
 from farwatch.history.recent import Recent, decode_recent
 from farwatch.history.selection import checks_in, covers_in
 from farwatch.history.series import Checks, decode_checks, encode_checks, merge
-from farwatch.history.tail import TailItem, decode_item, stored_items
+from farwatch.history.tail import TAIL, TailItem
 from farwatch.history.timelines import (
     Outage,
     changed_outages,
@@ -127,10 +127,10 @@ def _take(backend: Backend, shard: int) -> tuple[dict[Key, TailItem], bool]:
     """The oldest items, and whether they are all that there is."""
     items: dict[Key, TailItem] = {}
     results = 0
-    for stored in stored_items(backend, shard):
+    for stored in TAIL.items(backend, shard):
         if results >= PASS_RESULTS or len(items) >= _PASS_ITEMS:
             return items, False
-        item = items[stored.key] = decode_item(stored)
+        item = items[stored.key] = TAIL.decode(stored).value
         results += item.count
     return items, True
 

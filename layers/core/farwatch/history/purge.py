@@ -13,8 +13,8 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks, in_parallel
-from farwatch.backends.table import ABSENT, Delete, Key
-from farwatch.history.catalog import RETIRED_FOR_MS, Editor, catalog_key, load_catalogs, widen
+from farwatch.backends.table import ABSENT
+from farwatch.history.catalog import RETIRED_FOR_MS, Editor, load_catalogs, widen
 from farwatch.history.packs import Pack, key_of, pack_keys, read_pack, ref_of, write_pack
 from farwatch.history.parquet import parquet_key
 from farwatch.history.rollups import remove_rollups
@@ -22,7 +22,7 @@ from farwatch.history.selection import Wanted, checks_in
 from farwatch.history.tail import select_tail
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.shards import load_shards
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 _MONITORS_PER_STEP = 16
 
@@ -32,6 +32,9 @@ class Request(Struct):
     """A monitor's key, or a workspace's id and a slash."""
     scrubbed_ms: int | None = None
     """From then on, only retired packs hold any of it."""
+
+
+_REQUESTS = Collection("history#{shard}", "purge#{subject}", Request, "History that is waiting to be removed")
 
 
 @dataclass(frozen=True)
@@ -55,25 +58,19 @@ def purge_workspace(backend: Backend, workspace: str) -> bool:
 
 
 def _request(backend: Backend, shard: int, subject: str, wanted: Wanted | None) -> bool:
-    if backend.table.get(_key(shard, subject)):
+    if _REQUESTS.get(backend, shard, subject):
         return False
     in_tail = [key_of(ref) for ref in checks_in(select_tail(backend, shard, wanted))]
     compacted = pack_keys(backend, load_catalogs(backend, [shard])[shard].recent)
     if not any(map(Purges({subject: Request(subject)}).covers, [*in_tail, *compacted])):
         return True
     with suppress(Conflict):
-        backend.table.write(records.put(_key(shard, subject), Request(subject), ABSENT))
+        backend.table.write(_REQUESTS.put(Request(subject), shard, subject, expect=ABSENT))
     return False
 
 
-def _key(shard: int, subject: str) -> Key:
-    return Key(catalog_key(shard).partition, f"purge#{subject}")
-
-
 def load_purges(backend: Backend, shard: int) -> Purges:
-    key = _key(shard, "")
-    found = records.values(backend.table.query(key.partition, prefix=key.sort), Request)
-    return Purges({request.subject: request for request in found})
+    return Purges({request.subject: request for request in _REQUESTS.values(backend, shard)})
 
 
 def scrub_packs(editor: Editor, purges: Purges) -> Iterator[None]:
@@ -115,10 +112,10 @@ def finish_purges(editor: Editor, purges: Purges) -> Iterator[None]:
     editor.commit()
     editor.remove_orphans()
     writes = [
-        Delete(_key(editor.shard, subject))
+        _REQUESTS.delete(editor.shard, subject)
         if request.scrubbed_ms and before_ms - request.scrubbed_ms >= RETIRED_FOR_MS
-        else records.put(
-            _key(editor.shard, subject), Request(subject, request.scrubbed_ms or backend.clock.now_ms())
+        else _REQUESTS.put(
+            Request(subject, request.scrubbed_ms or backend.clock.now_ms()), editor.shard, subject
         )
         for subject, request in purges.requests.items()
     ]

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, get_args
 
-import msgspec
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key, Put
+from farwatch.backends.table import Delete, Put
 from farwatch.fields.times import DAY_MS
 from farwatch.history.columns import Columns, deltas, pack_columns
+from farwatch.history.packs import ref_of
 from farwatch.history.periods import Period, floor
 from farwatch.history.tally import Tally, total_of
+from farwatch.store.collection import Collection
 
 Grain = Literal["hourly", "daily"]
 
@@ -38,7 +39,16 @@ class Rollup(Struct, array_like=True, gc=False):
         return ((self.day_ms + offset_ms, statuses) for offset_ms, statuses, *_ in self.headings)
 
 
-_ROLLUP = msgspec.msgpack.Decoder(Rollup)
+ROLLUPS = {
+    grain: Collection(
+        grain + "#{workspace}/{monitor}",
+        "{day}#{location}",
+        Rollup,
+        f"A day's {grain} statistics",
+        encoding="msgpack",
+    )
+    for grain in get_args(Grain)
+}
 
 
 def rollup_writes(key: str, location: str, day_ms: int, hours: Mapping[int, Tally]) -> list[Put]:
@@ -58,22 +68,19 @@ def _put(grain: Grain, key: str, location: str, day_ms: int, tallies: Mapping[in
         )
         steps += deltas(tally.latencies_ms)
         counts += tally.counts
-    body = msgspec.msgpack.encode(Rollup(1, location, day_ms, headings, pack_columns([steps, counts])))
-    return Put(Key(f"{grain}#{key}", f"{_day(day_ms)}#{location}"), body)
+    rollup = Rollup(1, location, day_ms, headings, pack_columns([steps, counts]))
+    return ROLLUPS[grain].put(rollup, *ref_of(key), _day(day_ms), location)
 
 
 def read_rollups(backend: Backend, grain: Grain, key: str, period: Period) -> list[Rollup]:
     """Those of every day that the period touches."""
     after, before = _day(period.start_ms), _day(floor(period.end_ms - 1, DAY_MS) + DAY_MS)
-    return [
-        _ROLLUP.decode(item.body)
-        for item in backend.table.query(f"{grain}#{key}", after=after, before=before)
-    ]
+    return ROLLUPS[grain].values(backend, *ref_of(key), after=after, before=before)
 
 
 def remove_rollups(backend: Backend, grain: Grain, key: str, before_ms: int | None = None) -> None:
     before = None if before_ms is None else _day(before_ms)
-    if deletes := [Delete(item.key) for item in backend.table.query(f"{grain}#{key}", before=before)]:
+    if deletes := [Delete(item.key) for item in ROLLUPS[grain].items(backend, *ref_of(key), before=before)]:
         backend.table.write_many(deletes)
 
 

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.monitors.record import Monitor, list_monitors, load_monitors
 from farwatch.monitors.usage import USAGE
-from farwatch.store import records
+from farwatch.store.collection import version_of
 
 
 def tagged(
     backend: Backend, workspace: str, tags: Iterable[str], *, deleted_too: bool = False
 ) -> list[Monitor]:
     """Those with all these tags, without their sealed checks. One read, unless a monitor has changed."""
-    every = _monitors(backend, workspace, records.version_of(backend.table.get(USAGE.key(workspace))))
+    every = _monitors(backend, workspace, version_of(USAGE.get(backend, workspace)))
     wanted = {tag.strip().lower() for tag in tags}
     found = [monitor for monitor in every if not wanted or wanted.issubset(monitor.tags)]
     # A purge removes a record without moving the version, so the deleted ones are read again.

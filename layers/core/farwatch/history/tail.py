@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import MAX_ITEM_BYTES, Item, Key, Put
+from farwatch.backends.table import MAX_ITEM_BYTES
 from farwatch.fields.times import HOUR_MS, MINUTE_MS
 from farwatch.history.columns import Column, Columns, numbered, pack_columns
 from farwatch.history.selection import Selection, Wanted
@@ -18,6 +18,7 @@ from farwatch.history.series import STATUSES, to_numbers
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.results.batch import Result
 from farwatch.results.outcome import MAX_DETAIL_CHARS
+from farwatch.store.collection import Collection
 
 _ITEM_BYTES = MAX_ITEM_BYTES - 2048
 _ITEM_RESULTS = 5000
@@ -66,6 +67,16 @@ class TailItem(Struct, array_like=True):
         return every if wanted is None else every.only(wanted)
 
 
+TAIL = Collection(
+    "tail#{shard}",
+    "{minute:010}#{batch}#{part}",
+    TailItem,
+    "Results that are not compacted yet",
+    table="tail",
+    encoding="msgpack",
+)
+
+
 def _position(packed: bytes, monitor: str) -> int | None:
     at = packed.find(needle := bytes.fromhex(monitor)) if _ID.fullmatch(monitor) else -1
     while at > 0 and at % _ID_BYTES:
@@ -80,24 +91,24 @@ def write_tail(backend: Backend, batch_id: str, location: str, results: Iterable
         groups[result.shard, result.slot_ms // HOUR_MS].append(result)
     backend.tail.write_many(
         [
-            Put(Key(f"tail#{shard}", f"{members[0].slot_ms // MINUTE_MS:010}#{batch_id}#{part}"), body)
+            TAIL.put(item, shard, members[0].slot_ms // MINUTE_MS, batch_id, part)
             for (shard, hour), members in groups.items()
-            for part, body in enumerate(_bodies(location, hour * HOUR_MS, members))
+            for part, item in enumerate(_items(location, hour * HOUR_MS, members))
         ]
     )
 
 
-def _bodies(location: str, hour_ms: int, results: list[Result]) -> Iterator[bytes]:
+def _items(location: str, hour_ms: int, results: list[Result]) -> Iterator[TailItem]:
     if len(results) <= _ITEM_RESULTS:
-        body = _encode(location, hour_ms, results)
-        if len(body) <= _ITEM_BYTES or len(results) == 1:
-            yield body
+        item = _encode(location, hour_ms, results)
+        if len(msgspec.msgpack.encode(item)) <= _ITEM_BYTES or len(results) == 1:
+            yield item
             return
-    yield from _bodies(location, hour_ms, results[: len(results) // 2])
-    yield from _bodies(location, hour_ms, results[len(results) // 2 :])
+    yield from _items(location, hour_ms, results[: len(results) // 2])
+    yield from _items(location, hour_ms, results[len(results) // 2 :])
 
 
-def _encode(location: str, hour_ms: int, results: list[Result]) -> bytes:
+def _encode(location: str, hour_ms: int, results: list[Result]) -> TailItem:
     outcomes = [result.outcome for result in results]
     spans_us = zip(*(msgspec.structs.astuple(outcome.timings) for outcome in outcomes), strict=True)
     timings = [[0 if span is None else (span + 1500) // 1000 for span in column] for column in spans_us]
@@ -121,7 +132,7 @@ def _encode(location: str, hour_ms: int, results: list[Result]) -> bytes:
     workspaces, owners = numbered([result.workspace for result in results])
     longest_s = _LONGEST_PING_GAP_S if location == HEARTBEAT else _LONGEST_INTERVAL_S
     intervals_s = _clamped([result.interval_s for result in results], 0, longest_s)
-    item = TailItem(
+    return TailItem(
         2,
         location,
         hour_ms,
@@ -130,7 +141,6 @@ def _encode(location: str, hour_ms: int, results: list[Result]) -> bytes:
         zlib.compress(msgspec.msgpack.encode([workspaces, texts])),
         pack_columns([monitors, owners, *numbers, intervals_s]),
     )
-    return msgspec.msgpack.encode(item)
 
 
 def _clamped(values: list[int], least: int, most: int = _LARGEST) -> list[int]:
@@ -139,15 +149,6 @@ def _clamped(values: list[int], least: int, most: int = _LARGEST) -> list[int]:
     return [max(least, min(value, most)) for value in values]
 
 
-def stored_items(backend: Backend, shard: int) -> Iterator[Item]:
-    """Oldest slots first."""
-    return backend.tail.query(f"tail#{shard}")
-
-
-def decode_item(item: Item) -> TailItem:
-    return msgspec.msgpack.decode(item.body, type=TailItem)
-
-
 def select_tail(backend: Backend, shard: int, wanted: Wanted | None = None) -> list[Selection]:
     """Read this before the catalog: a result leaves the tail only after the catalog has it."""
-    return [found for item in stored_items(backend, shard) if (found := decode_item(item).select(wanted))]
+    return [found for item in TAIL.scan(backend, shard) if (found := item.value.select(wanted))]

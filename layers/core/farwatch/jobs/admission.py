@@ -5,29 +5,30 @@ from functools import cache
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.fields.times import MINUTE_MS
-from farwatch.jobs.store import load_job, load_progress, put_job, running_key
+from farwatch.jobs.store import JOBS, KEPT_MS, RUNNING_JOBS, load_job, load_progress
 from farwatch.results.job import Job
-from farwatch.store import records
+from farwatch.store.collection import version_of
+from farwatch.store.lease import held_places
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces.errors import Throttled
 from farwatch.workspaces.throttle import Rate, throttle
 
 TESTS = Rate("on-demand tests", 3000, MINUTE_MS)
 MAX_RUNNING = 20
+_LONGEST_JOB_MS = 5 * MINUTE_MS
 
 
 def admit(backend: Backend, job: Job, tests: int) -> None:
     """Store the job, or raise `Throttled`.
 
     One record lists the jobs that may be running, with their deadlines. Those that have finished are
-    struck off only when it is full, so recording a result never has to touch it.
+    removed only when it is full, so recording a result never has to touch it.
     """
-    key = running_key(job.workspace)
     charge_once = cache(lambda: throttle(backend, job.workspace, TESTS, tests))
 
     def attempt() -> None:
-        stored = records.load(backend.tail, key, dict[str, int])
-        listed, now_ms = stored.value if stored else {}, backend.clock.now_ms()
-        running = {job_id: ends_ms for job_id, ends_ms in listed.items() if ends_ms > now_ms}
+        stored = RUNNING_JOBS.get(backend, job.workspace)
+        running = held_places(stored, backend.clock.now_ms(), _LONGEST_JOB_MS)
         if len(running) >= MAX_RUNNING:
             ended = in_parallel(lambda job_id: _has_ended(backend, job.workspace, job_id), running)
             running = dict(entry for entry, gone in zip(running.items(), ended, strict=True) if not gone)
@@ -35,10 +36,14 @@ def admit(backend: Backend, job: Job, tests: int) -> None:
             raise Throttled(f"{MAX_RUNNING} jobs are running in this workspace: wait for one to finish", 1)
         charge_once()
         running[job.id] = max(map(job.deadline_ms, job.tests))
-        listing = records.put(key, running, records.version_of(stored), max(running.values()))
-        backend.tail.write(listing, put_job(job))
+        backend.tail.write(
+            RUNNING_JOBS.put(
+                running, job.workspace, expect=version_of(stored), expires_ms=max(running.values())
+            ),
+            JOBS.put(job, job.workspace, job.id, expires_ms=job.created_ms + KEPT_MS),
+        )
 
-    records.retry_conflicts(attempt)
+    retry_conflicts(attempt)
 
 
 def _has_ended(backend: Backend, workspace: str, job_id: str) -> bool:

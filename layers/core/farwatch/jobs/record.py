@@ -3,9 +3,10 @@
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT
-from farwatch.jobs.store import load_job, part_key, put_part
+from farwatch.jobs.store import PARTS, load_job, put_part
 from farwatch.results.job import Job, Part, Report
-from farwatch.store import records
+from farwatch.store.collection import version_of
+from farwatch.store.retry import retry_conflicts
 
 _WRITE_MARGIN_MS = 2000
 """A write that starts this long before the deadline has landed by then."""
@@ -29,11 +30,11 @@ def supersedes(new: Part, old: Part) -> bool:
 
 def _store(backend: Backend, job: Job, location: str, part: Part) -> None:
     def advance() -> None:
-        stored = records.load(backend.tail, part_key(job, location, part.test), Part)
+        stored = PARTS.get(backend, job.workspace, job.id, location, part.test)
         if not stored or supersedes(part, stored.value):
-            backend.tail.write(put_part(job, location, part, records.version_of(stored)))
+            backend.tail.write(put_part(job, location, part, version_of(stored)))
 
     try:
         backend.tail.write(put_part(job, location, part, ABSENT))  # Only a trace reports more than once.
     except Conflict:
-        records.retry_conflicts(advance)
+        retry_conflicts(advance)

@@ -11,7 +11,7 @@ from farwatch.checks.model import MAX_LOCATIONS
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.jobs.admission import admit
 from farwatch.jobs.request import JobRequest, Target, check_of, parse_target
-from farwatch.jobs.store import Progress, as_of, new_id, part_key, put_part
+from farwatch.jobs.store import Progress, as_of, new_id, put_part
 from farwatch.locations import inbox
 from farwatch.locations.directory import Directory, Location, load_directory
 from farwatch.locations.names import display_name, is_self_hosted
@@ -43,7 +43,7 @@ def start_job(backend: Backend, actor: Actor, request: JobRequest) -> Progress:
     for unsent in in_parallel(lambda order: _send(backend, order), orders):
         ended += unsent
     backend.tail.write_many([put_part(job, location, part) for location, part in ended])
-    return as_of(job, {part_key(job, location, part.test): part for location, part in ended}, now_ms)
+    return as_of(job, {(location, part.test): part for location, part in ended}, now_ms)
 
 
 def _needs(target: Target, test: TestName) -> frozenset[str] | None:

@@ -9,10 +9,10 @@ from secrets import token_hex
 from typing import NamedTuple
 
 from farwatch.backends import Backend
-from farwatch.backends.table import ANY, Delete, Key, Put
+from farwatch.backends.table import ANY, Put
 from farwatch.fields.times import DAY_MS
 from farwatch.results.job import Job, Part, TestName, without_verdict
-from farwatch.store import records
+from farwatch.store.collection import Collection
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
 
@@ -52,40 +52,29 @@ def new_id(now_ms: int) -> str:
     return f"{now_ms:011x}{token_hex(6)}"
 
 
-def _jobs(workspace: str) -> str:
-    return f"jobs#{workspace}"
-
-
-def _parts(job: Job) -> str:
-    return f"job#{job.workspace}#{job.id}"
-
-
-def running_key(workspace: str) -> Key:
-    return Key("jobs-running", workspace)
-
-
-def part_key(job: Job, location: str, test: TestName) -> Key:
-    return Key(_parts(job), f"{location}#{test}")
-
-
-def put_job(job: Job) -> Put:
-    return records.put(Key(_jobs(job.workspace), job.id), job, expires_ms=job.created_ms + KEPT_MS)
+JOBS = Collection("jobs#{workspace}", "{id}", Job, "An on-demand job", table="tail")
+PARTS = Collection(
+    "job#{workspace}#{job}", "{location}#{test}", Part, "One test of a job from one location", table="tail"
+)
+RUNNING_JOBS = Collection(
+    "jobs-running", "{workspace}", dict[str, int], "The jobs that may be running", table="tail"
+)
 
 
 def put_part(job: Job, location: str, part: Part, expect: str = ANY) -> Put:
-    return records.put(part_key(job, location, part.test), part, expect, job.created_ms + KEPT_MS)
+    expires_ms = job.created_ms + KEPT_MS
+    return PARTS.put(part, job.workspace, job.id, location, part.test, expect=expect, expires_ms=expires_ms)
 
 
 def load_job(backend: Backend, workspace: str, job_id: str) -> Job | None:
-    stored = records.load(backend.tail, Key(_jobs(workspace), job_id), Job) if _ID.fullmatch(job_id) else None
-    return stored.value if stored else None
+    return JOBS.value(backend, workspace, job_id) if _ID.fullmatch(job_id) else None
 
 
-def as_of(job: Job, stored: dict[Key, Part], now_ms: int) -> Progress:
+def as_of(job: Job, stored: dict[tuple[str, str], Part], now_ms: int) -> Progress:
     """A part times out by being read after its deadline, so nothing has to sweep."""
 
     def standing(location: str, test: TestName) -> Part:
-        part = stored.get(part_key(job, location, test)) or Part(test, "pending")
+        part = stored.get((location, test)) or Part(test, "pending")
         if part.ended or now_ms < job.deadline_ms(test):
             return part
         return without_verdict(
@@ -97,8 +86,8 @@ def as_of(job: Job, stored: dict[Key, Part], now_ms: int) -> Progress:
 
 def load_progress(backend: Backend, job: Job) -> Progress:
     now_ms = backend.clock.now_ms()  # Before the read, so that a part stored in time is never missed.
-    stored = {item.key: records.decode(item, Part).value for item in backend.tail.query(_parts(job))}
-    return as_of(job, stored, now_ms)
+    parts = PARTS.scan(backend, job.workspace, job.id)
+    return as_of(job, {(key.sort.rpartition("#")[0], part.test): part for key, part, _ in parts}, now_ms)
 
 
 def read_job(backend: Backend, actor: Actor, job_id: str) -> Progress:
@@ -111,15 +100,16 @@ def read_job(backend: Backend, actor: Actor, job_id: str) -> Progress:
 def list_jobs(backend: Backend, actor: Actor, *, before: str | None, limit: int) -> Iterator[Job]:
     """Newest first. `before` is a job's id."""
     actor.require(Permission.READ)
-    items = backend.tail.query(_jobs(actor.workspace), before=before, descending=True, limit=limit)
-    return (records.decode(item, Job).value for item in items)
+    found = JOBS.scan(backend, actor.workspace, before=before, descending=True, limit=limit)
+    return (stored.value for stored in found)
 
 
 def purge_workspace(backend: Backend, workspace: str) -> bool:
-    """True when nothing is left."""
-    items = list(backend.tail.query(_jobs(workspace), limit=_JOBS_PER_PURGE))
-    jobs = records.values(items, Job)
-    # Parts first: only their job leads to them.
-    backend.tail.write_many([Delete(item.key) for job in jobs for item in backend.tail.query(_parts(job))])
-    backend.tail.write_many([Delete(running_key(workspace)), *(Delete(item.key) for item in items)])
-    return len(items) < _JOBS_PER_PURGE
+    """True when nothing is left. A job's parts go first, because only the job leads to them."""
+    jobs = JOBS.values(backend, workspace, limit=_JOBS_PER_PURGE)
+    for job in jobs:
+        PARTS.clear(backend, workspace, job.id)
+    backend.tail.write_many(
+        [RUNNING_JOBS.delete(workspace), *(JOBS.delete(workspace, job.id) for job in jobs)]
+    )
+    return len(jobs) < _JOBS_PER_PURGE

@@ -1,6 +1,7 @@
 """Each location's condition, worked out once a minute, and the notices that it raises.
 
-Trouble comes in episodes. However an episode changes shape, it is announced once, and so is its end.
+An episode of trouble is announced when it starts and when it ends, but not when it changes from one kind of
+trouble to another.
 """
 
 from typing import Literal
@@ -20,14 +21,12 @@ from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.health import Health
 from farwatch.locations.names import display_name, owner_of
 from farwatch.locations.nodes import node_id
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.workspaces.record import DEFAULT
 
 Trouble = Literal["silent", "stale", "blind"]
 
-_CONDITIONS = "location-conditions"
-_LAST_LOOK = Key("pipeline", "locations")
+_LAST_LOOK = Collection("pipeline", "locations", int, "The minute in which the locations were last checked")
 _BLIND_LOOKS = 3
 """One failed self-test may be a moment's trouble."""
 _OWN_OUTAGE_MINUTES = 3
@@ -52,8 +51,7 @@ class Condition(Struct, omit_defaults=True):
     """The number of its latest event."""
 
 
-def condition_key(location: str) -> Key:
-    return Key(_CONDITIONS, location)
+CONDITIONS = Collection("location-conditions", "{location}", Condition, "Whether a location is in trouble")
 
 
 def spell_key(location: str) -> Key:
@@ -67,23 +65,23 @@ def late_failures_key(location: str) -> Key:
 
 
 def load_conditions(backend: Backend) -> dict[str, Stored[Condition]]:
-    return {item.key.sort: records.decode(item, Condition) for item in backend.table.query(_CONDITIONS)}
+    return {stored.key.sort: stored for stored in CONDITIONS.scan(backend)}
 
 
 def watch_locations(backend: Backend) -> int:
     """Returns how many notices it raised. Does nothing if it has already run in this minute."""
     minute = backend.clock.now_ms() // MINUTE_MS
-    last = records.load(backend.table, _LAST_LOOK, int)
+    last = _LAST_LOOK.get(backend)
     if last and last.value == minute:
         return 0
     noticed = []
-    # After the deployment's own outage every location looks silent, until it has had a minute to speak.
+    # After the deployment's own outage every location looks silent, so they get a minute to report.
     if last and minute - last.value < _OWN_OUTAGE_MINUTES:
         directory, known = load_directory(backend), load_conditions(backend)
         noticed = in_parallel(
             lambda name: _look(backend, directory, name, known.get(name)), directory.locations
         )
-    backend.table.write(records.put(_LAST_LOOK, minute))
+    backend.table.write(_LAST_LOOK.put(minute))
     subjects = [subject for subject in noticed if subject]
     outbox.announce(backend, subjects)
     return len(subjects)
@@ -103,7 +101,7 @@ def _look(backend: Backend, directory: Directory, name: str, stored: Stored[Cond
     if after == before:
         return None
     try:
-        backend.table.write(*_writes(after, event, records.version_of(stored)))
+        backend.table.write(*_writes(after, event, version_of(stored)))
     except Conflict:
         return None  # The next minute looks again.
     return event.subject if event else None
@@ -141,7 +139,7 @@ def past_blindness(backend: Backend, location: str, from_ms: int) -> tuple[list[
 
     There are none if it belongs to an episode that has been announced.
     """
-    stored = records.load(backend.table, condition_key(location), Condition)
+    stored = CONDITIONS.get(backend, location)
     before, now_ms = stored.value if stored else Condition(location), backend.clock.now_ms()
     if before.trouble or before.ended_ms >= from_ms:
         return [], []
@@ -149,7 +147,7 @@ def past_blindness(backend: Backend, location: str, from_ms: int) -> tuple[list[
     after, event = _with_notice(
         replace(before, since_ms=from_ms, ended_ms=now_ms), "node.blind", text, now_ms
     )
-    return _writes(after, event, records.version_of(stored)), [event.subject]
+    return _writes(after, event, version_of(stored)), [event.subject]
 
 
 def withdrawal(condition: Condition, reason: str, now_ms: int) -> tuple[Condition, outbox.Event]:
@@ -174,5 +172,5 @@ def _with_notice(condition: Condition, kind: str, text: str, now_ms: int) -> tup
 
 
 def _writes(condition: Condition, event: outbox.Event | None, version: str) -> list[Put]:
-    put = records.put(condition_key(condition.location), condition, version)
+    put = CONDITIONS.put(condition, condition.location, expect=version)
     return [put, outbox.record(event)] if event else [put]

@@ -14,13 +14,18 @@ from farwatch.backends.table import ABSENT, Delete, Require, Write
 from farwatch.events import outbox
 from farwatch.fields.errors import BadInput
 from farwatch.locations import inbox
-from farwatch.locations.conditions import Condition, condition_key, late_failures_key, spell_key, withdrawal
-from farwatch.locations.health import report_key
+from farwatch.locations.conditions import (
+    CONDITIONS,
+    late_failures_key,
+    spell_key,
+    withdrawal,
+)
+from farwatch.locations.health import NODE_REPORTS
 from farwatch.locations.names import display_name, is_self_hosted, private_name
-from farwatch.locations.nodes import Node, load_nodes, node_id, node_key, sender_name
+from farwatch.locations.nodes import NODES, Node, load_nodes, node_id, sender_name
 from farwatch.locations.protocol import TOKEN_PREFIX
-from farwatch.store import records
 from farwatch.store.collection import Stored
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit
@@ -43,7 +48,7 @@ def owner_for(actor: Actor, permission: Permission = Permission.NODES) -> str | 
 
 def find_node(backend: Backend, actor: Actor, name: str) -> Stored[Node]:
     location = _location(owner_for(actor), name)
-    found = records.load(backend.table, node_key(node_id(location)), Node) if _NAME.fullmatch(name) else None
+    found = NODES.get(backend, node_id(location)) if _NAME.fullmatch(name) else None
     if not found:
         raise NotFound(f"there is no node {name[:60]!r}")
     return found
@@ -78,12 +83,12 @@ def add_node(backend: Backend, actor: Actor, name: str, *, active: bool = True) 
             raise OverLimit(f"a deployment can have {MAX_PER_DEPLOYMENT} nodes")
         workspace = live_workspace(backend, owner) if owner else None
         backend.table.write(
-            records.put(node_key(node.id), node, ABSENT),
+            NODES.put(node, node.id, expect=ABSENT),
             audit.entry(backend, actor, "node.added", node.id, name),
             *([Require(workspace.key, workspace.version)] if workspace else []),
         )
 
-    records.retry_conflicts(attempt)
+    retry_conflicts(attempt)
     return node, token
 
 
@@ -107,13 +112,13 @@ def revoke_token(backend: Backend, actor: Actor, name: str) -> Node:
 
 def erase_node(backend: Backend, node: Node, *also: Write) -> None:
     keys = (
-        node_key(node.id),
-        report_key(sender_name(node)),
-        condition_key(node.location),
+        NODES.key(node.id),
+        NODE_REPORTS.key(sender_name(node)),
+        CONDITIONS.key(node.location),
         spell_key(node.location),
         late_failures_key(node.location),
     )
-    known = records.load(backend.table, condition_key(node.location), Condition)
+    known = CONDITIONS.get(backend, node.location)
     news = (
         [withdrawal(known.value, "removed", backend.clock.now_ms())[1]]
         if known and known.value.trouble
@@ -136,10 +141,10 @@ def _edit(backend: Backend, actor: Actor, name: str, action: str, change: Callab
         stored = find_node(backend, actor, name)
         if (after := change(stored.value)) != stored.value:
             entry = audit.entry(backend, actor, action, after.id, display_name(after.location))
-            backend.table.write(records.put(stored.key, after, stored.version), entry)
+            backend.table.write(NODES.replace(stored, after), entry)
         return after
 
-    return records.retry_conflicts(attempt)
+    return retry_conflicts(attempt)
 
 
 def _location(owner: str | None, name: str) -> str:

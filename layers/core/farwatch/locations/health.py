@@ -5,14 +5,12 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 STALE_AFTER_MS = 150_000
 """Over two rounds of one-minute work, so that one lost message makes no location stale."""
 
-_NODES = "nodes"
-_OWED = Key("pipeline", "owed")
+_OWED = Collection("pipeline", "owed", dict[str, int], "The oldest slot that each location owes a result for")
 
 
 class NodeReport(Struct, omit_defaults=True):
@@ -47,22 +45,19 @@ class Health(Struct):
         return owing or self.is_silent(now_ms)
 
 
-def report_key(node: str) -> Key:
-    return Key(_NODES, node)
+NODE_REPORTS = Collection("nodes", "{node}", NodeReport, "When the latest batch of a node was recorded")
 
 
 def note_batch(backend: Backend, report: NodeReport) -> None:
-    backend.table.write(records.put(report_key(report.node), report))
+    backend.table.write(NODE_REPORTS.put(report, report.node))
 
 
 def load_health(backend: Backend, locations: Iterable[str]) -> dict[str, Health]:
     health = {name: Health() for name in locations}
-    reports = records.values(backend.table.query(_NODES), NodeReport)
-    for report in sorted(reports, key=lambda report: report.drained_ms):
+    for report in sorted(NODE_REPORTS.values(backend), key=lambda report: report.drained_ms):
         if report.location in health:
             health[report.location] = Health(report.drained_ms, blind=report.blind)
-    owed = records.load(backend.table, _OWED, dict[str, int])
-    for name, since_ms in owed.value.items() if owed else ():
+    for name, since_ms in (_OWED.value(backend) or {}).items():
         if name in health and (health[name].completed_ms or 0) < since_ms:
             health[name].owed_since_ms = since_ms
     return health
@@ -72,4 +67,4 @@ def note_dispatch(backend: Backend, health: Mapping[str, Health], first_slots_ms
     """Record the earliest slot that each location now owes a result for."""
     owed = dict(first_slots_ms)
     owed.update({name: known.owed_since_ms for name, known in health.items() if known.owed_since_ms})
-    backend.table.write(records.put(_OWED, owed))
+    backend.table.write(_OWED.put(owed))

@@ -1,4 +1,4 @@
-"""A node's inbox: tagged messages that reach it at its next sync, and move no stamp."""
+"""A node's inbox: tagged messages that reach it at its next sync."""
 
 from collections.abc import Iterable
 from secrets import token_hex
@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key, Put
 from farwatch.locations.protocol import MAX_MESSAGES_PER_SYNC, Message
+from farwatch.store.collection import Collection
 
 MAX_BODY_BYTES = 380 * 1024
 _BYTES_PER_SYNC = 2 * 1024 * 1024
@@ -26,8 +26,7 @@ class Letter(NamedTuple):
     """Delivered ahead of any that is not."""
 
 
-def _partition(location: str) -> str:
-    return f"node-inbox#{location}"
+_INBOX = Collection("node-inbox#{location}", "{id}", Message, "A message for a node", encoding="msgpack")
 
 
 def post(backend: Backend, location: str, letters: Iterable[Letter]) -> None:
@@ -36,31 +35,29 @@ def post(backend: Backend, location: str, letters: Iterable[Letter]) -> None:
     for position, letter in enumerate(letters):
         identifier = f"{int(not letter.urgent)}{now_ms:011x}{position:04x}{token_hex(4)}"
         message = Message(identifier, letter.kind, msgspec.msgpack.encode(letter.body))
-        key = Key(_partition(location), identifier)
-        puts.append(Put(key, msgspec.msgpack.encode(message), expires_ms=letter.expires_ms))
+        puts.append(_INBOX.put(message, location, identifier, expires_ms=letter.expires_ms))
     backend.table.write_many(puts)
 
 
 def waiting(backend: Backend, location: str) -> list[Message]:
     """As many as one sync carries."""
     messages, size = [], 0
-    for item in backend.table.query(_partition(location), limit=MAX_MESSAGES_PER_SYNC):
-        messages.append(msgspec.msgpack.decode(item.body, type=Message))
+    for item in _INBOX.items(backend, location, limit=MAX_MESSAGES_PER_SYNC):
+        messages.append(_INBOX.decode(item).value)
         if (size := size + len(item.body)) >= _BYTES_PER_SYNC:
             break
     return messages
 
 
 def has_waiting(backend: Backend, location: str) -> bool:
-    return any(backend.table.query(_partition(location), limit=1))
+    return any(_INBOX.items(backend, location, limit=1))
 
 
 def acknowledge(backend: Backend, location: str, identifiers: Iterable[str]) -> None:
-    if deletes := [Delete(Key(_partition(location), identifier)) for identifier in set(identifiers)]:
+    if deletes := [_INBOX.delete(location, identifier) for identifier in set(identifiers)]:
         backend.table.write_many(deletes)
 
 
 def empty(backend: Backend, location: str) -> None:
     """Any messages beyond the first thousand are left to expire."""
-    items = backend.table.query(_partition(location), limit=_MOST_PER_PURGE)
-    acknowledge(backend, location, (item.key.sort for item in items))
+    _INBOX.clear(backend, location, most=_MOST_PER_PURGE)

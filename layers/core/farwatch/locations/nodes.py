@@ -8,14 +8,11 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.table import Key
 from farwatch.locations.names import owner_of
 from farwatch.locations.protocol import Vitals, node_id_in
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces import bearer
 
-_PARTITION = "self-hosted"
 _NOTE_EVERY_MS = 30_000
 
 
@@ -49,8 +46,7 @@ def node_id(location: str) -> str:
     return sha256(location.encode()).hexdigest()[:24]
 
 
-def node_key(identifier: str) -> Key:
-    return Key(_PARTITION, identifier)
+NODES = Collection("self-hosted", "{id}", Node, "A self-hosted node, with the digest of its token")
 
 
 def sender_name(node: Node) -> str:
@@ -59,13 +55,13 @@ def sender_name(node: Node) -> str:
 
 
 def load_nodes(backend: Backend) -> list[Node]:
-    return sorted(records.values(backend.table.query(_PARTITION), Node), key=lambda node: node.location)
+    return sorted(NODES.values(backend), key=lambda node: node.location)
 
 
 def authenticate(backend: Backend, token: str) -> Stored[Node] | None:
     """Read afresh each time, so that a revocation holds at once."""
     identifier = node_id_in(token)
-    found = records.load(backend.table, node_key(identifier), Node) if identifier else None
+    found = NODES.get(backend, identifier) if identifier else None
     return found if found and bearer.matches(token, found.value.token_sha256 or "") else None
 
 
@@ -76,5 +72,5 @@ def note_seen(backend: Backend, stored: Stored[Node], vitals: Vitals) -> Node:
     known = before.vitals and (before.vitals.version, before.vitals.abilities)
     if known != (vitals.version, vitals.abilities) or now_ms - (before.seen_ms or 0) >= _NOTE_EVERY_MS:
         with suppress(Conflict):  # Its owner has just edited it. The next sync writes.
-            backend.table.write(records.put(stored.key, after, stored.version))
+            backend.table.write(NODES.replace(stored, after))
     return after

@@ -38,7 +38,7 @@ from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, Stale
 from farwatch.workspaces.plans import plan_for
-from farwatch.workspaces.record import Workspace, load_workspace, workspace_key
+from farwatch.workspaces.record import WORKSPACES, Workspace, load_workspace
 
 __all__ = ["STOPPED", "Change", "save_monitors", "spec_of"]
 
@@ -165,7 +165,7 @@ class _Transaction:
             return
         workspace = self._actor.workspace
         shared: list[Write] = [
-            Require(workspace_key(workspace), records.version_of(self._workspace)),
+            Require(WORKSPACES.key(workspace), records.version_of(self._workspace)),
             USAGE.replace(self._usage, self._usage.value),
             *(
                 records.put(shards.shard_key(number), shard, records.version_of(self._known.get(number)))

@@ -31,6 +31,12 @@ def is_held(until_ms: int, now_ms: int, duration_ms: int) -> bool:
     return now_ms < until_ms <= now_ms + 2 * duration_ms
 
 
+def held_places(stored: Stored[dict[str, int]] | None, now_ms: int, longest_ms: int) -> dict[str, int]:
+    """Of a record that lists several holders, each with the end of its lease: those that still hold."""
+    listed = stored.value if stored else {}
+    return {holder: until_ms for holder, until_ms in listed.items() if is_held(until_ms, now_ms, longest_ms)}
+
+
 @dataclass(frozen=True)
 class Hold(Generic[T]):
     """A lease that was taken."""

@@ -4,7 +4,7 @@ A function that acts for someone takes an `Actor`, checks it, and builds every k
 
     def pause(backend: Backend, actor: Actor, monitor_id: str) -> Monitor:
         actor.require(Permission.MONITORS)
-        key = Key(f"monitors#{actor.workspace}", monitor_id)
+        stored = MONITORS.get(backend, actor.workspace, monitor_id)
 
 Background work acts as `Actor.system(workspace, "plan enforcement")`.
 """

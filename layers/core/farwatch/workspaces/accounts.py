@@ -6,12 +6,12 @@ from msgspec.structs import replace
 from pydantic import SecretStr
 
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Delete, Key, Put, Write
+from farwatch.backends.table import ABSENT, Put, Write
 from farwatch.events import outbox
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.times import DAY_MS, HOUR_MS
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, bearer, forms, people
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM
@@ -19,7 +19,7 @@ from farwatch.workspaces.errors import Clash, NotFound, Unauthenticated
 from farwatch.workspaces.links import Link, dead_link, mail_event
 from farwatch.workspaces.members import read_roster
 from farwatch.workspaces.passwords import forgiveness, hash_password, is_password
-from farwatch.workspaces.people import Person, find_person, load_person, person_key
+from farwatch.workspaces.people import PEOPLE, Person, find_person
 from farwatch.workspaces.record import DEFAULT, is_deleted
 from farwatch.workspaces.sessions import SignedIn, start_session
 from farwatch.workspaces.throttle import Rate, address_scope, throttle
@@ -30,13 +30,16 @@ ISSUED_RESET_LIFETIME_MS = DAY_MS
 RESETS_FROM_ADDRESS = Rate("password resets", 20, HOUR_MS)
 RESETS_FOR_ACCOUNT = Rate("password resets", 3, HOUR_MS)
 
-_SETUP = Key("platform", "setup")
-_SET_UP_BY = Key("platform", "operator")
+_SETUP = Collection("platform", "setup", str, "The digest of the set-up link")
+_SET_UP_BY = Collection("platform", "operator", str, "The id of the person who set the deployment up")
+RESET_LINKS = Collection(
+    "person#{person}", "reset#{digest}", str, "The password stamp that a reset link is for"
+)
 _RESET_FORMAT = re.compile(rf"([0-9a-f]{{16}})_{bearer.SECRET_PATTERN}")
 
 
 def is_set_up(backend: Backend) -> bool:
-    return backend.table.get(_SET_UP_BY) is not None
+    return _SET_UP_BY.get(backend) is not None
 
 
 def setup_link(backend: Backend) -> Link:
@@ -46,7 +49,7 @@ def setup_link(backend: Backend) -> Link:
             "this deployment is already set up: to get back in, use `farwatch admin reset-link EMAIL`"
         )
     link = Link("setup", bearer.new_secret(), backend.clock.now_ms() + SETUP_LIFETIME_MS)
-    backend.table.write(records.put(_SETUP, bearer.digest(link.secret), expires_ms=link.expires_ms))
+    backend.table.write(_SETUP.put(bearer.digest(link.secret), expires_ms=link.expires_ms))
     return link
 
 
@@ -54,18 +57,18 @@ def set_up(backend: Backend, form: forms.SetUp, address: str | None) -> SignedIn
     """Whoever uses the link becomes the operator, and an owner of the default workspace."""
 
     def attempt() -> Person:
-        link = records.load(backend.table, _SETUP, str)
+        link = _SETUP.get(backend)
         if not link or not bearer.matches(form.secret, link.value) or is_set_up(backend):
             raise dead_link()
         person, writes = enrol(backend, form.email, form.name, form.password, address, operator=True)
-        writes += [Delete(_SETUP, link.version), records.put(_SET_UP_BY, person.id, ABSENT)]
+        writes += [_SETUP.delete(expect=link.version), _SET_UP_BY.put(person.id, expect=ABSENT)]
         writes.append(audit.entry(backend, person.acting(address=address), "deployment.set_up"))
         if not is_deleted(backend, DEFAULT):
             writes += read_roster(backend, DEFAULT).seat(backend, person, "owner", address)
         backend.table.write(*writes)
         return person
 
-    return start_session(backend, records.retry_conflicts(attempt))
+    return start_session(backend, retry_conflicts(attempt))
 
 
 def enrol(
@@ -77,13 +80,13 @@ def enrol(
     *,
     operator: bool = False,
 ) -> tuple[Person, list[Write]]:
-    """A new account, or the one that the address has, given its password: a link alone never opens one."""
+    """A new account, or the one that the address has. That needs its password: a link is not enough."""
     if stored := find_person(backend, email):
         if not is_password(backend, email, stored.value, password, address):
             raise InvalidFields([FieldProblem(("password",), f"{email} has an account: give its password")])
         person = replace(stored.value, operator=operator or stored.value.operator)
         # Rewritten even if unchanged, so that a purge that found it in no workspace loses the race.
-        return person, [records.put(stored.key, person, stored.version)]
+        return person, [PEOPLE.replace(stored, person)]
     name, now_ms = name or email.partition("@")[0], backend.clock.now_ms()
     person = Person(people.new_id(), email, name, hash_password(password), now_ms, operator=operator)
     return person, [*people.account_writes(person)]
@@ -119,10 +122,10 @@ def change_password(
 
 
 def rename(backend: Backend, person: str, name: str, address: str | None) -> Person:
-    key, before, version = _account(backend, person)
-    after = replace(before, name=name)
+    stored = _account(backend, person)
+    after = replace(stored.value, name=name)
     entry = audit.entry(backend, after.acting(address=address), "account.renamed", person, after.email)
-    backend.table.write(records.put(key, after, version), entry)
+    backend.table.write(PEOPLE.replace(stored, after), entry)
     return after
 
 
@@ -153,13 +156,13 @@ def reset_password(backend: Backend, form: forms.Reset, address: str | None) -> 
 
     def attempt() -> Person:
         parts = _RESET_FORMAT.fullmatch(form.secret)
-        stamp = records.load(backend.table, _reset_key(parts[1], form.secret), str) if parts else None
-        stored = load_person(backend, parts[1]) if parts else None
+        stamp = RESET_LINKS.get(backend, parts[1], bearer.digest(form.secret)) if parts else None
+        stored = PEOPLE.get(backend, parts[1]) if parts else None
         if not (stamp and stored and stamp.value == stored.value.password_stamp):
             raise dead_link()
         return _set_password(backend, stored, form.password, address, "account.password_reset")
 
-    return start_session(backend, records.retry_conflicts(attempt))
+    return start_session(backend, retry_conflicts(attempt))
 
 
 def _set_password(
@@ -167,7 +170,7 @@ def _set_password(
 ) -> Person:
     person = replace(stored.value, password_hash=hash_password(password), password_stamp=people.new_id())
     backend.table.write(
-        records.put(stored.key, person, stored.version),
+        PEOPLE.replace(stored, person),
         audit.entry(backend, person.acting(address=address), action, person.id, person.email),
         *forgiveness(person.email, address),
     )
@@ -175,15 +178,13 @@ def _set_password(
 
 
 def _account(backend: Backend, person: str) -> Stored[Person]:
-    if not (stored := load_person(backend, person)):
+    if not (stored := PEOPLE.get(backend, person)):
         raise Unauthenticated("this account no longer exists")
     return stored
 
 
 def _new_reset(backend: Backend, person: str, password_stamp: str, lifetime_ms: int) -> tuple[Link, Put]:
     link = Link("reset", f"{person}_{bearer.new_secret()}", backend.clock.now_ms() + lifetime_ms)
-    return link, records.put(_reset_key(person, link.secret), password_stamp, expires_ms=link.expires_ms)
-
-
-def _reset_key(person: str, secret: str) -> Key:
-    return person_key(person, f"reset#{bearer.digest(secret)}")
+    return link, RESET_LINKS.put(
+        password_stamp, person, bearer.digest(link.secret), expires_ms=link.expires_ms
+    )

@@ -15,9 +15,9 @@ from typing import Any
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key, Put
+from farwatch.backends.table import Put
 from farwatch.fields.times import DAY_MS
-from farwatch.store import records
+from farwatch.store.collection import Collection
 from farwatch.workspaces.access import Actor, Permission
 
 RETENTION_DAYS = 400
@@ -38,6 +38,9 @@ class Entry(Struct, omit_defaults=True):
     address: str | None = None
 
 
+AUDIT_LOG = Collection("audit#{workspace}", "{id}", Entry, "An entry of the audit log")
+
+
 def entry(
     backend: Backend, actor: Actor, action: str, target: str = "", target_name: str = "", /, **details: Any
 ) -> Put:
@@ -56,8 +59,7 @@ def entry(
         actor.token,
         actor.address,
     )
-    key = Key(f"audit#{actor.workspace}", entry_id)
-    return records.put(key, value, expires_ms=now_ms + RETENTION_DAYS * DAY_MS)
+    return AUDIT_LOG.put(value, actor.workspace, entry_id, expires_ms=now_ms + RETENTION_DAYS * DAY_MS)
 
 
 def log(
@@ -70,5 +72,5 @@ def log(
 def entries(backend: Backend, actor: Actor, *, before: str | None, limit: int) -> Iterator[Entry]:
     """Newest first. `before` is an entry's id."""
     actor.require(Permission.AUDIT)
-    items = backend.table.query(f"audit#{actor.workspace}", before=before, descending=True, limit=limit)
-    return (records.decode(item, Entry).value for item in items)
+    found = AUDIT_LOG.scan(backend, actor.workspace, before=before, descending=True, limit=limit)
+    return (stored.value for stored in found)

@@ -10,19 +10,20 @@ import msgspec
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key, Require
+from farwatch.backends.table import Require
 from farwatch.fields.errors import BadInput
-from farwatch.store import records
+from farwatch.store.collection import Collection, version_of
+from farwatch.store.retry import retry_conflicts
 from farwatch.store.vault import vault
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM
 from farwatch.workspaces.errors import Clash, Unauthenticated
 from farwatch.workspaces.plan_changes import on_plan, save_plan_change
-from farwatch.workspaces.plans import DEFAULT_PLAN, list_plans, plan_key
+from farwatch.workspaces.plans import DEFAULT_PLAN, PLANS
 from farwatch.workspaces.record import load_workspace
 
-SIGNING_SECRET = Key("platform", "stripe")
+SIGNING_SECRET = Collection("platform", "stripe", bytes, "The Stripe signing secret", sealed={"": "channels"})
 
 _EVENTS = "customer.subscription."
 _PAID_FOR = ("active", "trialing", "past_due")
@@ -46,6 +47,9 @@ class Subscription(Struct):
     events: list[str]
     """Ids of those seen in that second."""
     plan: str | None = None
+
+
+SUBSCRIPTIONS = Collection("subscriptions#{workspace}", "{id}", Subscription, "A Stripe subscription")
 
 
 class _Price(Struct):
@@ -91,18 +95,18 @@ class _Event(Struct):
 
 def set_signing_secret(backend: Backend, operator: Actor, secret: str | None) -> None:
     """None turns the webhook off."""
-    if secret and not backend.table.get(plan_key(DEFAULT_PLAN)):
+    if secret and not PLANS.get(backend, DEFAULT_PLAN):
         raise Clash(f"define the {DEFAULT_PLAN!r} plan first, or whoever cancels would have no limits at all")
     sealed = vault(backend, "channels").seal(secret.encode(), PLATFORM) if secret else None
     backend.table.write(
-        records.put(SIGNING_SECRET, sealed) if sealed else Delete(SIGNING_SECRET),
+        SIGNING_SECRET.put(sealed) if sealed else SIGNING_SECRET.delete(),
         audit.entry(backend, operator, "stripe.enabled" if secret else "stripe.disabled"),
     )
 
 
 def verify(backend: Backend, payload: bytes, signature: str | None) -> None:
     refusal = Unauthenticated("the Stripe-Signature is wrong or old, or the webhook is not turned on")
-    if not signature or not (sealed := records.load(backend.table, SIGNING_SECRET, bytes)):
+    if not signature or not (sealed := SIGNING_SECRET.get(backend)):
         raise refusal
     parts = [part.partition("=") for part in signature.split(",")]
     at_s = next((value for name, _, value in parts if name == "t"), "")
@@ -126,11 +130,11 @@ def apply_event(backend: Backend, payload: bytes) -> str:
         raise BadInput(f"not a Stripe subscription event: {error}") from None
     if not (workspace := data.object.metadata.get("workspace")):
         return "ignored: the subscription has no workspace in its metadata"
-    return records.retry_conflicts(lambda: _apply(backend, workspace, event, data))
+    return retry_conflicts(lambda: _apply(backend, workspace, event, data))
 
 
 def supersedes(new: Subscription, known: Subscription) -> bool:
-    """Events carry whole seconds. Within one, what each says that it replaced gives the order."""
+    """Events are dated in whole seconds. Those of one second are ordered by the terms that they replace."""
     if new.events[0] in known.events or known.terms.status in _ENDED:
         return False
     if new.terms.status in _ENDED or new.as_of_s != known.as_of_s:
@@ -142,8 +146,8 @@ def _apply(backend: Backend, workspace_id: str, event: _Event, data: _Data) -> s
     workspace = load_workspace(backend, workspace_id)
     if not workspace or workspace.value.deleted_ms:
         return "ignored: there is no such workspace"
-    key, new = Key(f"subscriptions#{workspace_id}", data.object.id), _subscription(event, data)
-    stored = {item.key: records.decode(item, Subscription) for item in backend.table.query(key.partition)}
+    key, new = SUBSCRIPTIONS.key(workspace_id, data.object.id), _subscription(event, data)
+    stored = {found.key: found for found in SUBSCRIPTIONS.scan(backend, workspace_id)}
     if known := stored.get(key):
         if not supersedes(new, known.value):
             return "ignored: repeated or out of date"
@@ -152,7 +156,7 @@ def _apply(backend: Backend, workspace_id: str, event: _Event, data: _Data) -> s
         new.plan = _plan_for_prices(backend, new.terms.prices)
     before = {key: found.value for key, found in stored.items()}
     paid_for = _plan_paid_for((before | {key: new}).values())
-    put = records.put(key, new, records.version_of(known))
+    put = SUBSCRIPTIONS.put(new, workspace_id, data.object.id, expect=version_of(known))
     if paid_for == _plan_paid_for(before.values()):  # A renewal leaves alone what the operator has since set.
         backend.table.write(put, Require(workspace.key, workspace.version))
         return "recorded"
@@ -174,7 +178,7 @@ def _subscription(event: _Event, data: _Data) -> Subscription:
 
 
 def _plan_for_prices(backend: Backend, prices: list[str]) -> str:
-    for plan in list_plans(backend):
+    for plan in PLANS.values(backend):
         if not set(plan.stripe_prices).isdisjoint(prices):
             return plan.name
     # An error, so that Stripe shows it and sends the event again, and a paying customer loses nothing.

@@ -5,11 +5,11 @@ import re
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key, Write
+from farwatch.backends.table import Delete, Write
 from farwatch.events import outbox
 from farwatch.fields.times import DAY_MS
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, bearer, forms
 from farwatch.workspaces.access import ROLES, Actor, Permission, Role
 from farwatch.workspaces.accounts import enrol
@@ -21,7 +21,7 @@ from farwatch.workspaces.sessions import SignedIn, start_session
 from farwatch.workspaces.throttle import Rate, throttle
 
 LIFETIME_MS = 7 * DAY_MS
-INVITATIONS = Rate("invitations", 200, DAY_MS)
+RATE = Rate("invitations", 200, DAY_MS)
 
 _FORMAT = re.compile(rf"([\w-]{{1,64}})_([0-9a-f]{{16}})_{bearer.SECRET_PATTERN}", re.ASCII)
 
@@ -37,16 +37,15 @@ class Invitation(Struct, omit_defaults=True):
     expires_ms: int
     inviter_person: str | None = None
 
-    @property
-    def key(self) -> Key:
-        return _key(self.workspace, self.id)
+
+INVITATIONS = Collection("invitations#{workspace}", "{id}", Invitation, "An open invitation")
 
 
 def invite(backend: Backend, actor: Actor, form: forms.Invite, *, mail: bool) -> tuple[Invitation, Link]:
     """Replaces an open invitation to the same address. Until it is used, it holds a seat."""
     actor.require(Permission.MEMBERS)
     actor.require_rank(form.role)
-    throttle(backend, actor.workspace, INVITATIONS)
+    throttle(backend, actor.workspace, RATE)
     now_ms, invitation_id = backend.clock.now_ms(), new_id()
     link = Link("join", f"{actor.workspace}_{invitation_id}_{bearer.new_secret()}", now_ms + LIFETIME_MS)
     invitation = Invitation(
@@ -73,26 +72,26 @@ def invite(backend: Backend, actor: Actor, form: forms.Invite, *, mail: bool) ->
         words = {"inviter": actor.name, "workspace_name": roster.workspace.value.name, "role": form.role}
         events = [mail_event(backend, actor.workspace, form.email, link, **words)] if mail else []
         backend.table.write(
-            records.put(invitation.key, invitation, expires_ms=link.expires_ms),
+            INVITATIONS.put(invitation, actor.workspace, invitation_id, expires_ms=link.expires_ms),
             audit.entry(backend, actor, "invitation.created", invitation_id, form.email, role=form.role),
-            *(Delete(other.key) for other in replaced),
+            *(INVITATIONS.delete(actor.workspace, other.id) for other in replaced),
             *map(outbox.record, events),
             *roster.guard(),
         )
         return [event.subject for event in events]
 
-    outbox.announce(backend, records.retry_conflicts(attempt))
+    outbox.announce(backend, retry_conflicts(attempt))
     return invitation, link
 
 
 def list_invitations(backend: Backend, actor: Actor) -> list[Invitation]:
     actor.require(Permission.MEMBERS)
-    return records.values(backend.table.query(_key(actor.workspace, "").partition), Invitation)
+    return INVITATIONS.values(backend, actor.workspace)
 
 
 def withdraw(backend: Backend, actor: Actor, invitation_id: str) -> None:
     actor.require(Permission.MEMBERS)
-    if not (stored := records.load(backend.table, _key(actor.workspace, invitation_id), Invitation)):
+    if not (stored := INVITATIONS.get(backend, actor.workspace, invitation_id)):
         raise NotFound(f"there is no invitation {invitation_id!r}")
     actor.require_rank(stored.value.role)
     entry = audit.entry(backend, actor, "invitation.withdrawn", invitation_id, stored.value.email)
@@ -102,7 +101,7 @@ def withdraw(backend: Backend, actor: Actor, invitation_id: str) -> None:
 def open_invitation(backend: Backend, secret: str) -> tuple[Stored[Invitation], Roster]:
     """It works only while whoever sent it could send it again."""
     parts = _FORMAT.fullmatch(secret)
-    stored = records.load(backend.table, _key(parts[1], parts[2]), Invitation) if parts else None
+    stored = INVITATIONS.get(backend, parts[1], parts[2]) if parts else None
     if not stored or not bearer.matches(secret, stored.value.digest):
         raise dead_link()
     roster = read_roster(backend, stored.value.workspace)
@@ -124,8 +123,4 @@ def accept(backend: Backend, form: forms.Join, address: str | None) -> SignedIn:
         backend.table.write(Delete(key, version), *account, *seat)
         return start_session(backend, person, invitation.workspace)
 
-    return records.retry_conflicts(attempt)
-
-
-def _key(workspace: str, invitation: str) -> Key:
-    return Key(f"invitations#{workspace}", invitation)
+    return retry_conflicts(attempt)

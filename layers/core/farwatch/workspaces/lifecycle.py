@@ -5,24 +5,24 @@ from pydantic import SecretStr
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.table import ABSENT, Delete, Write
+from farwatch.backends.table import ABSENT, Delete
 from farwatch.events import outbox
 from farwatch.fields.times import DAY_MS
-from farwatch.store import records
 from farwatch.store.collection import Stored
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, people
 from farwatch.workspaces.access import ROLES, Actor, Permission
-from farwatch.workspaces.accounts import confirm_password
+from farwatch.workspaces.accounts import RESET_LINKS, confirm_password
 from farwatch.workspaces.errors import Forbidden, require_version
-from farwatch.workspaces.people import Member, Person
+from farwatch.workspaces.people import EMAILS, MEMBERS, MEMBERSHIPS, PEOPLE, Member, Person
 from farwatch.workspaces.record import (
+    WORKSPACES,
     Workspace,
     live_workspace,
     load_workspace,
     workspace_event,
-    workspace_key,
 )
-from farwatch.workspaces.sessions import list_sessions, workspaces_of
+from farwatch.workspaces.sessions import SESSIONS, workspaces_of
 from farwatch.workspaces.throttle import Rate, throttle
 
 DELETED = "workspace.deleted"
@@ -52,7 +52,7 @@ def create_workspace(backend: Backend, creator: Actor, name: str, owner: Person 
     workspace = Workspace(people.new_id(), name, backend.clock.now_ms())
     inside = Actor(workspace.id, creator.name, frozenset(), creator.person, address=creator.address)
     backend.table.write(
-        records.put(workspace_key(workspace.id), workspace, ABSENT),
+        WORKSPACES.put(workspace, workspace.id, expect=ABSENT),
         *(people.joining_writes(workspace.id, owner, "owner", workspace.created_ms) if owner else []),
         *(
             audit.entry(backend, actor, "workspace.created", workspace.id, name)
@@ -73,16 +73,16 @@ def rename_workspace(
     actor.require(Permission.SETTINGS)
 
     def attempt() -> Stored[Workspace]:
-        key, before, version = stored = live_workspace(backend, actor.workspace)
+        key, before, _ = stored = live_workspace(backend, actor.workspace)
         require_version(expect, version_of(stored))
         after = replace(before, name=name)
-        put = records.put(key, after, version)
+        put = WORKSPACES.replace(stored, after)
         backend.table.write(
             put, audit.entry(backend, actor, "workspace.renamed", after.id, name, was=before.name)
         )
         return Stored(key, after, put.version)
 
-    return records.retry_conflicts(attempt)
+    return retry_conflicts(attempt)
 
 
 def delete_workspace(backend: Backend, actor: Actor, password: SecretStr) -> None:
@@ -95,14 +95,14 @@ def delete_workspace(backend: Backend, actor: Actor, password: SecretStr) -> Non
     outside = Actor(audit.PLATFORM, actor.name, frozenset(), actor.person, actor.token, actor.address)
 
     def attempt() -> None:
-        key, workspace, version = live_workspace(backend, actor.workspace)
+        _, workspace, _ = stored = live_workspace(backend, actor.workspace)
         backend.table.write(
-            records.put(key, replace(workspace, deleted_ms=event.at_ms), version),
+            WORKSPACES.replace(stored, replace(workspace, deleted_ms=event.at_ms)),
             outbox.record(event),
             *(audit.entry(backend, who, DELETED, workspace.id, workspace.name) for who in (actor, outside)),
         )
 
-    records.retry_conflicts(attempt)
+    retry_conflicts(attempt)
     outbox.announce(backend, [event.subject])
 
 
@@ -114,8 +114,8 @@ def purge_workspace(backend: Backend, workspace: str) -> bool:
     stored = load_workspace(backend, workspace)
     if not stored or not stored.value.deleted_ms:
         return True
-    members = records.values(backend.table.query(f"members#{workspace}", limit=_MEMBERS_PER_PURGE), Member)
-    in_parallel(lambda member: records.retry_conflicts(lambda: _forget(backend, workspace, member)), members)
+    members = MEMBERS.values(backend, workspace, limit=_MEMBERS_PER_PURGE)
+    in_parallel(lambda member: retry_conflicts(lambda: _forget(backend, workspace, member)), members)
     left = [
         Delete(item.key)
         for partition in _PARTITIONS
@@ -133,22 +133,14 @@ def purge_workspace(backend: Backend, workspace: str) -> bool:
 
 
 def _forget(backend: Backend, workspace: str, member: Member) -> None:
-    account, membership = (
-        people.load_person(backend, member.person),
-        people.membership_key(member.person, workspace),
-    )
-    theirs = [item.key for item in backend.table.query(membership.partition) if item.key != membership]
-    writes: list[Write] = [Delete(people.member_key(workspace, member.person)), Delete(membership)]
-    if (
-        account
-        and not account.value.operator
-        and not any(key.sort.startswith("workspace#") for key in theirs)
-    ):
-        stale = [key for key in theirs if key != account.key]
-        writes += [Delete(account.key, account.version), Delete(people.email_key(member.email))]
+    person = member.person
+    account = PEOPLE.get(backend, person)
+    writes = [MEMBERS.delete(workspace, person), MEMBERSHIPS.delete(person, workspace)]
+    sessions = list(SESSIONS.scan(backend, person))
+    if account and not account.value.operator and set(MEMBERSHIPS.values(backend, person)) <= {workspace}:
+        RESET_LINKS.clear(backend, person)
+        writes += [Delete(account.key, account.version), EMAILS.delete(member.email)]
     else:
-        stale = [
-            key for key, session, _ in list_sessions(backend, member.person) if session.workspace == workspace
-        ]
-    backend.table.write_many([Delete(key) for key in stale])
+        sessions = [session for session in sessions if session.value.workspace == workspace]
+    backend.table.write_many([Delete(session.key) for session in sessions])
     backend.table.write(*writes)

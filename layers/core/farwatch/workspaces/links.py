@@ -4,9 +4,8 @@ import base64
 from typing import Literal, NamedTuple
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
 from farwatch.events import outbox
-from farwatch.store import records
+from farwatch.store.collection import Collection
 from farwatch.store.vault import vault
 from farwatch.workspaces.errors import NotFound
 from farwatch.workspaces.record import workspace_event
@@ -14,7 +13,7 @@ from farwatch.workspaces.record import workspace_event
 MAIL_LINK = "link.mail"
 Kind = Literal["setup", "join", "reset"]
 
-_ADDRESS = Key("platform", "address")
+_ADDRESS = Collection("platform", "address", str, "The public URL of `farwatch serve`")
 
 
 class Link(NamedTuple):
@@ -44,9 +43,8 @@ def mailed_link(backend: Backend, event: outbox.Event) -> Link:
 
 def remember_address(backend: Backend, public_url: str) -> None:
     """So that a command with only the data folder can print a whole link."""
-    backend.table.write(records.put(_ADDRESS, public_url))
+    backend.table.write(_ADDRESS.put(public_url))
 
 
 def remembered_address(backend: Backend) -> str | None:
-    stored = records.load(backend.table, _ADDRESS, str)
-    return stored.value if stored else None
+    return _ADDRESS.value(backend)

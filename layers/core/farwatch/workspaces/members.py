@@ -9,19 +9,26 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key, Put, Require, Write
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.backends.table import Delete, Require, Write
+from farwatch.store.collection import Collection, Stored, version_of
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission, Role
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit, require_version
-from farwatch.workspaces.people import Member, Person, list_members, member_key, membership_key
+from farwatch.workspaces.people import (
+    MEMBERS,
+    MEMBERSHIPS,
+    Member,
+    Person,
+)
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import Workspace, live_workspace
-from farwatch.workspaces.tokens import all_tokens, token_key
+from farwatch.workspaces.tokens import TOKENS, all_tokens
 
 MAX_MEMBERS = 2000
 """Whatever the plan says."""
+
+ROSTER_STAMPS = Collection("roster#{workspace}", "stamp", int, "Rewritten when members or invitations change")
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Roster:
 
     def guard(self) -> list[Write]:
         """Fails its transaction if the members, the invitations or the workspace's record have changed."""
-        stamp = Put(roster_key(self.workspace.value.id), b"1", self.stamp)
+        stamp = ROSTER_STAMPS.put(1, self.workspace.value.id, expect=self.stamp)
         return [stamp, Require(self.workspace.key, self.workspace.version)]
 
     def member(self, person: str) -> Stored[Member]:
@@ -63,25 +70,21 @@ class Roster:
         actor = person.acting(workspace, address)
         return [
             *self.guard(),
-            records.put(member_key(workspace, person.id), member),
-            records.put(membership_key(person.id, workspace), workspace),
+            MEMBERS.put(member, workspace, person.id),
+            MEMBERSHIPS.put(workspace, person.id, workspace),
             audit.entry(backend, actor, "member.joined", person.id, person.email, role=role),
         ]
 
 
-def roster_key(workspace: str) -> Key:
-    return Key(f"roster#{workspace}", "stamp")
-
-
 def read_roster(backend: Backend, workspace: str) -> Roster:
-    stamp = records.version_of(backend.table.get(roster_key(workspace)))  # Before what it stands for.
-    members = {stored.value.person: stored for stored in list_members(backend, workspace)}
+    stamp = version_of(ROSTER_STAMPS.get(backend, workspace))  # First, so that no later change is missed.
+    members = {stored.value.person: stored for stored in MEMBERS.scan(backend, workspace)}
     return Roster(live_workspace(backend, workspace), members, stamp)
 
 
 def get_member(backend: Backend, actor: Actor, person: str) -> Stored[Member]:
     actor.require(Permission.READ)
-    if not (stored := records.load(backend.table, member_key(actor.workspace, person), Member)):
+    if not (stored := MEMBERS.get(backend, actor.workspace, person)):
         raise NotFound(f"there is no member {person!r}")
     return stored
 
@@ -100,29 +103,29 @@ def change_role(
         if role != "owner":
             roster.require_another_owner(before)
         after = replace(before, role=role)
-        put = records.put(key, after, version)
+        put = MEMBERS.put(after, actor.workspace, person, expect=version)
         entry = audit.entry(
             backend, actor, "member.role_changed", person, after.email, was=before.role, role=role
         )
         backend.table.write(put, entry, *roster.guard())
         return Stored(key, after, put.version)
 
-    return records.retry_conflicts(attempt)
+    return retry_conflicts(attempt)
 
 
 def remove_member(backend: Backend, actor: Actor, person: str) -> None:
     """What they wrote stays, under their address."""
     actor.require(Permission.MEMBERS)
-    _unseat(backend, actor, person, leaving=False)
+    _remove(backend, actor, person, leaving=False)
 
 
 def leave(backend: Backend, person: Person, workspace: str, address: str | None) -> None:
-    if not backend.table.get(member_key(workspace, person.id)):
+    if not MEMBERS.get(backend, workspace, person.id):
         raise NotFound(f"you belong to no workspace {workspace!r}")
-    _unseat(backend, person.acting(workspace, address), person.id, leaving=True)
+    _remove(backend, person.acting(workspace, address), person.id, leaving=True)
 
 
-def _unseat(backend: Backend, actor: Actor, person: str, *, leaving: bool) -> None:
+def _remove(backend: Backend, actor: Actor, person: str, *, leaving: bool) -> None:
     def attempt() -> Member:
         roster = read_roster(backend, actor.workspace)
         key, member, _ = roster.member(person)
@@ -132,12 +135,10 @@ def _unseat(backend: Backend, actor: Actor, person: str, *, leaving: bool) -> No
         entry = audit.entry(
             backend, actor, "member.left" if leaving else "member.removed", person, member.email
         )
-        backend.table.write(
-            Delete(key), Delete(membership_key(person, actor.workspace)), entry, *roster.guard()
-        )
+        backend.table.write(Delete(key), MEMBERSHIPS.delete(person, actor.workspace), entry, *roster.guard())
         return member
 
-    stamp = records.retry_conflicts(attempt).stamp
+    stamp = retry_conflicts(attempt).stamp
     # Their tokens stopped with that write. This only takes them off the list.
     theirs = [token for token in all_tokens(backend, actor.workspace) if token.member_stamp == stamp]
-    backend.table.write_many([Delete(token_key(actor.workspace, token.id)) for token in theirs])
+    backend.table.write_many([TOKENS.delete(actor.workspace, token.id) for token in theirs])

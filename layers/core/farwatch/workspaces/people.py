@@ -1,13 +1,12 @@
-"""People, and their places in workspaces, as they are stored."""
+"""People, and their memberships of workspaces, as they are stored."""
 
 from secrets import token_hex
 
 from msgspec import Struct, field
 
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Key, Put
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.backends.table import ABSENT, Put
+from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.access import Actor, Role
 from farwatch.workspaces.audit import PLATFORM
 
@@ -40,44 +39,26 @@ class Member(Struct, omit_defaults=True):
     """New at each joining, so that someone's return does not revive their old tokens."""
 
 
-def person_key(person: str, part: str = "person") -> Key:
-    return Key(f"person#{person}", part)
-
-
-def email_key(email: str) -> Key:
-    return Key(f"email#{email}", "person")
-
-
-def member_key(workspace: str, person: str) -> Key:
-    return Key(f"members#{workspace}", person)
-
-
-def membership_key(person: str, workspace: str) -> Key:
-    return person_key(person, f"workspace#{workspace}")
-
-
-def load_person(backend: Backend, person: str) -> Stored[Person] | None:
-    return records.load(backend.table, person_key(person), Person)
+PEOPLE = Collection("person#{person}", "person", Person, "An account, with the hash of its password")
+EMAILS = Collection("email#{email}", "person", str, "The id of the account with this address")
+MEMBERS = Collection("members#{workspace}", "{person}", Member, "A member and their role")
+MEMBERSHIPS = Collection("person#{person}", "workspace#{workspace}", str, "A workspace that a person is in")
 
 
 def find_person(backend: Backend, email: str) -> Stored[Person] | None:
-    found = records.load(backend.table, email_key(email), str)
-    return load_person(backend, found.value) if found else None
-
-
-def list_members(backend: Backend, workspace: str) -> list[Stored[Member]]:
-    return [records.decode(item, Member) for item in backend.table.query(f"members#{workspace}")]
+    found = EMAILS.get(backend, email)
+    return PEOPLE.get(backend, found.value) if found else None
 
 
 def account_writes(person: Person) -> list[Put]:
     return [
-        records.put(person_key(person.id), person, ABSENT),
-        records.put(email_key(person.email), person.id, ABSENT),
+        PEOPLE.put(person, person.id, expect=ABSENT),
+        EMAILS.put(person.id, person.email, expect=ABSENT),
     ]
 
 
 def joining_writes(workspace: str, person: Person, role: Role, now_ms: int) -> list[Put]:
     return [
-        records.put(member_key(workspace, person.id), Member(person.id, person.email, role, now_ms), ABSENT),
-        records.put(membership_key(person.id, workspace), workspace),
+        MEMBERS.put(Member(person.id, person.email, role, now_ms), workspace, person.id, expect=ABSENT),
+        MEMBERSHIPS.put(workspace, person.id, workspace),
     ]

@@ -10,20 +10,20 @@ from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.table import MAX_TRANSACTION_WRITES, Delete, Require, Write
 from farwatch.events import outbox
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Stored, version_of
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, forms
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit
-from farwatch.workspaces.plans import DEFAULT_PLAN, PLAN_CHANGED, Plan, list_plans, plan_key, plan_name
-from farwatch.workspaces.record import Workspace, list_workspaces, live_workspace, workspace_event
+from farwatch.workspaces.plans import DEFAULT_PLAN, PLAN_CHANGED, PLANS, Plan, plan_name
+from farwatch.workspaces.record import WORKSPACES, Workspace, list_workspaces, live_workspace, workspace_event
 
 MAX_PLANS = 200
 
 
 def define_plan(backend: Backend, operator: Actor, name: str, limits: forms.Limits) -> Plan:
     """Creates it, or replaces all of its limits."""
-    others = [plan for plan in list_plans(backend) if plan.name != name]
+    others = [plan for plan in PLANS.values(backend) if plan.name != name]
     if len(others) >= MAX_PLANS:
         raise OverLimit(f"a deployment has at most {MAX_PLANS} plans")
     for other in others:
@@ -40,7 +40,7 @@ def define_plan(backend: Backend, operator: Actor, name: str, limits: forms.Limi
         limits.stripe_prices,
     )
     entry = audit.entry(backend, operator, "plan.defined", name, name, limits=to_builtins(plan))
-    backend.table.write(records.put(plan_key(name), plan), entry)
+    backend.table.write(PLANS.put(plan, name), entry)
     # There may be more than one transaction holds. Any that a crash misses are enforced within the hour.
     now_ms = backend.clock.now_ms()
     events = [
@@ -59,7 +59,7 @@ def remove_plan(backend: Backend, operator: Actor, name: str) -> None:
     """A workspace on a missing plan would have no limits, so one that is in use stays."""
     if name == DEFAULT_PLAN:
         raise Clash("the default plan cannot be removed: define it with no limits instead")
-    if not (item := backend.table.get(plan_key(name))):
+    if not (item := PLANS.get(backend, name)):
         raise NotFound(f"there is no plan {name!r}")
     now_ms = backend.clock.now_ms()
     for workspace in list_workspaces(backend):
@@ -78,19 +78,17 @@ def assign_plan(backend: Backend, operator: Actor, workspace: str, assignment: f
             after = replace(stored.value, trial_plan=name, trial_ends_ms=ends_ms)
         else:
             after = on_plan(stored.value, name)
-        plan = backend.table.get(plan_key(name))
+        plan = PLANS.get(backend, name)
         if not plan and name != DEFAULT_PLAN:
             raise NotFound(f"there is no plan {name!r}")
-        save_plan_change(
-            backend, operator.name, stored, after, [Require(plan_key(name), records.version_of(plan))]
-        )
+        save_plan_change(backend, operator.name, stored, after, [Require(PLANS.key(name), version_of(plan))])
         return after
 
-    return records.retry_conflicts(attempt)
+    return retry_conflicts(attempt)
 
 
 def on_plan(workspace: Workspace, name: str | None) -> Workspace:
-    """For good, which ends any trial."""
+    """Permanently, which ends any trial."""
     return replace(workspace, plan=name, trial_plan=None, trial_ends_ms=0)
 
 
@@ -103,7 +101,5 @@ def save_plan_change(
         audit.entry(backend, Actor.system(place, by), PLAN_CHANGED, after.id, after.name, **details)
         for place in (after.id, audit.PLATFORM)
     ]
-    backend.table.write(
-        records.put(before.key, after, before.version), outbox.record(event), *entries, *along_with
-    )
+    backend.table.write(WORKSPACES.replace(before, after), outbox.record(event), *entries, *along_with)
     outbox.announce(backend, [event.subject])

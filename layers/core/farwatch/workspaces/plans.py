@@ -11,8 +11,7 @@ with no write and no event, and the hourly enforcement finds it.
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
-from farwatch.store import records
+from farwatch.store.collection import Collection
 from farwatch.workspaces.record import Workspace, load_workspace, trial_end_ms
 
 PLAN_CHANGED = "plan.changed"
@@ -35,8 +34,7 @@ class Plan(Struct, omit_defaults=True, frozen=True):
     stripe_prices: tuple[str, ...] = ()
 
 
-def plan_key(name: str) -> Key:
-    return Key("plans", name)
+PLANS = Collection("plans", "{name}", Plan, "The limits of a plan")
 
 
 def plan_name(workspace: Workspace, now_ms: int) -> str:
@@ -46,15 +44,10 @@ def plan_name(workspace: Workspace, now_ms: int) -> str:
 def plan_for(backend: Backend, workspace: Workspace) -> Plan:
     """For a caller that already has the record."""
     name = plan_name(workspace, backend.clock.now_ms())
-    stored = records.load(backend.table, plan_key(name), Plan)
-    return stored.value if stored else Plan(name)
+    return PLANS.value(backend, name) or Plan(name)
 
 
 def plan_of(backend: Backend, workspace: str) -> Plan:
     """The limits in force now. Two reads."""
     stored = load_workspace(backend, workspace)
     return plan_for(backend, stored.value if stored else Workspace(workspace, workspace))
-
-
-def list_plans(backend: Backend) -> list[Plan]:
-    return records.values(backend.table.query("plans"), Plan)

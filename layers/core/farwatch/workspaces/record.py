@@ -10,10 +10,9 @@ from typing import Any
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Item, Key
+from farwatch.backends.table import ABSENT, Item
 from farwatch.events import outbox
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.errors import NotFound
 
 DEFAULT = "default"
@@ -34,23 +33,19 @@ def trial_end_ms(workspace: Workspace, now_ms: int) -> int | None:
     return workspace.trial_ends_ms if now_ms < workspace.trial_ends_ms else None
 
 
-def workspace_key(workspace: str) -> Key:
-    return Key("workspaces", workspace)
+WORKSPACES = Collection("workspaces", "{workspace}", Workspace, "A workspace and its plan")
 
 
 def decode_workspace(workspace: str, item: Item | None) -> Stored[Workspace] | None:
     if item:
-        return records.decode(item, Workspace)
-    return (
-        Stored(workspace_key(DEFAULT), Workspace(DEFAULT, "Default"), ABSENT)
-        if workspace == DEFAULT
-        else None
-    )
+        return WORKSPACES.decode(item)
+    default = Stored(WORKSPACES.key(DEFAULT), Workspace(DEFAULT, "Default"), ABSENT)
+    return default if workspace == DEFAULT else None
 
 
 def load_workspace(backend: Backend, workspace: str) -> Stored[Workspace] | None:
     """A deleted one too, until it has been purged."""
-    return decode_workspace(workspace, backend.table.get(workspace_key(workspace)))
+    return decode_workspace(workspace, backend.table.get(WORKSPACES.key(workspace)))
 
 
 def live_workspace(backend: Backend, workspace: str) -> Stored[Workspace]:
@@ -69,12 +64,12 @@ def is_deleted(backend: Backend, workspace: str) -> bool:
 def list_workspaces(backend: Backend, after: str | None = None) -> Iterator[Workspace]:
     """In order of id, lazily. Includes `default`, and deleted ones that are not yet purged."""
     default = load_workspace(backend, DEFAULT) if (after or "") < DEFAULT else None
-    for item in backend.table.query("workspaces", after=after):
+    for item in WORKSPACES.items(backend, after=after):
         if default and item.key.sort >= DEFAULT:
             yield default.value
             default = None
         if item.key.sort != DEFAULT:
-            yield records.decode(item, Workspace).value
+            yield WORKSPACES.decode(item).value
     if default:
         yield default.value
 

@@ -7,15 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key
+from farwatch.backends.table import Delete
 from farwatch.fields.times import DAY_MS
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces import bearer
 from farwatch.workspaces.access import ROLES, Actor, Role
 from farwatch.workspaces.errors import Forbidden, NotFound, Unauthenticated
-from farwatch.workspaces.people import Member, Person, member_key, person_key
-from farwatch.workspaces.record import Workspace, decode_workspace, workspace_key
+from farwatch.workspaces.people import MEMBERS, MEMBERSHIPS, PEOPLE, Person
+from farwatch.workspaces.record import WORKSPACES, Workspace, decode_workspace
 
 LIFETIME_MS = 30 * DAY_MS
 MAX_SESSIONS = 50
@@ -27,6 +26,9 @@ class Session(Struct, omit_defaults=True):
     password_stamp: str
     expires_ms: int
     workspace: str | None = None
+
+
+SESSIONS = Collection("person#{person}", "session#{digest}", Session, "A session in a browser")
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ def start_session(backend: Backend, person: Person, workspace: str | None = None
     workspace = workspace or next((place.id for place, _ in workspaces_of(backend, person.id)), None)
     secret = f"{person.id}_{bearer.new_secret()}"
     session = Session(person.password_stamp, backend.clock.now_ms() + LIFETIME_MS, workspace)
-    put = records.put(_key(person.id, secret), session, expires_ms=session.expires_ms)
-    others = sorted(list_sessions(backend, person.id), key=lambda stored: -stored.value.expires_ms)
+    put = SESSIONS.put(session, person.id, bearer.digest(secret), expires_ms=session.expires_ms)
+    others = sorted(SESSIONS.scan(backend, person.id), key=lambda stored: -stored.value.expires_ms)
     backend.table.write_many([put, *(Delete(stored.key) for stored in others[MAX_SESSIONS - 1 :])])
     return SignedIn(person, Stored(put.key, session, put.version), secret)
 
@@ -58,10 +60,10 @@ def start_session(backend: Backend, person: Person, workspace: str | None = None
 def authenticate_session(backend: Backend, secret: str) -> SignedIn:
     """One round trip, and no write."""
     if parts := _FORMAT.fullmatch(secret):
-        keys = person_key(parts[1]), _key(parts[1], secret)
+        keys = PEOPLE.key(parts[1]), SESSIONS.key(parts[1], bearer.digest(secret))
         if len(found := backend.table.get_many(keys)) == len(keys):
-            person = records.decode(found[keys[0]], Person).value
-            session = records.decode(found[keys[1]], Session)
+            person = PEOPLE.decode(found[keys[0]]).value
+            session = SESSIONS.decode(found[keys[1]])
             if session.value.password_stamp == person.password_stamp:
                 return SignedIn(person, session, secret)
     raise Unauthenticated("your session has ended: sign in again")
@@ -70,7 +72,7 @@ def authenticate_session(backend: Backend, secret: str) -> SignedIn:
 def actor_of(backend: Backend, signed_in: SignedIn, address: str | None = None, workspace: str = "") -> Actor:
     """In `workspace`, or else in the session's current one. One round trip."""
     person, current = signed_in.person, workspace or signed_in.session.value.workspace
-    for place, role in _places(backend, person.id, [current] if current else []):
+    for place, role in _roles(backend, person.id, [current] if current else []):
         return Actor(place.id, person.email, ROLES[role], person.id, address=address)
     if workspace:
         raise Forbidden("you no longer belong to the workspace of that page, so nothing was changed")
@@ -78,45 +80,34 @@ def actor_of(backend: Backend, signed_in: SignedIn, address: str | None = None, 
 
 
 def switch_workspace(backend: Backend, signed_in: SignedIn, workspace: str) -> SignedIn:
-    if not _places(backend, signed_in.person.id, [workspace]):
+    if not _roles(backend, signed_in.person.id, [workspace]):
         raise NotFound(f"you belong to no workspace {workspace!r}")
-    key, session, version = signed_in.session
-    session = replace(session, workspace=workspace)
-    put = records.put(key, session, version, session.expires_ms)
+    session = replace(signed_in.session.value, workspace=workspace)
+    put = SESSIONS.replace(signed_in.session, session, session.expires_ms)
     backend.table.write(put)
-    return SignedIn(signed_in.person, Stored(key, session, put.version), signed_in.secret)
+    return SignedIn(signed_in.person, Stored(put.key, session, put.version), signed_in.secret)
 
 
 def end_session(backend: Backend, signed_in: SignedIn) -> None:
     backend.table.write(Delete(signed_in.session.key))
 
 
-def list_sessions(backend: Backend, person: str) -> list[Stored[Session]]:
-    items = backend.table.query(person_key(person).partition, prefix="session#")
-    return [records.decode(item, Session) for item in items]
-
-
 def workspaces_of(backend: Backend, person: str) -> list[tuple[Workspace, Role]]:
     """In the order that they joined."""
-    items = backend.table.query(person_key(person).partition, prefix="workspace#")
-    return _places(backend, person, records.values(items, str))
+    return _roles(backend, person, MEMBERSHIPS.values(backend, person))
 
 
-def _places(backend: Backend, person: str, workspaces: list[str]) -> list[tuple[Workspace, Role]]:
+def _roles(backend: Backend, person: str, workspaces: list[str]) -> list[tuple[Workspace, Role]]:
     found = backend.table.get_many(
-        key for workspace in workspaces for key in (workspace_key(workspace), member_key(workspace, person))
+        key for workspace in workspaces for key in (WORKSPACES.key(workspace), MEMBERS.key(workspace, person))
     )
-    places = [
-        (stored.value, records.decode(item, Member).value)
+    joined = [
+        (stored.value, member.value)
         for workspace in workspaces
-        if (item := found.get(member_key(workspace, person)))
-        and (stored := decode_workspace(workspace, found.get(workspace_key(workspace))))
+        if (member := MEMBERS.among(found, workspace, person))
+        and (stored := decode_workspace(workspace, found.get(WORKSPACES.key(workspace))))
         and not stored.value.deleted_ms
     ]
     return [
-        (workspace, member.role) for workspace, member in sorted(places, key=lambda place: place[1].joined_ms)
+        (workspace, member.role) for workspace, member in sorted(joined, key=lambda place: place[1].joined_ms)
     ]
-
-
-def _key(person: str, secret: str) -> Key:
-    return person_key(person, f"session#{bearer.digest(secret)}")

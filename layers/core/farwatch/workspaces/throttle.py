@@ -16,12 +16,20 @@ from secrets import token_hex
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
-from farwatch.backends.table import Delete, Key
-from farwatch.store import records
+from farwatch.backends.table import Delete
+from farwatch.fields.times import MINUTE_MS
+from farwatch.store.collection import Collection, version_of
+from farwatch.store.lease import held_places, is_held
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces.errors import Throttled
 
 _COUNTED_TOGETHER = 200
 _MOST_REMEMBERED = 10_000
+_LONGEST_PLACE_MS = 5 * MINUTE_MS
+
+
+COUNTS = Collection("throttle#{scope}", "{what}", tuple[int, int], "A rate limit's count, and when it ends")
+PLACES = Collection("throttle#{scope}", "{what}", dict[str, int], "What is running, and when each must end")
 
 
 @dataclass(frozen=True)
@@ -44,42 +52,46 @@ def address_scope(address: str | None, *, whole_site: bool = False) -> str:
 
 def throttle(backend: Backend, scope: str, rate: Rate, cost: int = 1) -> None:
     """Count `cost` against a workspace or any other scope, or raise `Throttled` and count nothing."""
-    key, now_ms = _key(scope, rate), backend.clock.now_ms()
+    now_ms = backend.clock.now_ms()
 
     def attempt() -> None:
-        stored = records.load(backend.table, key, tuple[int, int])
-        used, ends_ms = stored.value if stored and stored.value[1] > now_ms else (0, now_ms + rate.window_ms)
+        stored = COUNTS.get(backend, scope, rate.what)
+        counting = stored and is_held(stored.value[1], now_ms, rate.window_ms)
+        used, ends_ms = stored.value if stored and counting else (0, now_ms + rate.window_ms)
         if used + cost > rate.limit:
             raise _refusal(rate.what, ends_ms - now_ms)
-        backend.table.write(records.put(key, (used + cost, ends_ms), records.version_of(stored), ends_ms))
+        put = COUNTS.put(
+            (used + cost, ends_ms), scope, rate.what, expect=version_of(stored), expires_ms=ends_ms
+        )
+        backend.table.write(put)
 
-    records.retry_conflicts(attempt)
+    retry_conflicts(attempt)
 
 
 def occupy(backend: Backend, scope: str, what: str, limit: int, for_ms: int) -> Callable[[], None]:
     """Take one of `limit` places, or raise `Throttled`. It is freed by `for_ms`, or by calling the result."""
-    key, place = Key(f"throttle#{scope}", what), token_hex(4)
+    place = token_hex(4)
 
     def attempt(taking: bool) -> None:
-        stored, now_ms = records.load(backend.table, key, dict[str, int]), backend.clock.now_ms()
-        listed = stored.value if stored else {}
-        taken = {other: ends_ms for other, ends_ms in listed.items() if ends_ms > now_ms and other != place}
+        stored, now_ms = PLACES.get(backend, scope, what), backend.clock.now_ms()
+        taken = held_places(stored, now_ms, _LONGEST_PLACE_MS)
+        taken.pop(place, None)
         if taking and len(taken) >= limit:
             raise _refusal(what, min(taken.values()) - now_ms)
         taken |= {place: now_ms + for_ms} if taking else {}
         expires_ms = max(taken.values(), default=now_ms + for_ms)
-        backend.table.write(records.put(key, taken, records.version_of(stored), expires_ms))
+        backend.table.write(PLACES.put(taken, scope, what, expect=version_of(stored), expires_ms=expires_ms))
 
     def release() -> None:
         with suppress(BackendError):  # It then runs out by itself.
-            records.retry_conflicts(partial(attempt, False))
+            retry_conflicts(partial(attempt, False))
 
-    records.retry_conflicts(partial(attempt, True))
+    retry_conflicts(partial(attempt, True))
     return release
 
 
 def forgive(scope: str, rate: Rate) -> Delete:
-    return Delete(_key(scope, rate))
+    return COUNTS.delete(scope, rate.what)
 
 
 @dataclass
@@ -90,12 +102,14 @@ class _Tally:
 
 
 def throttle_cheaply(backend: Backend, scope: str, rate: Rate) -> None:
-    """Counts in memory and reports each 200 together, so the limit may be passed by 200 a process."""
+    """Counts in memory and stores 200 at a time, so each process may pass the limit by 200."""
     lock, tallies = _memory(backend)
-    key, now_ms = _key(scope, rate), backend.clock.now_ms()
+    key, now_ms = (scope, rate.what), backend.clock.now_ms()
     with lock:
         tally = tallies.pop(key, None)
-        tallies[key] = tally = tally if tally and tally.ends_ms > now_ms else _Tally(now_ms + rate.window_ms)
+        if not tally or not is_held(tally.ends_ms, now_ms, rate.window_ms):
+            tally = _Tally(now_ms + rate.window_ms)
+        tallies[key] = tally
         if len(tallies) > _MOST_REMEMBERED:
             tallies.popitem(last=False)
         if tally.refused:
@@ -111,12 +125,8 @@ def throttle_cheaply(backend: Backend, scope: str, rate: Rate) -> None:
 
 
 @lru_cache(maxsize=8)
-def _memory(backend: Backend) -> tuple[threading.Lock, OrderedDict[Key, _Tally]]:
+def _memory(backend: Backend) -> tuple[threading.Lock, OrderedDict[tuple[str, str], _Tally]]:
     return threading.Lock(), OrderedDict()
-
-
-def _key(scope: str, rate: Rate) -> Key:
-    return Key(f"throttle#{scope}", rate.what)
 
 
 def _refusal(what: str, wait_ms: int) -> Throttled:

@@ -1,18 +1,19 @@
 """API tokens. Each acts as its creator, in one workspace, within its scopes and the creator's role today."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Delete, Key, Require
-from farwatch.store import records
+from farwatch.backends.table import ABSENT, Delete, Require
+from farwatch.store.collection import Collection
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import ROLES, Actor, Permission
 from farwatch.workspaces.errors import Forbidden, NotFound, OverLimit, Unauthenticated
-from farwatch.workspaces.people import Member, member_key, new_id
-from farwatch.workspaces.record import decode_workspace, live_workspace, workspace_key
+from farwatch.workspaces.people import MEMBERS, Member, new_id
+from farwatch.workspaces.record import WORKSPACES, decode_workspace, live_workspace
 
 MAX_TOKENS = 200
 """Per creator in a workspace, so that no one can use up another's."""
@@ -29,22 +30,21 @@ class Token(Struct, omit_defaults=True):
     created_ms: int
     expires_ms: int | None = None
     person: str | None = None
-    """None if it goes back to the operator, who made it with direct access to the deployment's data."""
+    """None if the operator made it, or its first maker, with direct access to the deployment's data."""
     member_stamp: str | None = None
     operator: bool = False
     made_with: tuple[str, ...] = ()
     """The token that made it, the one that made that, and so on. It works only while all of them exist."""
 
 
-def token_key(workspace: str, token: str) -> Key:
-    return Key(f"tokens#{workspace}", token)
+TOKENS = Collection("tokens#{workspace}", "{id}", Token, "An API token, with the digest of its secret")
 
 
 def create_token(
     backend: Backend,
     actor: Actor,
     name: str,
-    scopes: Collection[Permission] | None = None,
+    scopes: Iterable[Permission] | None = None,
     lifetime_ms: int | None = None,
     *,
     operator: bool = False,
@@ -88,13 +88,13 @@ def create_token(
             made_with=(actor.token, *siblings[actor.token].made_with) if actor.token else (),
         )
         backend.table.write(
-            records.put(token_key(actor.workspace, token_id), token, ABSENT, token.expires_ms),
+            TOKENS.put(token, actor.workspace, token_id, expect=ABSENT, expires_ms=token.expires_ms),
             Require(workspace.key, workspace.version),
             audit.entry(backend, actor, "token.created", token_id, name, scopes=token.scopes),
         )
         return token
 
-    return records.retry_conflicts(attempt), secret
+    return retry_conflicts(attempt), secret
 
 
 def authenticate_token(backend: Backend, secret: str, address: str | None = None) -> tuple[Actor, Token]:
@@ -102,16 +102,16 @@ def authenticate_token(backend: Backend, secret: str, address: str | None = None
     refusal = Unauthenticated("the token is wrong, expired or revoked")
     if not (parts := _FORMAT.fullmatch(secret)):
         raise refusal
-    workspace_id, key = parts[1], token_key(parts[1], parts[2])
-    found = backend.table.get_many([key, workspace_key(workspace_id)])
-    workspace = decode_workspace(workspace_id, found.get(workspace_key(workspace_id)))
+    workspace_id, key = parts[1], TOKENS.key(parts[1], parts[2])
+    found = backend.table.get_many([key, WORKSPACES.key(workspace_id)])
+    workspace = decode_workspace(workspace_id, found.get(WORKSPACES.key(workspace_id)))
     if key not in found or not workspace or workspace.value.deleted_ms:
         raise refusal
-    token = records.decode(found[key], Token).value
+    token = TOKENS.decode(found[key]).value
     expired = token.expires_ms is not None and token.expires_ms <= backend.clock.now_ms()
     if expired or not bearer.matches(secret, token.digest):
         raise refusal
-    makers = [token_key(workspace_id, maker) for maker in token.made_with]
+    makers = [TOKENS.key(workspace_id, maker) for maker in token.made_with]
     if makers and len(backend.table.get_many(makers)) < len(makers):
         raise refusal
     permissions = frozenset(token.scopes)
@@ -124,13 +124,9 @@ def authenticate_token(backend: Backend, secret: str, address: str | None = None
 
 
 def all_tokens(backend: Backend, workspace: str) -> list[Token]:
-    stored = _stored_tokens(backend, workspace)
+    stored = TOKENS.values(backend, workspace)
     ids = {token.id for token in stored}
     return [token for token in stored if ids.issuperset(token.made_with)]
-
-
-def _stored_tokens(backend: Backend, workspace: str) -> list[Token]:
-    return records.values(backend.table.query(f"tokens#{workspace}"), Token)
 
 
 def list_tokens(backend: Backend, actor: Actor) -> list[Token]:
@@ -140,15 +136,15 @@ def list_tokens(backend: Backend, actor: Actor) -> list[Token]:
 
 def revoke_token(backend: Backend, actor: Actor, token_id: str) -> Token:
     actor.require(Permission.TOKENS)
-    stored = records.load(backend.table, token_key(actor.workspace, token_id), Token)
+    stored = TOKENS.get(backend, actor.workspace, token_id)
     if not stored or not _manages(actor, stored.value):
         raise NotFound(f"there is no token {token_id!r}")
     backend.table.write(
         Delete(stored.key), audit.entry(backend, actor, "token.revoked", token_id, stored.value.name)
     )
     # Those that it made have already stopped, so this only clears them away.
-    made = [token for token in _stored_tokens(backend, actor.workspace) if token_id in token.made_with]
-    backend.table.write_many([Delete(token_key(actor.workspace, token.id)) for token in made])
+    made = [token for token in TOKENS.values(backend, actor.workspace) if token_id in token.made_with]
+    backend.table.write_many([TOKENS.delete(actor.workspace, token.id) for token in made])
     return stored.value
 
 
@@ -157,5 +153,4 @@ def _manages(actor: Actor, token: Token) -> bool:
 
 
 def _member(backend: Backend, workspace: str, person: str | None) -> Member | None:
-    stored = records.load(backend.table, member_key(workspace, person), Member) if person else None
-    return stored.value if stored else None
+    return MEMBERS.value(backend, workspace, person) if person else None

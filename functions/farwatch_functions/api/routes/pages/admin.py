@@ -6,7 +6,7 @@ from farwatch.self_monitoring.pipeline_status import findings, survey
 from farwatch.workspaces import billing, forms, plan_changes
 from farwatch.workspaces.errors import Clash, NotFound
 from farwatch.workspaces.people import find_person
-from farwatch.workspaces.plans import DEFAULT_PLAN, Plan, list_plans, plan_name
+from farwatch.workspaces.plans import DEFAULT_PLAN, PLANS, Plan, plan_name
 from farwatch.workspaces.record import list_workspaces, live_workspace, trial_end_ms
 from farwatch_functions.api.pages import Form, Look, done, page, render
 from farwatch_functions.api.paging import PageQuery, paginate
@@ -139,7 +139,7 @@ def billing_page(request: Request) -> Reply:
         "admin/billing.html",
         status=form.status,
         form=form,
-        enabled=request.backend.table.get(billing.SIGNING_SECRET) is not None,
+        enabled=billing.SIGNING_SECRET.get(request.backend) is not None,
         public_url=alert_settings().public_url,
     )
 
@@ -151,4 +151,4 @@ def billing_off_page(request: Request) -> Reply:
 
 def _plans(request: Request) -> dict[str, Plan]:
     """With the default one, which applies before it is defined."""
-    return {DEFAULT_PLAN: Plan(DEFAULT_PLAN)} | {plan.name: plan for plan in list_plans(request.backend)}
+    return {DEFAULT_PLAN: Plan(DEFAULT_PLAN)} | {plan.name: plan for plan in PLANS.values(request.backend)}

@@ -7,7 +7,7 @@ from farwatch.monitors.listing import Search, search
 from farwatch.workspaces import accounts, audit, forms, lifecycle, members, sessions
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import Forbidden
-from farwatch.workspaces.people import list_members
+from farwatch.workspaces.people import MEMBERS
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import live_workspace, trial_end_ms
 from farwatch_functions.api.authentication import session_cookie
@@ -61,7 +61,7 @@ def plan_page(request: Request) -> Reply:
         trial_ends_ms=trial_end_ms(workspace, backend.clock.now_ms()),
         monitors=sum(not line.paused_by for line in lines),
         held=sum(line.paused_by == "plan" for line in lines),
-        members=len(list_members(backend, workspace.id)),
+        members=len(MEMBERS.values(backend, workspace.id)),
         locations=max((len(assign(*placement)) for placement in placements), default=0),
         interval_s=min((line.interval_s for line in probed), default=None),
     )
