@@ -13,10 +13,10 @@ from farwatch_functions.observability import count, logger
 @logger.inject_lambda_context
 @event_source(data_class=SQSEvent)
 def handler(event: SQSEvent, context: LambdaContext) -> PartialItemFailureResponse:
-    backend = runtime.current().backend
+    current = runtime.current()
 
     def handle(body: str) -> None:
-        if parked := drain_pointer(backend, body).parked:
+        if parked := drain_pointer(current.backend, body, current.on_batch).parked:
             count(Parked=parked)
 
-    return consume(backend, event, handle)
+    return consume(current.backend, event, handle)

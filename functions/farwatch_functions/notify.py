@@ -7,11 +7,11 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.alerts.deliver import deliver
 from farwatch.alerts.follow_ups import ring
-from farwatch.alerts.relay import relay
-from farwatch.alerts.threads import FollowUp
+from farwatch.alerts.threads import FollowUp, Posting
 from farwatch.backends.parallel import in_parallel
 from farwatch.channels.wake import Wake
-from farwatch.events.outbox import Nudge, Relay
+from farwatch.events.outbox import Relay, RepublishPages
+from farwatch.events.relay import relay
 from farwatch.self_monitoring.canary import Canary, land_canary
 from farwatch.self_monitoring.heartbeat_out import send_heartbeat
 from farwatch.status_pages.schedule import republish
@@ -20,7 +20,7 @@ from farwatch_functions.batches import consume
 from farwatch_functions.effects import EFFECTS
 from farwatch_functions.observability import logger
 
-_MESSAGE = msgspec.json.Decoder(Canary | Nudge | Relay | Wake | FollowUp)
+_MESSAGE = msgspec.json.Decoder(Canary | RepublishPages | Relay | Wake | FollowUp)
 
 
 @logger.inject_lambda_context
@@ -34,8 +34,8 @@ def handler(event: SQSEvent, context: LambdaContext) -> PartialItemFailureRespon
             if land_canary(current.backend, message):
                 send_heartbeat(current.network)
         elif isinstance(message, Relay):
-            relay(current.backend, EFFECTS, message.subjects)
-        elif isinstance(message, Nudge):
+            relay(current.backend, message.subjects, Posting(current.backend), EFFECTS, current.on_event)
+        elif isinstance(message, RepublishPages):
             in_parallel(lambda workspace: republish(current.backend, workspace), message.workspaces)
         elif isinstance(message, FollowUp):
             ring(current.backend, message.timers)

@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,8 @@ from farwatch_functions.observability import ON_LAMBDA
 if TYPE_CHECKING:
     from farwatch.checks.engine import Engine
     from farwatch.drain.listening import Listener
+    from farwatch.events.outbox import Event
+    from farwatch.results.batch import Batch
 
 FULL_CORE_MB = 1769
 
@@ -24,6 +27,9 @@ class Runtime:
     cpu_share: float = 1.0
     listener: "Listener | None" = field(default=None, kw_only=True)
     """Set under `serve`, which sees its own freezes."""
+    on_event: "Callable[[Event], None] | None" = field(default=None, kw_only=True)
+    on_batch: "Callable[[Batch], None] | None" = field(default=None, kw_only=True)
+    """Set under `serve`, which prints each event that is routed and the first results that are recorded."""
     _engine: "Engine | None" = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 

@@ -4,7 +4,8 @@ import pytest
 
 from farwatch.alerts.audience import unheard_notices_warning
 from farwatch.events.outbox import Event
-from farwatch.events.types import ACKNOWLEDGED, DOWN, ENDS, EVENT_TYPES, REMINDER, WITHDRAWN
+from farwatch.events.payloads import CauseData, Named
+from farwatch.events.types import ACKNOWLEDGED, DOWN, EVENT_TYPES, REMINDER, TYPES, WITHDRAWN
 from tests.support.servers import Reply
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -17,9 +18,11 @@ def notice(kind, number=1, **data):
 
 def raise_event(alerting, kind):
     """About a monitor, node or channel named `rival`, after the trouble that it follows."""
-    earlier = ENDS.get(
-        kind, {WITHDRAWN: ["monitor.degraded"], REMINDER: [DOWN], ACKNOWLEDGED: [DOWN]}.get(kind)
-    )
+    earlier = TYPES[kind].ends or {
+        WITHDRAWN: ["monitor.degraded"],
+        REMINDER: [DOWN],
+        ACKNOWLEDGED: [DOWN],
+    }.get(kind)
     for number, each in enumerate([*(earlier or ())[:1], kind]):
         if each.startswith(OPERATIONAL):
             alerting.emit(notice(each, number))
@@ -73,7 +76,7 @@ def test_a_monitor_that_moves_to_another_client_ends_its_outage_under_its_old_na
     alerting.channel("acme", tags=["acme"])
     alerting.down(tags=["acme"])
     closed = alerting.event("incident.closed", tags=["rival"], host="rival.test", detail="rival says no")
-    closed.data["monitor"]["name"] = "rival"
+    closed.monitor.name = "rival"
     alerting.emit(closed)
     alerting.run(1)
     assert alerting.heard("acme") == [DOWN, "incident.closed"]
@@ -126,8 +129,11 @@ def test_the_warning_is_given_exactly_when_no_channel_hears_that_monitoring_stop
 
 def test_an_alert_does_not_name_the_other_monitors_of_its_incident(alerting):
     alerting.channel("acme", tags=["acme"])
-    down = alerting.event(DOWN, tags=["acme"], dependants=[{"name": "rival"}])
-    down.data["incident"]["caused_by"] = {"name": "rival"}
+    alerting.channel("ops")
+    down = alerting.event(DOWN, tags=["acme"])
+    down.incident.caused_by = CauseData(Named("m2", "rival"), "i0")
     alerting.emit(down)
     alerting.run(1)
     assert (alerting.heard("acme"), "rival" in repr(alerting.bodies("acme"))) == ([DOWN], False)
+    cause = {"monitor": {"id": "m2", "name": "rival"}, "incident": "i0"}
+    assert alerting.bodies("ops")[0]["data"]["incident"]["caused_by"] == cause

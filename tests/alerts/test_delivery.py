@@ -9,20 +9,19 @@ from msgspec.structs import replace
 
 from farwatch.alerts import inbox, outlets
 from farwatch.alerts.deliver import deliver
-from farwatch.alerts.effects import Effects
-from farwatch.alerts.relay import relay
+from farwatch.alerts.threads import Posting
 from farwatch.alerts.upkeep import release_claims
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS
 from farwatch.channels.wake import Wake
 from farwatch.events import outbox
+from farwatch.events.relay import relay
 from farwatch.workspaces.record import WORKSPACES, Workspace
 from farwatch_functions import notify
 from tests.support.alerts import numbered
 from tests.support.servers import Reply, Site, closed_port, wait_for
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
-NO_EFFECTS = Effects({}, {})
 
 
 def names(count):
@@ -91,7 +90,7 @@ def test_a_hanging_channel_holds_one_worker_and_delays_no_other(alerting, networ
     alerting.channel("hung")
     alerting.channel("ops")
     alerting.down(*names(60))
-    relay(alerting.backend, NO_EFFECTS, names(60))
+    relay(alerting.backend, names(60), Posting(alerting.backend), {})
     release, workers = hang(alerting, network, ["hung"])
     alerting.run(1)  # One worker, which also gets every wake-up of the hanging channel.
     heard = len(alerting.heard("ops")), len(alerting.heard("hung")) <= 16
@@ -105,7 +104,7 @@ def test_a_workspace_has_only_so_many_channels_sending_at_once(alerting, network
     for name in "abc":
         alerting.channel(name)
     alerting.down()
-    relay(alerting.backend, NO_EFFECTS, ["shop"])
+    relay(alerting.backend, ["shop"], Posting(alerting.backend), {})
     release, workers = hang(alerting, network, "ab")
     alerting.run(5)
     while_crowded = alerting.heard("c")
@@ -185,9 +184,7 @@ def test_a_broken_listener_delays_no_alert_and_gets_its_events_in_order_later(al
             raise BackendError("not now")
         seen.append(event.id)
 
-    monkeypatch.setattr(
-        notify, "EFFECTS", Effects({}, {"monitor.down": [listener], "monitor.recovered": [listener]})
-    )
+    monkeypatch.setattr(notify, "EFFECTS", {"monitor.down": listener, "monitor.recovered": listener})
     alerting.channel("ops")
     alerting.down()
     alerting.recover()
@@ -204,11 +201,11 @@ def test_effects_leave_the_outbox_in_one_commit_and_one_that_fails_stays(backend
             raise BackendError("not now")
 
     backend.table.write(
-        *(outbox.record(outbox.Event("default", name, 1, "chore", 0, {})) for name in names(20))
+        *(outbox.record(outbox.Event("default", name, 1, "plan.changed", 0, {})) for name in names(20))
     )
     monkeypatch.setattr(backend.table, "_commit", commit := Mock(wraps=backend.table._commit))
     with pytest.raises(BackendError):
-        relay(backend, Effects({"chore": effect}, {}), names(20))
+        relay(backend, names(20), Posting(backend), {"plan.changed": effect})
     assert ([event.subject for event in outbox.all_waiting(backend, 20)], commit.call_count) == (["m3"], 1)
 
 
@@ -216,7 +213,7 @@ def test_a_recovery_read_without_its_down_waits(alerting, backend):
     alerting.channel("ops")
     alerting.down()
     alerting.recover()
-    relay(backend, NO_EFFECTS, ["shop"])
+    relay(backend, ["shop"], Posting(backend), {})
     down, recovered = inbox.waiting(backend, alerting.stored("ops").value.ref, 10)
     assert inbox.in_waves(backend, [down, recovered]) == [[down], [recovered]]
     assert inbox.in_waves(backend, [recovered]) == []
@@ -236,7 +233,7 @@ def test_a_restart_frees_a_channel_that_was_sending_but_not_one_that_was_told_to
     alerting.run(1)
     alerting.channel("ops")
     alerting.down()
-    relay(backend, NO_EFFECTS, ["shop"])
+    relay(backend, ["shop"], Posting(backend), {})
     with monkeypatch.context() as patch:
         patch.setattr("farwatch.alerts.attempts.send", Mock(side_effect=Crash))
         with pytest.raises(Crash):

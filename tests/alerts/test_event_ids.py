@@ -12,9 +12,10 @@ from farwatch.store import records
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 
 
-def test_an_event_that_is_counted_again_after_a_restore_has_a_new_id(backend):
+def test_an_event_that_is_counted_again_after_a_restore_has_a_new_id(alerting):
     def stored_id(kind):
-        put = outbox.record(outbox.Event("default", "shop", 1, kind, 1000, {}))
+        alerting.event("monitor.down")
+        put = outbox.record(msgspec.structs.replace(alerting.event(kind), number=1))
         return msgspec.json.decode(put.body, type=outbox.Event).id
 
     assert len({stored_id(kind) for kind in EVENT_TYPES * 2}) == 2 * len(EVENT_TYPES)

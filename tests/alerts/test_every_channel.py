@@ -6,6 +6,7 @@ from urllib.parse import unquote_plus
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from farwatch import aws
 from farwatch.channels.model import CHANNEL_TYPES
@@ -141,10 +142,10 @@ def test_hostile_text_stays_text_and_within_each_providers_limits(alerting, many
         alerting.event("monitor.down", f"m{number}", detail=NASTY + "<😀" * 300) for number in range(many)
     ]
     for event in events:
-        event.data["monitor"]["name"] = "<!channel> @everyone *" + "😀&" * 85
-        seen = event.data["locations"][0]
-        event.data["locations"] = [
-            seen | {"name": f"site-{number}", "detail": f"{number} {seen['detail']}"}
+        event.monitor.name = "<!channel> @everyone *" + "😀&" * 85
+        seen = event.data.locations[0]
+        event.data.locations = [
+            replace(seen, name=f"site-{number}", detail=f"{number} {seen.detail}")
             for number in range(40 if many == 1 else 1)
         ]
     alerting.emit(*events)
@@ -188,7 +189,7 @@ def test_hostile_text_stays_text_and_within_each_providers_limits(alerting, many
 
 def test_an_alert_has_the_monitors_description_and_runbook(alerting, provider):
     event = alerting.event("monitor.down")
-    event.data["monitor"] |= {"description": "Takes the orders", "runbook": "https://wiki.test/my_shop#down"}
+    event.monitor.description, event.monitor.runbook = "Takes the orders", "https://wiki.test/my_shop#down"
     alerting.emit(event)
     alerting.run(6)
     [sent] = map(unquote_plus, provider.accepted)

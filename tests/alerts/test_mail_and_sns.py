@@ -30,7 +30,7 @@ def send(backend, network, account="default", **fields):
 def test_an_email_is_plain_text_whatever_the_monitor_is_called(alerting, mail_server):
     alerting.channel("ops", "email")
     event = alerting.event("monitor.down", detail=NASTY)
-    event.data["monitor"]["name"] = "bücher =?utf-8?q?a=0ABcc:_x@evil.test?="
+    event.monitor.name = "bücher =?utf-8?q?a=0ABcc:_x@evil.test?="
     alerting.emit(event)
     alerting.run(5)
     [message], [envelope] = mail_server.messages, mail_server.envelopes

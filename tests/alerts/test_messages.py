@@ -69,7 +69,7 @@ def test_monitors_of_different_types_are_seen_to_share_a_host(alerting, targets,
     alerting.channel("chat", "slack")
     events = [alerting.event("monitor.down", name) for name in "abc"]
     for event, target in zip(events, targets, strict=True):
-        event.data["monitor"]["target"] = target
+        event.monitor.target = target
     alerting.emit(*events)
     alerting.run(5)
     assert alerting.said("chat")[0].startswith(f"🔴 3 monitors down, all {shared}\n")

@@ -15,7 +15,7 @@ def test_events_are_routed_by_monitor_tag_and_type(alerting):
     alerting.down("web")
     alerting.down("postgres", tags=["db", "prod"])
     alerting.down("named", channels=["db"])
-    alerting.emit(alerting.event("domain.expiring", "dom", summary="it expires in 7 days"))
+    alerting.emit(alerting.event("domain.expiring", "dom", summary="dom expires in 7 days"))
     alerting.emit(Event("default", "location-x", 1, "node.silent", 1, {"summary": "Location x is silent"}))
     alerting.run(1)
     heard = {
@@ -23,9 +23,9 @@ def test_events_are_routed_by_monitor_tag_and_type(alerting):
         for name in ("all", "db", "expiry")
     }
     assert heard == {
-        "all": ["Location x is silent", "it expires in 7 days", "postgres is down", "web is down"],
+        "all": ["Location x is silent", "dom expires in 7 days", "postgres is down", "web is down"],
         "db": ["named is down", "postgres is down"],
-        "expiry": ["it expires in 7 days"],
+        "expiry": ["dom expires in 7 days"],
     }
 
 

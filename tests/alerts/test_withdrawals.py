@@ -47,10 +47,10 @@ def test_stopping_a_monitor_resolves_its_pages_for_slowness_and_certificates(ale
 
 def test_a_withdrawal_that_comes_late_ends_no_newer_trouble(backend):
     thread, routes = Thread(), {"ops": Route("ops", Rules())}
-    route_event(thread, Event("w", "m", 1, "monitor.degraded", 200, {}), routes, 300)
-    late = Event("w", "m", 100, "alert.withdrawn", 100, {"reason": "retargeted"})
+    route_event(thread, Event("w", "m", 1, "node.silent", 200, {"summary": ""}), routes, 300)
+    late = Event("w", "m", 100, "alert.withdrawn", 100, {"summary": "", "reason": "retargeted"})
     assert route_event(thread, late, routes, 300) == []
-    assert route_event(thread, replace(late, at_ms=250), routes, 300)[0].ends == ("monitor.degraded",)
+    assert route_event(thread, replace(late, at_ms=250), routes, 300)[0].ends == ("node.silent",)
 
 
 def test_deleting_a_failing_channel_resolves_the_page_about_it(alerting, receiver):

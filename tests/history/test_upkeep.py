@@ -1,5 +1,6 @@
 """Retention, purges, notices about silence, and the compactor's own lag."""
 
+import msgspec
 import pytest
 
 from farwatch.backends.errors import BackendError
@@ -106,7 +107,7 @@ def test_purges_remove_all_history_and_leave_the_neighbours(backend, clock, tmp_
 
 def notices(backend):
     return [
-        (event.workspace, event.type, event.data["count"])
+        (event.workspace, event.type, event.data.count)
         for event in sorted(
             outbox.all_waiting(backend, 100), key=lambda event: (event.at_ms, event.workspace)
         )
@@ -137,14 +138,14 @@ def test_silence_raises_one_notice_per_workspace_and_one_when_it_ends(backend, c
         five_minutes(result(silent[0], clock.ms, status="unknown"))
     raised = [("default", "monitors.unobserved", 25), ("other", "monitors.unobserved", 1)]
     assert notices(backend) == raised
-    data = outbox.waiting(backend, "default-coverage")[0].value.data
+    data = msgspec.to_builtins(outbox.waiting(backend, "default-coverage")[0].value.data)
     assert data["summary"].startswith("25 monitors are not being observed: m")
     assert len(data["monitors"]) == 20
     change(backend, silent[0], paused_by="user")
     for _ in range(2):
         five_minutes(*(result(monitor, clock.ms, status="down") for monitor in silent[1:]))
     assert notices(backend) == [*raised, ("default", "monitors.observed", 24)]
-    assert [each.value.data["remaining"] for each in outbox.waiting(backend, "default-coverage")] == [25, 0]
+    assert [each.value.data.remaining for each in outbox.waiting(backend, "default-coverage")] == [25, 0]
     for _, monitor, _ in list_monitors(backend, "other"):
         change(backend, monitor, paused_by="user")
     five_minutes(*(result(monitor, clock.ms) for monitor in silent[1:]))

@@ -29,8 +29,8 @@ def watch(days, facts_on):
     for quarter in range(days * 4):
         now_ms, facts = quarter * DAY_S * 250, facts_on(quarter / 4)
         status = "down" if not facts or (facts.certificate and facts.certificate.invalid) else "up"
-        known, notices = inspect(known, "here", Outcome(status, now_ms, facts=facts), now_ms)
-        heard += [data.get("threshold_days", kind) for kind, data in notices]
+        known, notices = inspect(known, None, "here", Outcome(status, now_ms, facts=facts), now_ms)
+        heard += [getattr(data, "threshold_days", kind) for kind, data in notices]
     return heard
 
 
@@ -57,14 +57,14 @@ def test_a_redirects_host_is_warned_about_even_while_another_certificate_ends_so
 
     assert watch(365, facts_on) == [30, 14, 7, 1]
     now_ms = 360 * DAY_S * 1000
-    _, [(_, data)] = inspect(Inspection(), "here", Outcome("up", now_ms, facts=facts_on(360)), now_ms)
-    assert data["summary"].startswith("at www.test, to which it redirects, the certificate expires in 5 days")
+    _, [(_, data)] = inspect(Inspection(), None, "here", Outcome("up", now_ms, facts=facts_on(360)), now_ms)
+    assert data.summary.startswith("at www.test, to which it redirects, the certificate expires in 5 days")
 
 
 def test_an_address_that_stops_answering_is_kept_with_the_certificate():
     known, good = Inspection(), certificate(0, 365)
     for facts in (good, replace(good, unreachable=("192.0.2.3",)), good):
-        known, notices = inspect(known, "here", Outcome("up", 1, facts=Facts(facts)), 1)
+        known, notices = inspect(known, None, "here", Outcome("up", 1, facts=Facts(facts)), 1)
         assert (known.certificate.facts, notices) == (facts, [])
 
 

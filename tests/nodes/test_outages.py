@@ -204,7 +204,7 @@ def test_switching_off_or_removing_a_silent_node_ends_its_notice(fleet, shop):
 def test_a_platform_node_named_by_a_digit_neither_reads_nor_removes_waiting_alerts(fleet, shop):
     watch(shop, [])
     [channel] = (stored.value.ref for stored in CHANNELS.scan(fleet.backend, "default"))
-    waiting = Delivery(channel, Event("default", "m", 1, "dns.changed", 1, {}), 1)
+    waiting = Delivery(channel, Event("default", "m", 1, "node.silent", 1, {"summary": ""}), 1)
     fleet.backend.table.write(records.put(waiting.key, waiting))
     box = fleet.add(str(bucket_of(channel.id)), None)
     box.step()

@@ -14,7 +14,7 @@ from farwatch.events.outbox import Event
 from tests.support.servers import Reply, Site
 from tests.support.shop import SECRET
 
-EVENT = Event("default", "m", 1, "dns.changed", 0, {"summary": 'a\n"b" <b>@channel'})
+EVENT = Event("default", "m", 1, "node.silent", 0, {"summary": 'a\n"b" <b>@channel'})
 
 
 def post_to(url, network, **fields):
@@ -30,8 +30,9 @@ def post_to(url, network, **fields):
 def test_the_standard_library_verifies_the_signature(receiver, network, secret, as_verified):
     post_to(receiver.url(), network, secret=secret)
     [request] = receiver.requests
-    assert Webhook(as_verified).verify(request.body, dict(request.headers))["data"] == EVENT.data | {
-        "url": None
+    assert Webhook(as_verified).verify(request.body, dict(request.headers))["data"] == {
+        "summary": EVENT.data.summary,
+        "url": None,
     }
 
 

@@ -100,7 +100,7 @@ def test_no_file_shows_what_the_owner_did_not_publish(shop, deployment):
 def test_a_storm_of_events_is_one_publication(acme, backend, deployment, puts):
     acme.write("Everything is slow")
     for number in range(500):
-        on_change(backend, Event("default", str(number), 1, "monitor.down", 0, {}))
+        on_change(backend, Event("default", str(number), 1, "monitors.observed", 0, {"summary": ""}))
     assert backend.queues.depth(PAGES).delayed == 1
     acme.settle()
     assert puts.count("index.html") == 1
@@ -124,7 +124,10 @@ def test_monitors_that_fail_together_share_their_publications(shop, deployment, 
 def test_an_idle_page_rewrites_two_files_every_five_minutes(acme, backend, deployment, puts):
     deployment.run(5 * 60)
     puts.clear()
-    on_change(backend, Event("default", "a monitor that is not on the page", 1, "monitor.down", 0, {}))
+    on_change(
+        backend,
+        Event("default", "a monitor that is not on the page", 1, "monitors.observed", 0, {"summary": ""}),
+    )
     acme.settle()
     assert puts == []
     deployment.run(10 * 60)

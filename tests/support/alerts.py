@@ -7,6 +7,7 @@ import itertools
 import threading
 from collections import Counter
 
+import msgspec
 from aiosmtpd.smtp import SMTP, AuthResult
 
 from farwatch.alerts.attempts import list_attempts
@@ -20,6 +21,19 @@ from farwatch.incidents.state import Incident, Sighting
 TOKEN = "s3cr3t-t0ken"
 NASTY = 'line one\nline "two" <b>@channel</b> <!here> *bold* [x](https://evil.test) =?utf-8?q?a=0Ab?='
 TOPIC = "arn:aws:sns:eu-central-1:123456789012:default-alerts"
+_EXPIRY = {"days_left": 7, "threshold_days": 7}
+_CERTIFICATE = {
+    "location": "eu-central-1",
+    "certificate": {"issuer": "Test CA", "names": ["shop.test"], "expires": 1800000000, "fingerprint": "ab"},
+}
+NOTICE_FIELDS = {
+    "certificate.invalid": _CERTIFICATE,
+    "certificate.recovered": _CERTIFICATE,
+    "certificate.expiring": _CERTIFICATE | _EXPIRY,
+    "domain.expiring": {"domain": {"name": "shop.test", "expires": 1800000000, "registrar": None}, **_EXPIRY},
+    "dns.changed": {"location": "eu-central-1", "before": ["192.0.2.1"], "after": []},
+    "alert.withdrawn": {"reason": "paused"},
+}
 
 
 def numbered(event_id):
@@ -101,7 +115,7 @@ class Alerting:
         **data,
     ):
         now_ms, places = self.backend.clock.now_ms(), ["eu-central-1", "us-east-1"]
-        if kind == "monitor.down":
+        if kind in ("monitor.down", "incident.past"):
             self._open[name] = Incident(
                 id=f"i{next(self._ids)}",
                 opened_ms=now_ms,
@@ -113,7 +127,7 @@ class Alerting:
                 address=address,
             )
         incident = self._open.get(name) if kind == "monitor.down" else None
-        if kind in ("monitor.recovered", "incident.closed"):
+        if kind in ("monitor.recovered", "incident.closed", "incident.past"):
             incident = self._open.pop(name)
             incident.closed_ms = now_ms
             incident.close_reason = "recovered" if kind == "monitor.recovered" else "paused"
@@ -127,7 +141,8 @@ class Alerting:
                 describe_sighting(Sighting(place, "down", now_ms, "status", detail)) for place in places
             ],
         }
-        return outbox.Event("default", name, self._numbers[name], kind, now_ms, fields | data, channels)
+        fields = msgspec.to_builtins(fields) | {"summary": kind} | NOTICE_FIELDS.get(kind, {}) | data
+        return outbox.Event("default", name, self._numbers[name], kind, now_ms, fields, channels)
 
 
 class MailServer:

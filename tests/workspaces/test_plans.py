@@ -6,7 +6,8 @@ import json
 import pytest
 
 from farwatch.events import outbox
-from farwatch.workspaces.plans import PLAN_CHANGED, Plan, plan_of
+from farwatch.events.types import PLAN_CHANGED
+from farwatch.workspaces.plans import Plan, plan_of
 from tests.support.api import anonymous, client, operator
 from tests.support.stripe import SIGNING_SECRET, items, signed, subscription_event
 

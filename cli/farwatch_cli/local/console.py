@@ -6,12 +6,14 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+from farwatch.alerts.wording import gist_of
 from farwatch.backends.errors import BackendError
 from farwatch.events.outbox import Event
 from farwatch.fields.base import printable
 from farwatch.fields.durations import describe_duration
 from farwatch.results.batch import Batch
 from farwatch_cli.terminal import coloured
+from farwatch_functions import runtime
 
 _FIRST_RESULTS = 30
 """With more monitors than this, first results would bury the news."""
@@ -49,41 +51,26 @@ def log_to_console() -> None:
 
 def follow_pipeline(names: Mapping[str, str]) -> None:
     """Print events, and the first result of each of these monitors, given as names by id."""
-    follower = _Follower(dict(names) if len(names) <= _FIRST_RESULTS else {})
-    for stage in ("farwatch.alerts.relay", "farwatch.drain.record"):
-        logging.getLogger(stage).setLevel(logging.DEBUG)
-        logging.getLogger(stage).addHandler(follower)
+    unchecked = dict(names) if len(names) <= _FIRST_RESULTS else {}
 
-
-class _Follower(logging.Handler):
-    def __init__(self, unchecked: dict[str, str]) -> None:
-        super().__init__()
-        self._unchecked = unchecked
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if event := getattr(record, "farwatch_event", None):
-            _say_event(event)
-        elif self._unchecked and (batch := getattr(record, "batch", None)):
-            self._say_first_results(batch)
-
-    def _say_first_results(self, batch: Batch) -> None:
-        for result in batch.results:
-            if not result.aspect and (name := self._unchecked.pop(result.monitor, None)):
+    def say_first_results(batch: Batch) -> None:
+        for result in batch.results if unchecked else ():
+            if not result.aspect and (name := unchecked.pop(result.monitor, None)):
                 outcome = result.outcome
                 _say_status("checked", name, outcome.detail or f"ok in {outcome.timings.total / 1000:.0f} ms")
 
+    current = runtime.current()
+    current.on_event, current.on_batch = _say_event, say_first_results
+
 
 def _say_event(event: Event) -> None:
-    incident = event.data.get("incident")
-    if incident and incident["closed_at"]:
-        how = (
-            "resolved" if incident["close_reason"] == "recovered" else f"closed ({incident['close_reason']})"
-        )
-        detail = f"incident {how} after {describe_duration(incident['duration_s'])}"
+    incident = event.incident
+    if incident and incident.closed_at:
+        how = "resolved" if incident.close_reason == "recovered" else f"closed ({incident.close_reason})"
+        detail = f"incident {how} after {describe_duration(incident.duration_s or 0)}"
     elif incident:
-        detail = f"incident opened: {incident['detail']} (confirmed by {', '.join(incident['confirmed_by'])})"
+        detail = f"incident opened: {incident.detail} (confirmed by {', '.join(incident.confirmed_by)})"
     else:
-        details = (seen["detail"] for seen in event.data.get("locations", ()) if seen["detail"])
-        detail = event.data.get("summary") or next(details, "back to normal")
-    name = event.data.get("monitor", {}).get("name", "farwatch")
+        detail = gist_of(event)
+    name = event.monitor.name if event.monitor else "farwatch"
     _say_status(event.type.removeprefix("monitor.").removeprefix("incident."), name, detail)

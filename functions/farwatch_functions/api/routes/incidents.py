@@ -116,20 +116,17 @@ def _link(monitor: str, name: str, incident: str | None) -> LinkOut:
 
 
 def _show(record: IncidentRecord) -> dict[str, Any]:
-    cause = record.incident.caused_by
     return {
-        **describe_incident(record.incident),
+        **msgspec.to_builtins(describe_incident(record.incident)),
         "monitor": {"id": record.monitor, "name": record.monitor_name},
         "state": "closed" if record.incident.closed_ms else "open",
-        # Not told to webhooks: a channel that is limited to some monitors must learn of no other.
-        "caused_by": cause and _link(cause.monitor, cause.name, cause.incident),
         "announced": record.incident.announced,
     }
 
 
 def _show_entry(incident: str, entry: TimelineEntry) -> EntryOut:
     def show(seen: Sighting) -> dict[str, Any]:
-        shown = describe_sighting(seen)
+        shown = msgspec.to_builtins(describe_sighting(seen))
         path = f"{_ALL}/{incident}/bodies/{entry.number}/{quote(shown['name'], safe='')}"
         return {
             **shown,

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
+from farwatch.events.types import Tone
 from farwatch.fields.network import NetworkSettings
-
-Tone = Literal["critical", "warning", "good", "info"]
 
 
 class Alert(Struct, omit_defaults=True, kw_only=True):

@@ -1,7 +1,7 @@
 """Which channels may hear an event, and how much of it. Pure functions of the channels' rules.
 
-An event is about one monitor if its data has `monitor`. Any other is an operational notice, which may name
-any monitor, channel or node, and so never goes to a channel with tags.
+An event is about one monitor if it has a `monitor`. Any other is an operational notice, which may name
+any monitor, channel or node, and so goes to a channel with tags only if it was written for that channel.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,11 +11,8 @@ from msgspec.structs import replace
 
 from farwatch.channels.rules import Route
 from farwatch.events.outbox import Event
+from farwatch.events.payloads import ChannelNotice, Coverage, MonitorData, StatusChange, Withdrawal
 from farwatch.events.types import CHANNEL_FAILING, DOWN, UNOBSERVED
-
-_OTHER_MONITORS = frozenset({"caused_by", "dependants"})
-"""The fields of an event, or of its incident, that name other monitors than its own."""
-_KEPT_IN_ENDS = ("status", "incident", "reason", "acknowledged_by")
 
 
 def covers(route: Route, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
@@ -30,10 +27,10 @@ def hears_outages(route: Route, named: Sequence[str] | None, tags: Iterable[str]
 
 
 def is_routed(event: Event, route: Route) -> bool:
-    monitor = event.data.get("monitor")
-    if not monitor and route.rules.tags:
-        return False
-    return covers(route, event.channels, monitor.get("tags", ()) if monitor else ())
+    if event.monitor:
+        return covers(route, event.channels, event.monitor.tags)
+    # A notice that names its channels was written for them.
+    return covers(route, event.channels, ())
 
 
 def is_hidden(event: Event, route: Route) -> bool:
@@ -43,7 +40,7 @@ def is_hidden(event: Event, route: Route) -> bool:
 
 def audience_of(event: Event, routes: Mapping[str, Route]) -> list[str]:
     """The ids of the channels that hear it at once."""
-    itself = event.data.get("channel", {}).get("id")
+    itself = event.data.channel.id if isinstance(event.data, ChannelNotice) and event.data.channel else None
     routed = {key: route for key, route in routes.items() if key != itself and is_routed(event, route)}
     willing = [key for key, route in routed.items() if route.wants(event.type)]
     audience = [key for key in willing if not routes[key].rules.escalate_after_ms]
@@ -66,37 +63,24 @@ def as_heard_by(route: Route, event: Event, known_as: str | None = None) -> Even
     """
     if not route.rules.tags:
         return event
-    data = _without_others(event.data)
-    if data.get("incident"):
-        data["incident"] = _without_others(data["incident"])
+    data = event.data
+    if event.incident:
+        data = replace(data, incident=replace(event.incident, caused_by=None))
     if is_routed(event, route):
         return replace(event, data=data)
-    if (
-        not (monitor := data.get("monitor")) and not route.pages
-    ):  # A page must be resolved, and resolving it sends no text.
+    kept: dict[str, Any] = {"reason": data.reason} if isinstance(data, Withdrawal) else {}
+    if monitor := event.monitor:
+        kept["monitor"] = MonitorData(monitor.id, known_as or "A monitor", monitor.type, target="", tags=())
+    elif not route.pages:  # A page must still be resolved, and resolving it sends no text.
         return None
-    kept = {name: data[name] for name in _KEPT_IN_ENDS if name in data}
-    if monitor:
-        known: dict[str, Any] = {
-            "name": known_as or "A monitor",
-            "target": "",
-            "tags": [],
-            "description": None,
-            "runbook": None,
-        }
-        kept |= {"monitor": {"id": monitor["id"], "type": monitor["type"], **known}, "locations": []}
-    if "summary" in data:
-        kept["summary"] = "This warning has ended"
-    return replace(event, data=kept)
-
-
-def _without_others(data: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in data.items() if name not in _OTHER_MONITORS}
+    if isinstance(data, StatusChange):
+        return replace(event, data=replace(data, locations=[], changes=None, **kept))
+    return replace(event, data=type(data)("This warning has ended", **kept))
 
 
 def unheard_notices_warning(routes: Iterable[Route]) -> str | None:
     """For the dashboard and `apply`, if monitoring could stop with no channel hearing of it."""
-    notice = Event("", "", 0, UNOBSERVED, 0, {})
+    notice = Event("", "", 0, UNOBSERVED, 0, Coverage(""))
     if audience_of(notice, {route.name: route for route in routes}):
         return None
     return (

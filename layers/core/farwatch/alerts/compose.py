@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
+import msgspec
+
 from farwatch.alerts.alert import Alert
 from farwatch.alerts.grouping import stories_of, summarise
-from farwatch.alerts.wording import lines_of, link_of, runbook_of, title_of, tone_of
+from farwatch.alerts.wording import MAX_TITLE_CHARS, lines_of, link_of, runbook_of, title_of
 from farwatch.events.outbox import Event
 from farwatch.fields.base import printable
 from farwatch.fields.times import format_time
 
 DIGEST = "digest"
-MAX_TITLE_CHARS = 150
 _MAX_LINE_CHARS = 600
 """Room for a monitor's name and the whole address of its runbook."""
 _TOLD_IN_FULL = 3
@@ -43,7 +44,7 @@ def compose(
         id=lead.id if len(events) == 1 else f"dig_{digest}",
         type=lead.type if len(events) == 1 else DIGEST,
         events=len(events),
-        tone=tone_of(lead),
+        tone=lead.kind.tone,
         title=printable(title, MAX_TITLE_CHARS),
         lines=[printable(line, _MAX_LINE_CHARS) for line in lines],
         link=link_of(lead, public_url) if len(stories) == 1 else public_url or None,
@@ -59,5 +60,5 @@ def compose(
 
 
 def _payload(event: Event, public_url: str) -> dict[str, Any]:
-    data = {"summary": title_of(event), **event.data, "url": link_of(event, public_url)}
+    data = {"summary": title_of(event), **msgspec.to_builtins(event.data), "url": link_of(event, public_url)}
     return {"id": event.id, "type": event.type, "timestamp": format_time(event.at_ms), "data": data}

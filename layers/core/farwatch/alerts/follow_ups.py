@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.alerts.routing import follow_up
+from farwatch.alerts.routing import follow_up, incident_id
 from farwatch.alerts.threads import Posting, Timer, read_thread, set_timers, thread_key
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
@@ -50,7 +50,7 @@ def ring(backend: Backend, timers: Sequence[Timer]) -> None:
             [timer for timer in timers if timer.due_ms <= now_ms],
         )
     finally:
-        posting.send()
+        posting.announce()
 
 
 def _ring(backend: Backend, posting: Posting, timer: Timer) -> None:
@@ -59,12 +59,12 @@ def _ring(backend: Backend, posting: Posting, timer: Timer) -> None:
     writes: list[Write] = []
     if item and thread.outage and not posting.is_deleted(timer.workspace):
         ref = MonitorRef(timer.workspace, timer.subject)
-        key = acknowledgement_key(ref, thread.outage.data["incident"]["id"])
+        key = acknowledgement_key(ref, incident_id(thread.outage))
         seen = records.load(backend.table, key, Acknowledgement)
         routes = posting.routes(timer.workspace)
         if stored := records.load(backend.table, ref.key, Monitor):
             # Its tags and channels may have changed since, and they say who may hear of it now.
-            data = {**thread.outage.data, "monitor": describe_monitor(stored.value)}
+            data = replace(thread.outage.data, monitor=describe_monitor(stored.value))
             thread.outage = replace(thread.outage, data=data, channels=stored.value.channels)
             thread.quiet_until_ms = _quiet_until_ms(backend, stored.value)
         tellings = follow_up(thread, routes, seen.value.by if seen else None, backend.clock.now_ms())

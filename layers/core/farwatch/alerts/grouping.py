@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from farwatch.alerts.wording import STATE_WORDS, gist_of, name_of, runbook_of, title_of, tone_of
+from farwatch.alerts.wording import gist_of, name_of, runbook_of, title_of
 from farwatch.checks.endpoints import is_address
 from farwatch.events.outbox import Event
+from farwatch.events.payloads import StatusChange
 from farwatch.fields.base import printable
 from farwatch.fields.urls import parse_url
 
@@ -22,9 +23,9 @@ def stories_of(events: Sequence[Event]) -> list[Story]:
     """Those that end worst come first."""
     stories: dict[str, Story] = {}
     for event in events:
-        about = event.data["monitor"]["id"] if event.type in STATE_WORDS else event.id
+        about = event.data.monitor.id if event.kind.state else event.id
         stories.setdefault(about, []).append(event)
-    return sorted(stories.values(), key=lambda story: (_URGENCY.index(tone_of(story[-1])), _plot(story)))
+    return sorted(stories.values(), key=lambda story: (_URGENCY.index(story[-1].kind.tone), _plot(story)))
 
 
 def summarise(stories: Sequence[Story]) -> tuple[str, list[str]]:
@@ -32,7 +33,7 @@ def summarise(stories: Sequence[Story]) -> tuple[str, list[str]]:
     counts, lines = [], []
     for plot, grouped in groupby(stories, _plot):
         alike = list(grouped)
-        noun = "monitor" if alike[0][-1].type in STATE_WORDS else "notice"
+        noun = "monitor" if alike[0][-1].kind.state else "notice"
         count = f"{len(alike):,} {noun}{'s' * (len(alike) > 1)} {plot}".strip()
         shared = list(_shared([story[-1] for story in alike])) if noun == "monitor" and len(alike) > 1 else []
         if shared and shared[0][1] == len(alike):
@@ -50,24 +51,24 @@ def summarise(stories: Sequence[Story]) -> tuple[str, list[str]]:
 
 
 def _plot(story: Story) -> str:
-    words = [word for word, _ in groupby(STATE_WORDS.get(event.type, "") for event in story)]
+    words = [word for word, _ in groupby(event.kind.state for event in story)]
     return ", then ".join(words[-2:])
 
 
 def _line(story: Story) -> str:
     last = story[-1]
-    if last.type not in STATE_WORDS:
+    if not last.kind.state:
         return title_of(last)
     changes = f", {len(story)} changes" if len(story) > 2 else ""
     return f"{name_of(last)} ({_plot(story)}{changes}): {gist_of(last)}"
 
 
-def _shared(events: Sequence[Event]) -> Iterator[tuple[str, int]]:
+def _shared(events: Sequence[Event[StatusChange]]) -> Iterator[tuple[str, int]]:
     """What several of these monitors have in common, and how many have it, commonest first."""
     traits: Counter[str] = Counter()
     for event in events:
-        host = _host(event.data["monitor"]["target"])
-        address = (event.data.get("incident") or {}).get("address") or (is_address(host) and host)
+        host = _host(event.data.monitor.target)
+        address = (event.incident and event.incident.address) or (is_address(host) and host)
         if address:
             traits[f"at {address}"] += 1
         if domain := _domain(host):

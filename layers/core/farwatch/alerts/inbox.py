@@ -10,7 +10,6 @@ from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.table import Delete, Key
 from farwatch.channels.store import ChannelRef
 from farwatch.events.outbox import BUCKETS, Event, bucket_of
-from farwatch.events.types import DOWN, UNOBSERVED
 from farwatch.store import records
 
 _DELETES_PER_CALL = 100
@@ -27,7 +26,7 @@ class Delivery(Struct, omit_defaults=True):
 
     @property
     def urgent(self) -> bool:
-        return self.event.type in (DOWN, UNOBSERVED)
+        return self.event.kind.urgent
 
     @property
     def key(self) -> Key:

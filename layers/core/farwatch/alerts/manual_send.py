@@ -27,7 +27,8 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT, Delete
 from farwatch.channels.store import Channel
 from farwatch.events.outbox import Event
-from farwatch.events.types import DOWN, ENDS, REMINDER, TEST, TROUBLES, WITHDRAWN
+from farwatch.events.payloads import ChannelData, ChannelNotice
+from farwatch.events.types import DOWN, REMINDER, TEST, TROUBLES
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.incidents.store import IncidentRecord, incident_key
@@ -43,10 +44,8 @@ _RATE = Rate("test messages and resends", 60, MINUTE_MS)
 def send_test(backend: Backend, network: NetworkSettings, actor: Actor, channel: str) -> Attempt:
     actor.require(Permission.CHANNELS)
     found = find_channel(backend, actor, channel).value
-    data = {
-        "summary": f"This is a test of channel {found.name}, sent by {actor.name}",
-        "channel": {"id": found.id, "name": found.name, "type": found.type},
-    }
+    summary = f"This is a test of channel {found.name}, sent by {actor.name}"
+    data = ChannelNotice(summary, ChannelData(found.id, found.name, found.type))
     event = Event(actor.workspace, f"test-{token_hex(8)}", 1, TEST, backend.clock.now_ms(), data)
     alert = compose([event], alert_settings().public_url, structured=found.type in STRUCTURED)
     return _send(Sender(backend, network, actor.workspace), actor, found, alert, "channel.tested")
@@ -87,7 +86,7 @@ def _refuse_if_overtaken(backend: Backend, workspace: str, alert: Alert) -> None
     still_open = read_thread(backend.table.get(thread_key(workspace, alert.subject))).heard.keys() - {DOWN}
     if alert.type in TROUBLES and alert.type not in still_open:
         raise Clash("the trouble is over, so nothing would resolve this page")
-    if alert.type in (*ENDS, WITHDRAWN) and still_open.intersection(alert.ends):
+    if still_open.intersection(alert.ends):
         raise Clash("the trouble has come back, and this would resolve its page")
 
 

@@ -10,6 +10,7 @@ from farwatch.channels.store import Channel, ChannelRef
 from farwatch.channels.wake import wake
 from farwatch.events import outbox
 from farwatch.events.outbox import Event
+from farwatch.events.payloads import ChannelData, ChannelNotice, Withdrawal
 from farwatch.events.types import CHANNEL_FAILING, CHANNEL_RECOVERED, WITHDRAWN
 from farwatch.store import records
 
@@ -104,11 +105,8 @@ def _named(channel: ChannelRef) -> str:
 
 def deletion_event(channel: ChannelRef, outlet: Outlet, now_ms: int) -> Event:
     """For those who heard that it was failing."""
-    data = {
-        "summary": f"Alerts no longer go to {_named(channel)}, which was failing and was deleted",
-        "channel": {"id": channel.id, "name": channel.name},
-        "reason": "deleted",
-    }
+    summary = f"Alerts no longer go to {_named(channel)}, which was failing and was deleted"
+    data = Withdrawal(summary, "deleted", channel=ChannelData(channel.id, channel.name))
     return Event(
         channel.workspace, f"channel-{channel.inbox}", outlet.reported_ms + 1, WITHDRAWN, now_ms, data
     )
@@ -125,6 +123,6 @@ def health_event(channel: Channel, outlet: Outlet, *, lost: bool, now_ms: int) -
         kind, summary = CHANNEL_RECOVERED, f"Alerts are reaching {_named(ref)} again"
     else:
         return outlet, None
-    data = {"summary": summary, "channel": {"id": channel.id, "name": channel.name, "type": channel.type}}
+    data = ChannelNotice(summary, ChannelData(channel.id, channel.name, channel.type))
     number = outlet.reported_ms + (kind == CHANNEL_RECOVERED)
     return outlet, Event(channel.workspace, f"channel-{ref.inbox}", number, kind, now_ms, data)

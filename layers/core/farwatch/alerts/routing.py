@@ -13,11 +13,11 @@ from farwatch.events.types import (
     ACKNOWLEDGED,
     DEGRADED,
     DOWN,
-    ENDS,
     OBSERVED,
     REMINDER,
     TROUBLES,
     WITHDRAWN,
+    is_an_end,
 )
 
 
@@ -51,15 +51,15 @@ class Telling(NamedTuple):
 
 def route_event(thread: Thread, event: Event, routes: Mapping[str, Route], now_ms: int) -> list[Telling]:
     """Brings `thread` up to date. `routes` are by the channel's id."""
-    audience = [] if event.type == WITHDRAWN else audience_of(event, routes)
-    if DOWN in ENDS.get(event.type, ()):  # A channel that takes "down" hears no recovery without one.
+    audience = [] if event.kind.audience == "fixed" else audience_of(event, routes)
+    if DOWN in event.kind.ends:  # A channel that takes "down" hears no recovery without one.
         audience = [channel for channel in audience if not routes[channel].rules.wants(DOWN)]
     if _is_partial_end(event):
         audience = [channel for channel in audience if not routes[channel].pages]
     ended = {trouble: thread.heard.pop(trouble, {}) for trouble in _troubles_ended(thread, event)}
     audience += [channel for told in ended.values() for channel in told if channel in routes]
     thread.raised_ms = {kind: at_ms for kind, at_ms in thread.raised_ms.items() if kind not in ended}
-    if event.type not in (*ENDS, WITHDRAWN) and (
+    if not is_an_end(event.type) and (
         open_at := [channel for channel in audience if event.type in TROUBLES or routes[channel].pages]
     ):
         thread.heard.setdefault(event.type, {}).update(dict.fromkeys(open_at, now_ms))
@@ -81,19 +81,19 @@ def follow_up(
     told = thread.heard.setdefault(DOWN, {})
     if acknowledged_by is not None:
         thread.acknowledged = True
-        data = {**outage.data, "acknowledged_by": acknowledged_by}
+        data = replace(outage.data, acknowledged_by=acknowledged_by)
         event = Event(
-            outage.workspace, f"{_incident_id(outage)}-ack", 1, ACKNOWLEDGED, now_ms, data, outage.channels
+            outage.workspace, f"{incident_id(outage)}-ack", 1, ACKNOWLEDGED, now_ms, data, outage.channels
         )
         audience = [channel for channel in told if channel in routes]
         return _tellings(thread, dict.fromkeys(audience, with_new_id(event)), routes, {})
     due = [channel for channel, due_ms in _follow_ups(thread, routes).items() if due_ms <= now_ms]
     thread.reminders += any(channel in told for channel in due)
-    subject = f"{_incident_id(outage)}-reminder"
+    subject = f"{incident_id(outage)}-reminder"
     reminder = with_new_id(
         replace(outage, subject=subject, number=thread.reminders, type=REMINDER, at_ms=now_ms)
     )
-    escalation = replace(outage, data={**outage.data, "escalated": True})
+    escalation = replace(outage, data=replace(outage.data, escalated=True))
     events = {channel: reminder if channel in told else escalation for channel in due}
     told.update(dict.fromkeys(due, now_ms))
     return _tellings(thread, events, routes, {})
@@ -122,9 +122,9 @@ def _tellings(
     """`events` are by the channel's id. Every delivery is made here, so none can skip `as_heard_by`."""
     tellings = []
     for channel, event in events.items():
-        route, monitor = routes[channel], event.data.get("monitor")
+        route, monitor = routes[channel], event.monitor
         if monitor and route.rules.tags and is_routed(event, route):
-            thread.names[channel] = monitor["name"]
+            thread.names[channel] = monitor.name
         if heard := as_heard_by(route, event, thread.names.get(channel)):
             ends = tuple(trouble for trouble, told in ended.items() if channel in told)
             tellings.append(Telling(channel, heard, ends))
@@ -139,18 +139,18 @@ def _troubles_ended(thread: Thread, event: Event) -> tuple[str, ...]:
             for kind, at_ms in thread.raised_ms.items()
             if kind != DOWN
             and at_ms <= event.at_ms
-            and (kind in TROUBLES or event.data["reason"] != "retargeted")
+            and (kind in TROUBLES or event.data.reason != "retargeted")
         )
-    troubles = () if _is_partial_end(event) else ENDS.get(event.type, ())
-    if DOWN in troubles and event.data.get("status") != "degraded":
+    troubles = () if _is_partial_end(event) else event.kind.ends
+    if DOWN in troubles and event.data.status != "degraded":
         return DOWN, DEGRADED  # A monitor that goes from degraded to down to up has no `monitor.up`.
     return troubles
 
 
 def _is_partial_end(event: Event) -> bool:
     """Some monitors are observed again, and others are not yet, so the page stays open."""
-    return event.type == OBSERVED and bool(event.data.get("remaining"))
+    return event.type == OBSERVED and bool(event.data.remaining)
 
 
-def _incident_id(outage: Event) -> str:
-    return str(outage.data["incident"]["id"])
+def incident_id(outage: Event) -> str:
+    return str(outage.data.incident.id)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from farwatch.alerts.inbox import Delivery
-from farwatch.alerts.routing import Telling, Thread, next_follow_up_ms
+from farwatch.alerts.routing import Telling, Thread, next_follow_up_ms, route_event
 from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks
 from farwatch.backends.queues import ALERTS, message_at
@@ -16,7 +16,7 @@ from farwatch.backends.table import ABSENT, Delete, Item, Key, Write
 from farwatch.channels.rules import Route
 from farwatch.channels.store import CHANNELS, Channel, ChannelRef
 from farwatch.channels.wake import wake
-from farwatch.events.outbox import bucket_of
+from farwatch.events.outbox import Event, bucket_of
 from farwatch.fields.times import DAY_MS
 from farwatch.store import records
 from farwatch.workspaces.record import is_deleted
@@ -84,6 +84,18 @@ class Posting:
     def _load_routes(self, workspace: str) -> dict[str, Route]:
         return {channel.id: channel.route for channel in self._channels(workspace).values()}
 
+    def read_ahead(self, events: Sequence[Event]) -> None:
+        keys = [thread_key(event.workspace, event.subject) for event in events]
+        self._threads = self._backend.table.get_many(keys) if keys else {}
+
+    def writes_for(self, event: Event) -> list[Write]:
+        if self.is_deleted(event.workspace):
+            return []
+        item = self._threads.get(thread_key(event.workspace, event.subject))
+        thread = read_thread(item)
+        tellings = route_event(thread, event, self.routes(event.workspace), self._backend.clock.now_ms())
+        return self.writes(event.workspace, event.subject, records.version_of(item), thread, tellings)
+
     def writes(
         self, workspace: str, subject: str, version: str, thread: Thread, tellings: Sequence[Telling]
     ) -> list[Write]:
@@ -112,7 +124,7 @@ class Posting:
             return []
         return [*writes, records.put(key, thread, version, now_ms + 2 * KEEP_TRYING_MS if settled else None)]
 
-    def send(self) -> None:
+    def announce(self) -> None:
         """A message about a write that did not commit finds nothing to do."""
         wake(self._backend, sorted(self._woken - self._urgent))
         wake(self._backend, sorted(self._urgent), urgent=True)

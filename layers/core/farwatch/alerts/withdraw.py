@@ -6,6 +6,7 @@ from farwatch.alerts.threads import read_thread, thread_key
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.events import outbox
+from farwatch.events.payloads import Withdrawal
 from farwatch.events.types import WITHDRAWN
 from farwatch.incidents.events import describe_monitor
 from farwatch.monitors.record import Monitor, MonitorRef
@@ -20,11 +21,8 @@ def withdraw_warnings(backend: Backend, ref: MonitorRef, stopped_ms: int) -> Non
     monitor = stored.value
     reason = "deleted" if monitor.deleted_ms else "paused" if monitor.paused_by else "retargeted"
     at_ms = stopped_ms if monitor.active else backend.clock.now_ms()
-    data = {
-        "summary": f"{monitor.name} was {reason}, which ends its warnings",
-        "monitor": describe_monitor(monitor),
-        "reason": reason,
-    }
+    summary = f"{monitor.name} was {reason}, which ends its warnings"
+    data = Withdrawal(summary, reason, describe_monitor(monitor))
     for subject in subjects:
         event = outbox.Event(ref.workspace, subject, at_ms, WITHDRAWN, at_ms, data)
         with suppress(Conflict):  # An earlier try wrote it.

@@ -82,7 +82,7 @@ def _record_ping(
     if beat.error or watch in found:
         apply_results(backend, HEARTBEAT, {monitor.ref: [result]})
     if before.pending or now_ms > before.due_ms:
-        outbox.nudge(backend, [monitor.workspace])  # Status pages show it as having no data.
+        outbox.republish_pages(backend, [monitor.workspace])  # Status pages show it as having no data.
 
 
 def result_of(beat: Beat, shard: int, at_ms: int, took_ms: int = 0) -> Result:

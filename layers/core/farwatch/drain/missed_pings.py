@@ -11,6 +11,7 @@ from farwatch.backends.parallel import in_parallel
 from farwatch.drain.heartbeats import result_of
 from farwatch.drain.listening import FROZEN_MS, Listener, note_alive
 from farwatch.events import outbox
+from farwatch.events.payloads import MonitorNotice
 from farwatch.events.types import NEVER_PINGED
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.spans import Span
@@ -143,7 +144,7 @@ def _excuse(backend: Backend, shard: int, stored: Stored[Beat], deadline_ms: int
         outcome = Outcome("unknown", beat.due_ms, error="intake_down", detail="Farwatch was not listening")
         result = replace(result_of(beat, shard, beat.due_ms), outcome=outcome)
         write_tail(backend, f"{beat.monitor}-{beat.due_ms}", HEARTBEAT, [result])
-        outbox.nudge(backend, [beat.workspace])
+        outbox.republish_pages(backend, [beat.workspace])
 
 
 def _miss(
@@ -165,10 +166,8 @@ def _miss(
 def _announce_never_pinged(backend: Backend, monitor: Monitor, stored: Stored[Beat]) -> None:
     """A notice and no incident: the job may be well, and only its call to us wrong."""
     now_ms = backend.clock.now_ms()
-    data = {
-        "monitor": describe_monitor(monitor),
-        "summary": f"{monitor.name} is overdue for its first ping: check that its job calls the URL",
-    }
+    summary = f"{monitor.name} is overdue for its first ping: check that its job calls the URL"
+    data = MonitorNotice(summary, describe_monitor(monitor))
     event = outbox.Event(
         monitor.workspace, f"{monitor.id}-first-ping", now_ms, NEVER_PINGED, now_ms, data, monitor.channels
     )

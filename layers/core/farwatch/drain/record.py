@@ -5,6 +5,7 @@ Every step can be repeated, so a crash anywhere is mended by draining the payloa
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -35,7 +36,7 @@ class Drained:
     parked: int = 0
 
 
-def drain_pointer(backend: Backend, message: str) -> Drained:
+def drain_pointer(backend: Backend, message: str, on_batch: Callable[[Batch], None] | None = None) -> Drained:
     """A message that is no pointer is dropped, so that it cannot block its node.
 
     Nothing is lost with it: any payload that it stood for is still there for the sweeper.
@@ -45,10 +46,10 @@ def drain_pointer(backend: Backend, message: str) -> Drained:
     except msgspec.DecodeError as error:
         log.error("dropped a message that is not a pointer: %s", error)
         return Drained()
-    return drain(backend, payload)
+    return drain(backend, payload, on_batch)
 
 
-def drain(backend: Backend, payload: str) -> Drained:
+def drain(backend: Backend, payload: str, on_batch: Callable[[Batch], None] | None = None) -> Drained:
     """Raises `BackendError`, which is worth retrying. Whatever a retry would not cure is parked."""
     encoded = backend.blobs.get(payload)
     if encoded is None:
@@ -57,6 +58,8 @@ def drain(backend: Backend, payload: str) -> Drained:
     if batch:
         try:
             discount_blindness(backend, payload, batch)
+            if on_batch:
+                on_batch(batch)
             poison += _record(backend, payload.rpartition("/")[2], batch)
         except (BackendError, Conflict):
             raise
@@ -73,7 +76,6 @@ def _record(backend: Backend, batch_id: str, batch: Batch) -> list[tuple[bytes, 
     if scheduled:
         write_tail(backend, batch_id, batch.location, scheduled)
         note_recorded(backend, batch_id, batch.location, scheduled)
-        log.debug("recorded %d results", len(scheduled), extra={"batch": batch})
         note_healthy(backend, batch.location, scheduled)
     if inspected := [result for result in batch.results if _has_lasting_facts(result)]:
         apply_facts(backend, batch.location, inspected)

@@ -10,6 +10,7 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks
 from farwatch.backends.table import Delete, Key, Write
 from farwatch.events import outbox
+from farwatch.events.payloads import Coverage, Named
 from farwatch.events.types import OBSERVED, UNOBSERVED
 from farwatch.history.fold import Expected
 from farwatch.history.packs import ref_of
@@ -138,7 +139,7 @@ def _announce(
             now_ms * 100 + part * 2 + order,
             kind,
             now_ms,
-            _data(backend, workspace, kind, ids) | {"remaining": remaining},
+            describe_coverage(backend, workspace, kind, ids, remaining),
         )
         for order, (kind, ids) in enumerate(changed.items())
         if ids or (ended and kind == OBSERVED)
@@ -148,7 +149,7 @@ def _announce(
     outbox.announce(backend, [event.subject for event in events])
 
 
-def _data(backend: Backend, workspace: str, kind: str, ids: set[str]) -> dict[str, object]:
+def describe_coverage(backend: Backend, workspace: str, kind: str, ids: set[str], remaining: int) -> Coverage:
     found = load_monitors(backend, [MonitorRef(workspace, monitor) for monitor in sorted(ids)[:MAX_LISTED]])
     monitors = sorted((stored.value for stored in found.values()), key=lambda monitor: monitor.name)
     names = [monitor.name for monitor in monitors[:_NAMED_IN_SUMMARY]]
@@ -156,8 +157,6 @@ def _data(backend: Backend, workspace: str, kind: str, ids: set[str]) -> dict[st
     subject = "1 monitor is" if len(ids) == 1 else f"{len(ids)} monitors are"
     state = "not being observed" if kind == UNOBSERVED else "being observed again"
     summary = f"{subject} {state}: {', '.join(names)}{more}"
-    return {
-        "summary": summary if ids else "The monitors that were not being observed are paused or deleted",
-        "count": len(ids),
-        "monitors": [{"id": monitor.id, "name": monitor.name} for monitor in monitors],
-    }
+    if not ids:
+        summary = "The monitors that were not being observed are paused or deleted"
+    return Coverage(summary, len(ids), [Named(monitor.id, monitor.name) for monitor in monitors], remaining)

@@ -204,7 +204,7 @@ class _Applier:
         ]
         for location, error in hand_out(self.backend, RECHECKS, works).items():
             log.warning("rechecks could not be sent to %s: %s", location, error)
-        outbox.nudge(self.backend, self.shown_changed)
+        outbox.republish_pages(self.backend, self.shown_changed)
         outbox.announce(self.backend, [monitor.id for monitor, step in steps if step.happenings])
 
 

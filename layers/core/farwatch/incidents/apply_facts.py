@@ -62,11 +62,15 @@ def _inspect(
         if result.revision != monitor.revision:
             continue
         known, notices = inspect(
-            known, display_name(location), result.outcome, now_ms, monitor.settings.get("warn_days")
+            known,
+            describe_monitor(monitor),
+            display_name(location),
+            result.outcome,
+            now_ms,
+            monitor.settings.get("warn_days"),
         )
         for kind, data in notices:
             known.events += 1
-            data = {"monitor": describe_monitor(monitor), **data}
             subject = f"{monitor.id}-facts"
             events.append(
                 outbox.Event(monitor.workspace, subject, known.events, kind, now_ms, data, monitor.channels)

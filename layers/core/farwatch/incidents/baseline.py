@@ -6,12 +6,12 @@ One blob per shard and location, rewritten at most every few minutes and only wh
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from farwatch.backends import Backend
+from farwatch.events.payloads import ChangeData
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.incidents.inspections import Inspection, describe_certificate
 from farwatch.incidents.state import Sighting
@@ -98,8 +98,8 @@ def forget(backend: Backend, monitor: Monitor) -> bool:
     return True
 
 
-def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Sighting) -> list[dict[str, Any]]:
-    changes: list[tuple[str, object, object]] = []
+def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Sighting) -> list[ChangeData]:
+    changes: list[tuple[str, str | int | None, str | int | None]] = []
     known = _load(backend, monitor.shard, failure.location, max_age_ms=MINUTE_MS).monitors.get(monitor.id)
     address = failure.diagnosis.address if failure.diagnosis else None
     if known and address and address not in known.addresses:
@@ -115,4 +115,4 @@ def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Sighting)
             )
         elif not seen.problem and (failure.error or "").startswith("tls_"):
             changes.append(("certificate", describe_certificate(seen.facts), failure.detail))
-    return [{"what": what, "before": before, "after": after} for what, before, after in changes]
+    return [ChangeData(*change) for change in changes]

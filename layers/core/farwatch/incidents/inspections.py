@@ -6,10 +6,26 @@ A check that could not see one (the host was unreachable, say) has no facts, and
 import copy
 from collections.abc import Sequence
 from math import inf
-from typing import Any
 
 from msgspec import Struct
 
+from farwatch.events.payloads import (
+    CertificateChange,
+    CertificateData,
+    CertificateExpiry,
+    DnsChange,
+    DomainData,
+    DomainExpiry,
+    MonitorData,
+    MonitorNotice,
+)
+from farwatch.events.types import (
+    CERTIFICATE_EXPIRING,
+    CERTIFICATE_INVALID,
+    CERTIFICATE_RECOVERED,
+    DNS_CHANGED,
+    DOMAIN_EXPIRING,
+)
 from farwatch.results.facts import CertificateFacts, DnsFacts, DomainFacts, Facts, format_instant
 from farwatch.results.outcome import Outcome
 
@@ -20,7 +36,7 @@ _RENEWED_BY = 4
 _DATES_REMEMBERED = 16
 """A host may serve several certificates in turn."""
 
-Notice = tuple[str, dict[str, Any]]
+Notice = tuple[str, MonitorNotice]
 """An event's type and data."""
 
 
@@ -55,18 +71,28 @@ class Inspection(Struct, omit_defaults=True):
 
 
 def inspect(
-    before: Inspection, location: str, outcome: Outcome, now_ms: int, warn_days: Sequence[int] | None = None
+    before: Inspection,
+    monitor: MonitorData,
+    location: str,
+    outcome: Outcome,
+    now_ms: int,
+    warn_days: Sequence[int] | None = None,
 ) -> tuple[Inspection, list[Notice]]:
     """`warn_days` is None unless the monitor sets its own."""
     known, facts = copy.deepcopy(before), outcome.facts or Facts()
     notices: list[Notice] = []
     if facts.certificate:
-        notices += _certificate(known, location, facts.certificate, outcome, now_ms, warn_days)
+        notices += _certificate(known, monitor, location, facts.certificate, outcome, now_ms, warn_days)
     if facts.dns:
-        notices += _answer(known, location, facts.dns, outcome.started_ms)
+        notices += _answer(known, monitor, location, facts.dns, outcome.started_ms)
     if facts.domain:
         notices += _domain(
-            known, facts.domain, outcome.started_ms, now_ms, WARNING_DAYS if warn_days is None else warn_days
+            known,
+            monitor,
+            facts.domain,
+            outcome.started_ms,
+            now_ms,
+            WARNING_DAYS if warn_days is None else warn_days,
         )
     return known, notices
 
@@ -77,6 +103,7 @@ def describe_certificate(facts: CertificateFacts) -> str:
 
 def _certificate(
     known: Inspection,
+    monitor: MonitorData,
     location: str,
     facts: CertificateFacts,
     outcome: Outcome,
@@ -101,24 +128,19 @@ def _certificate(
     notices: list[Notice] = []
     if invalid != was_invalid:
         summary = f"the certificate is invalid: {problem}" if invalid else "the certificate is valid again"
-        kind = "certificate.invalid" if invalid else "certificate.recovered"
-        notices.append((kind, {**_certificate_data(location, facts), "summary": summary}))
+        kind = CERTIFICATE_INVALID if invalid else CERTIFICATE_RECOVERED
+        notices.append((kind, CertificateChange(summary, monitor, location, _certificate_data(facts))))
     for each in (facts, *facts.others):
         thresholds = _thresholds(each, warn_days)
         if days := _warning(known, f"certificate-{each.expires}", each.expires, now_ms, thresholds):
-            expiring = _expiring(_whose(each, several=bool(facts.others)), each.expires, days, now_ms)
-            notices.append(("certificate.expiring", {**_certificate_data(location, each), **expiring}))
+            summary, left = _expiring(_whose(each, several=bool(facts.others)), each.expires, days, now_ms)
+            expiry = CertificateExpiry(summary, monitor, left, days, location, _certificate_data(each))
+            notices.append((CERTIFICATE_EXPIRING, expiry))
     return notices
 
 
-def _certificate_data(location: str, facts: CertificateFacts) -> dict[str, Any]:
-    certificate = {
-        "issuer": facts.issuer,
-        "names": facts.subject_names,
-        "expires": facts.expires,
-        "fingerprint": facts.fingerprint,
-    }
-    return {"location": location, "certificate": certificate}
+def _certificate_data(facts: CertificateFacts) -> CertificateData:
+    return CertificateData(facts.issuer, facts.subject_names, facts.expires, facts.fingerprint)
 
 
 def _whose(facts: CertificateFacts, *, several: bool) -> str:
@@ -138,7 +160,9 @@ def _thresholds(facts: CertificateFacts, warn_days: Sequence[int] | None) -> lis
     return [days for days in warn_days if days < lifetime_days]
 
 
-def _answer(known: Inspection, location: str, facts: DnsFacts, at_ms: int) -> list[Notice]:
+def _answer(
+    known: Inspection, monitor: MonitorData, location: str, facts: DnsFacts, at_ms: int
+) -> list[Notice]:
     last = known.answers.get(location)
     if last and (at_ms < last.since_ms or last.facts.digest == facts.digest):
         return []
@@ -148,16 +172,16 @@ def _answer(known: Inspection, location: str, facts: DnsFacts, at_ms: int) -> li
     known.announced_answer = facts.digest
     old, new = (", ".join(answer.answers[:5]) or "nothing" for answer in (last.facts, facts))
     summary = f"the DNS answer changed from {old} to {new}"
-    return [
-        (
-            "dns.changed",
-            {"summary": summary, "location": location, "before": last.facts.answers, "after": facts.answers},
-        )
-    ]
+    return [(DNS_CHANGED, DnsChange(summary, monitor, location, last.facts.answers, facts.answers))]
 
 
 def _domain(
-    known: Inspection, facts: DomainFacts, at_ms: int, now_ms: int, thresholds: Sequence[int]
+    known: Inspection,
+    monitor: MonitorData,
+    facts: DomainFacts,
+    at_ms: int,
+    now_ms: int,
+    thresholds: Sequence[int],
 ) -> list[Notice]:
     last = known.domain
     if last and at_ms < last.since_ms:
@@ -167,13 +191,9 @@ def _domain(
     if facts.expires and (
         days := _warning(known, f"domain-{facts.expires}", facts.expires, now_ms, thresholds)
     ):
-        domain = {"name": facts.name, "expires": facts.expires, "registrar": facts.registrar}
-        return [
-            (
-                "domain.expiring",
-                {"domain": domain, **_expiring(f"the domain {facts.name}", facts.expires, days, now_ms)},
-            )
-        ]
+        summary, left = _expiring(f"the domain {facts.name}", facts.expires, days, now_ms)
+        domain = DomainData(facts.name, facts.expires, facts.registrar)
+        return [(DOMAIN_EXPIRING, DomainExpiry(summary, monitor, left, days, domain))]
     return []
 
 
@@ -189,8 +209,8 @@ def _warning(
     return days
 
 
-def _expiring(subject: str, expires_s: int, threshold_days: int, now_ms: int) -> dict[str, Any]:
+def _expiring(subject: str, expires_s: int, threshold_days: int, now_ms: int) -> tuple[str, int]:
+    """The summary, and the days left."""
     days_left = round((expires_s - now_ms / 1000) / _DAY_S)
     when = f"in {days_left} days" if threshold_days > 1 and days_left > 1 else "in about a day or less"
-    summary = f"{subject} expires {when}, on {format_instant(expires_s)}"
-    return {"summary": summary, "threshold_days": threshold_days, "days_left": days_left}
+    return f"{subject} expires {when}, on {format_instant(expires_s)}", days_left

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from farwatch.backends import Backend
 from farwatch.events import outbox
+from farwatch.events.payloads import PastOutage
 from farwatch.events.types import PAST_OUTAGE
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import format_time
@@ -75,7 +76,7 @@ def _notice(monitor: Monitor, incident: Incident, first: Sighting, end_ms: int) 
         f"{monitor.name} was down for {lasted} from {format_time(incident.opened_ms)}, while "
         f"{display_name(first.location)} was cut off: {first.detail or first.error}"
     )
-    data = {"monitor": describe_monitor(monitor), "incident": describe_incident(incident), "summary": summary}
+    data = PastOutage(summary, describe_monitor(monitor), describe_incident(incident))
     subject, at_ms = f"{monitor.id}-past", incident.confirmed_ms
     return outbox.Event(
         monitor.workspace, subject, incident.opened_ms, PAST_OUTAGE, at_ms, data, monitor.channels

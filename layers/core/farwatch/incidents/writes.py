@@ -39,7 +39,7 @@ def step_writes(
         event = event_of(monitor, happening, backend.clock.now_ms())
         if happening.type == "monitor.down":
             failure = _first_failure(backend, monitor, step, happening.incident)
-            event.data["changes"] = changes_since_healthy(backend, monitor, failure) if failure else []
+            event.data.changes = changes_since_healthy(backend, monitor, failure) if failure else []
         writes.append(outbox.record(event))
     return writes
 

@@ -14,7 +14,8 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Key, Put
 from farwatch.events import outbox
-from farwatch.events.types import WITHDRAWN
+from farwatch.events.payloads import LocationData, LocationNotice, Withdrawal
+from farwatch.events.types import LOCATION_STALE, NODE_BACK, NODE_BLIND, NODE_SILENT, WITHDRAWN
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.locations.directory import Directory, load_directory
@@ -33,9 +34,9 @@ _OWN_OUTAGE_MINUTES = 3
 _CAUGHT_UP_MS = MINUTE_MS
 
 _NOTICES: dict[Trouble, tuple[str, str]] = {
-    "silent": ("node.silent", "has not been heard from since {since}"),
-    "stale": ("location.stale", "has completed none of its work since {since}"),
-    "blind": ("node.blind", "cannot see: its checks have come back unknown since {since}"),
+    "silent": (NODE_SILENT, "has not been heard from since {since}"),
+    "stale": (LOCATION_STALE, "has completed none of its work since {since}"),
+    "blind": (NODE_BLIND, "cannot see: its checks have come back unknown since {since}"),
 }
 
 
@@ -123,7 +124,7 @@ def next_condition(
     elif before.trouble and not health.blind and lag_ms <= _CAUGHT_UP_MS:
         lasted = describe_duration((now_ms - before.since_ms) / 1000)
         return _with_notice(
-            replace(after, trouble=None, ended_ms=now_ms), "node.back", f"is back after {lasted}", now_ms
+            replace(after, trouble=None, ended_ms=now_ms), NODE_BACK, f"is back after {lasted}", now_ms
         )
     else:
         return after, None
@@ -144,28 +145,27 @@ def past_blindness(backend: Backend, location: str, from_ms: int) -> tuple[list[
     if before.trouble or before.ended_ms >= from_ms:
         return [], []
     text = f"had no network from {format_time(from_ms)}: the failures that it reported late count as unknown"
-    after, event = _with_notice(
-        replace(before, since_ms=from_ms, ended_ms=now_ms), "node.blind", text, now_ms
-    )
+    after, event = _with_notice(replace(before, since_ms=from_ms, ended_ms=now_ms), NODE_BLIND, text, now_ms)
     return _writes(after, event, version_of(stored)), [event.subject]
 
 
 def withdrawal(condition: Condition, reason: str, now_ms: int) -> tuple[Condition, outbox.Event]:
     """Ends the notice of a location that will not be back."""
-    after, event = _with_notice(condition, WITHDRAWN, f"was {reason}, which ends its warnings", now_ms)
-    event.data["reason"] = reason
-    return after, event
+    after, event = _with_notice(condition, NODE_BACK, f"was {reason}, which ends its warnings", now_ms)
+    notice = event.data
+    return after, replace(
+        event,
+        type=WITHDRAWN,
+        data=Withdrawal(notice.summary, reason, location=notice.location, since=notice.since),
+    )
 
 
 def _with_notice(condition: Condition, kind: str, text: str, now_ms: int) -> tuple[Condition, outbox.Event]:
     # From the clock, so that a node that is removed and added again repeats no event's id.
     number = max(condition.notices + 1, now_ms)
     name, owner = display_name(condition.location), owner_of(condition.location)
-    data = {
-        "summary": f"Location {name} {text}",
-        "location": {"name": name, "private": owner is not None},
-        "since": format_time(condition.since_ms),
-    }
+    location, since = LocationData(name, private=owner is not None), format_time(condition.since_ms)
+    data = LocationNotice(f"Location {name} {text}", location, since)
     subject = f"location-{node_id(condition.location)}"
     event = outbox.Event(owner or DEFAULT, subject, number, kind, now_ms, data)
     return replace(condition, notices=number), event

@@ -98,7 +98,7 @@ def _commit(
             ) from None
 
     records.retry_conflicts(attempt)
-    outbox.nudge(backend, [workspace])
+    outbox.republish_pages(backend, [workspace])
 
 
 def _place(backend: Backend, workspace: str) -> Write:

@@ -7,7 +7,7 @@ from typing import Any
 
 from farwatch.backends import Backend
 from farwatch.events import outbox
-from farwatch.events.outbox import Event
+from farwatch.events.types import PLAN_CHANGED
 from farwatch.fields.times import HOUR_MS
 from farwatch.locations.directory import load_directory
 from farwatch.monitors.admission import fewer_defaults
@@ -16,7 +16,7 @@ from farwatch.monitors.record import MonitorRef, PausedBy, load_monitors
 from farwatch.monitors.store import Change, save_monitors, spec_of
 from farwatch.store.rounds import take_turn
 from farwatch.workspaces.access import Actor
-from farwatch.workspaces.plans import PLAN_CHANGED, Plan, plan_of
+from farwatch.workspaces.plans import Plan, plan_of
 from farwatch.workspaces.record import is_deleted, list_workspaces, workspace_event
 
 CHANGES_PER_CALL = 1000
@@ -33,10 +33,6 @@ def enforce_plans_if_due(backend: Backend) -> None:
             (found.id, partial(enforce_plan, backend, found.id)) for found in list_workspaces(backend, after)
         ),
     )
-
-
-def on_plan_changed(backend: Backend, event: Event) -> None:
-    enforce_plan(backend, event.workspace)
 
 
 def enforce_plan(backend: Backend, workspace: str) -> None:

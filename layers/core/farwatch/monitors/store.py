@@ -20,6 +20,8 @@ from farwatch.backends.table import (
 )
 from farwatch.checks.model import MonitorBase
 from farwatch.events import outbox
+from farwatch.events.payloads import MonitorStopped
+from farwatch.events.types import STOPPED
 from farwatch.fields.problems import InvalidFields
 from farwatch.fields.secrecy import field_changes
 from farwatch.locations.directory import Directory, load_directory
@@ -40,10 +42,8 @@ from farwatch.workspaces.errors import Clash, NotFound, Stale
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import WORKSPACES, Workspace, load_workspace
 
-__all__ = ["STOPPED", "Change", "save_monitors", "spec_of"]
+__all__ = ["Change", "save_monitors", "spec_of"]
 
-STOPPED = "monitor.stopped_or_moved"
-"""The event that closes whatever was suspected or confirmed about a monitor's old target."""
 
 _SPARE_WRITES = 3
 """The workspace, its usage, and the shard that the next change may add."""
@@ -92,7 +92,7 @@ def save_monitors(backend: Backend, actor: Actor, changes: Sequence[Change]) -> 
         if revised := [after for before, after in pairs if _revised(before, after)]:
             dispatch_saved(backend, revised)
         outbox.announce(backend, [_edits_of(after) for before, after in pairs if _stopped(before, after)])
-        outbox.nudge(
+        outbox.republish_pages(
             backend, [after.workspace for before, after in pairs if _shows_differently(before, after)]
         )
     return saved
@@ -262,7 +262,7 @@ def _consequences(backend: Backend, before: Monitor | None, after: Monitor) -> l
         elif before:
             writes.append(Delete(key))
     if _stopped(before, after):
-        now_ms, data = backend.clock.now_ms(), {"monitor": after.id}
+        now_ms, data = backend.clock.now_ms(), MonitorStopped(after.id)
         event = outbox.Event(after.workspace, _edits_of(after), after.revision, STOPPED, now_ms, data)
         writes.append(outbox.record(event))
     return writes

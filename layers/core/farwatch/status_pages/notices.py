@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Key, Require, Write
+from farwatch.events.payloads import PageEdit
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.pages import change, find_page
-from farwatch.status_pages.store import LOGOS, Edit, Page
+from farwatch.status_pages.store import LOGOS, Page
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
@@ -142,7 +143,9 @@ def correct_update(
 def remove_notice(backend: Backend, actor: Actor, page_id: str, notice_id: str) -> None:
     page = find_page(backend, actor, page_id, Permission.STATUS_PAGES).value
     stored = _load(backend, page, notice_id)
-    change(backend, actor, "incident_deleted", page, [Delete(stored.key, stored.version)], Edit([page.slug]))
+    change(
+        backend, actor, "incident_deleted", page, [Delete(stored.key, stored.version)], PageEdit([page.slug])
+    )
 
 
 def _load(backend: Backend, page: Page, notice_id: str) -> Stored[Notice]:
@@ -172,7 +175,7 @@ def _save(
             _require_room(backend, page)
     expires_ms = notice.updates[-1].at_ms + RETENTION_DAYS * DAY_MS if notice.resolved else None
     writes.append(records.put(key, notice, expect, expires_ms))
-    edit = Edit([page.slug])
+    edit = PageEdit([page.slug])
     if notify and page.sends_mail:
         writes.append(mailing_write(backend, page, *_words(notice, notice.component_names(page))))
         edit.lane = lane_of(page)

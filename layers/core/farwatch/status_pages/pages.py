@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT, Delete, Write
+from farwatch.events.payloads import PageEdit
 from farwatch.fields.problems import FieldProblem, InvalidFields, validate
 from farwatch.monitors.listing import monitors_named
 from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
 from farwatch.status_pages.model import StatusPage
-from farwatch.status_pages.store import SLUGS, STATUS_PAGES, Edit, Page, PageRef, Shown, commit
+from farwatch.status_pages.store import SLUGS, STATUS_PAGES, Page, PageRef, Shown, commit
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
@@ -104,7 +105,7 @@ def set_published(backend: Backend, actor: Actor, stored: Stored[Page], publishe
 def remove_page(backend: Backend, actor: Actor, stored: Stored[Page]) -> None:
     page = stored.value
     writes = [Delete(stored.key, stored.version), Delete(SLUGS.key(page.slug))]
-    change(backend, actor, "deleted", page, writes, Edit([page.slug], removed=page.id))
+    change(backend, actor, "deleted", page, writes, PageEdit([page.slug], removed=page.id))
 
 
 def write_page(
@@ -117,12 +118,12 @@ def write_page(
 ) -> Stored[Page]:
     put = records.put(STATUS_PAGES.key(page.workspace, page.id), page, records.version_of(before))
     slugs = {page.slug, before.value.slug if before else page.slug}
-    change(backend, actor, action, page, [put, *writes], Edit(sorted(slugs)))
+    change(backend, actor, action, page, [put, *writes], PageEdit(sorted(slugs)))
     return Stored(put.key, page, put.version)
 
 
 def change(
-    backend: Backend, actor: Actor, action: str, page: Page, writes: Sequence[Write], edit: Edit
+    backend: Backend, actor: Actor, action: str, page: Page, writes: Sequence[Write], edit: PageEdit
 ) -> None:
     """Commit the writes with their audit entry."""
     actor.require(Permission.STATUS_PAGES, page.workspace)

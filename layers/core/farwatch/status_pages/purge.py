@@ -2,8 +2,9 @@
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete
+from farwatch.events.payloads import PageEdit
 from farwatch.status_pages.mailings import MAILINGS
-from farwatch.status_pages.store import LOGOS, SLUGS, STATUS_PAGES, Edit, commit
+from farwatch.status_pages.store import LOGOS, SLUGS, STATUS_PAGES, commit
 from farwatch.status_pages.subscribers import subscriber_key
 
 _MOST_PER_CALL = 500
@@ -26,5 +27,7 @@ def purge_workspace(backend: Backend, workspace: str) -> bool:
     for key, page, version in pages[:_PAGES_PER_CALL]:
         if not purge_page(backend, page.id):
             return False
-        commit(backend, workspace, [Delete(key, version), Delete(SLUGS.key(page.slug))], Edit([page.slug]))
+        commit(
+            backend, workspace, [Delete(key, version), Delete(SLUGS.key(page.slug))], PageEdit([page.slug])
+        )
     return len(pages) <= _PAGES_PER_CALL

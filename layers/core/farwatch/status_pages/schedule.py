@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-import msgspec
 from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.queues import PAGES, message_at
 from farwatch.backends.table import Key
 from farwatch.events.outbox import Event
+from farwatch.events.payloads import PageEdit
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.directory import load_directory
 from farwatch.locations.names import owner_of
 from farwatch.status_pages.mailings import MAILINGS, Mailing
 from farwatch.status_pages.purge import purge_page
-from farwatch.status_pages.store import STATUS_PAGES, Edit
+from farwatch.status_pages.store import STATUS_PAGES
 from farwatch.store import records
 
 REFRESH_MS = 5 * MINUTE_MS
@@ -89,8 +89,8 @@ def on_change(backend: Backend, event: Event) -> None:
     republish(backend, event.workspace)
 
 
-def on_edited(backend: Backend, event: Event) -> None:
-    edit, due_ms = msgspec.convert(event.data, Edit), _due_ms(backend)
+def on_edited(backend: Backend, event: Event[PageEdit]) -> None:
+    edit, due_ms = event.data, _due_ms(backend)
     enqueue(
         backend, [*(Publish(slug, due_ms) for slug in edit.slugs), *([Send(edit.lane)] if edit.lane else [])]
     )

@@ -10,11 +10,11 @@ from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.table import Write
 from farwatch.events import outbox
+from farwatch.events.payloads import PageEdit
+from farwatch.events.types import PAGE_EDITED
 from farwatch.mail.settings import mail_configured
 from farwatch.store.collection import Collection
 from farwatch.workspaces.record import is_deleted, workspace_event
-
-EDITED = "status_page.edited"
 
 
 class Shown(Struct, array_like=True):
@@ -72,17 +72,6 @@ class PageRef(NamedTuple):
     id: str
 
 
-class Edit(Struct, omit_defaults=True):
-    """The data of an `EDITED` event: what is left to do once a change has committed."""
-
-    slugs: list[str] = []
-    """To publish again, or to take down."""
-    lane: str | None = None
-    """Mail is waiting in it."""
-    removed: str | None = None
-    """The id of a page whose incidents and subscribers must follow it."""
-
-
 STATUS_PAGES = Collection("status-pages#{workspace}", "{page}", Page, "A status page")
 PAGE_COUNT = Collection("status-page-count#{workspace}", "count", int, "Makes new status pages take turns")
 SLUGS = Collection("status-slugs", "{slug}", PageRef, "The status page that has a slug")
@@ -103,8 +92,8 @@ def page_at(backend: Backend, slug: str) -> Page | None:
     return page if page and page.slug == slug else None
 
 
-def commit(backend: Backend, workspace: str, writes: Sequence[Write], edit: Edit) -> None:
+def commit(backend: Backend, workspace: str, writes: Sequence[Write], edit: PageEdit) -> None:
     """Raises `Conflict`."""
-    event = workspace_event(backend, workspace, EDITED, **msgspec.to_builtins(edit))
+    event = workspace_event(backend, workspace, PAGE_EDITED, edit)
     backend.table.write(*writes, outbox.record(event))
     outbox.announce(backend, [event.subject])

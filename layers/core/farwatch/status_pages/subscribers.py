@@ -13,12 +13,13 @@ from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT, Delete, Key
+from farwatch.events.payloads import PageEdit
 from farwatch.fields.base import Model
 from farwatch.fields.times import DAY_MS, HOUR_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import SLUG
 from farwatch.status_pages.pages import change, find_page
-from farwatch.status_pages.store import Edit, Page, PageRef, commit, page_at
+from farwatch.status_pages.store import Page, PageRef, commit, page_at
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
@@ -77,7 +78,7 @@ def remove_subscriber(backend: Backend, actor: Actor, page_id: str, subscriber_i
     page = find_page(backend, actor, page_id, Permission.STATUS_PAGES).value
     if not backend.table.get(key := subscriber_key(page.id, subscriber_id)):
         raise NotFound("this status page has no such subscriber")
-    change(backend, actor, "subscriber_removed", page, [Delete(key)], Edit())
+    change(backend, actor, "subscriber_removed", page, [Delete(key)], PageEdit())
 
 
 def subscribe(backend: Backend, slug: str, form: Subscribe, address: str) -> Page:
@@ -97,7 +98,7 @@ def subscribe(backend: Backend, slug: str, form: Subscribe, address: str) -> Pag
     ]
     with suppress(Throttled, Conflict):
         throttle(backend, f"inbox:{_fingerprint(_inbox(form.email))}", PER_INBOX)
-        commit(backend, page.workspace, writes, Edit(lane=lane_of(page, key.sort)))
+        commit(backend, page.workspace, writes, PageEdit(lane=lane_of(page, key.sort)))
     return page
 
 

@@ -7,6 +7,7 @@ from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import ABSENT, Delete
 from farwatch.events import outbox
+from farwatch.events.types import WORKSPACE_DELETED
 from farwatch.fields.times import DAY_MS
 from farwatch.store.collection import Stored
 from farwatch.store.retry import retry_conflicts
@@ -25,7 +26,6 @@ from farwatch.workspaces.record import (
 from farwatch.workspaces.sessions import SESSIONS, workspaces_of
 from farwatch.workspaces.throttle import Rate, throttle
 
-DELETED = "workspace.deleted"
 CREATIONS = Rate("new workspaces", 10, DAY_MS)
 
 _PARTITIONS = ("tokens", "invitations", "subscriptions", "idempotency", "throttle", "roster")
@@ -91,7 +91,7 @@ def delete_workspace(backend: Backend, actor: Actor, password: SecretStr) -> Non
     if not actor.person:
         raise Forbidden("deleting a workspace needs an owner's password, and this token belongs to no person")
     confirm_password(backend, actor.person, password, actor.address)
-    event = workspace_event(backend, actor.workspace, DELETED)
+    event = workspace_event(backend, actor.workspace, WORKSPACE_DELETED)
     outside = Actor(audit.PLATFORM, actor.name, frozenset(), actor.person, actor.token, actor.address)
 
     def attempt() -> None:
@@ -99,7 +99,10 @@ def delete_workspace(backend: Backend, actor: Actor, password: SecretStr) -> Non
         backend.table.write(
             WORKSPACES.replace(stored, replace(workspace, deleted_ms=event.at_ms)),
             outbox.record(event),
-            *(audit.entry(backend, who, DELETED, workspace.id, workspace.name) for who in (actor, outside)),
+            *(
+                audit.entry(backend, who, WORKSPACE_DELETED, workspace.id, workspace.name)
+                for who in (actor, outside)
+            ),
         )
 
     retry_conflicts(attempt)

@@ -2,10 +2,11 @@
 
 import logging
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from farwatch.backends import Backend
 from farwatch.events import outbox
+from farwatch.events.payloads import LinkMail
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS
@@ -28,37 +29,37 @@ _WORDS = {
 }
 
 
-def mail_link(backend: Backend, network: NetworkSettings, event: outbox.Event) -> None:
+def mail_link(backend: Backend, network: NetworkSettings, event: outbox.Event[LinkMail]) -> None:
     data, now_ms = event.data, backend.clock.now_ms()
-    if not data["to"] or now_ms >= data["expires_ms"] or is_deleted(backend, event.workspace):
+    if not data.to or now_ms >= data.expires_ms or is_deleted(backend, event.workspace):
         return
-    subject, opening = (words.format_map(data) for words in _WORDS[data["link"]])
+    subject, opening = (words.format_map(asdict(data)) for words in _WORDS[data.link])
     text = (
         f"{opening}\n\n{mailed_link(backend, event).url(mail_settings().public_url)}\n\n"
-        f"The link works once, for the next {describe_duration((data['expires_ms'] - now_ms) / 1000)}. "
+        f"The link works once, for the next {describe_duration((data.expires_ms - now_ms) / 1000)}. "
         "If you did not expect this, ignore it.\n"
     )
-    first, attempt = data.get("first", event.id), data.get("attempt", 1)
+    first, attempt = data.first or event.id, data.attempt
     refusals = send_mail(
         backend,
         network,
         account=event.workspace,
-        to=[data["to"]],
+        to=[data.to],
         subject=subject,
         text=text,
         message_id=first,
     )
-    if refusal := refusals.get(data["to"]):
+    if refusal := refusals.get(data.to):
         log.warning(
             "a %s link could not be mailed to %s (attempt %d): %s",
-            data["link"],
-            data["to"],
+            data.link,
+            data.to,
             attempt,
             refusal.cause,
         )
         if not refusal.permanent and attempt < ATTEMPTS:
             # Dated ahead and not announced: the sweeper sends it on once that time has passed.
             again = workspace_event(
-                backend, event.workspace, event.type, **data | {"first": first, "attempt": attempt + 1}
+                backend, event.workspace, event.type, replace(data, first=first, attempt=attempt + 1)
             )
             backend.table.write(outbox.record(replace(again, at_ms=now_ms + 2 ** (attempt - 1) * MINUTE_MS)))

@@ -1,16 +1,16 @@
 """One-time links, and the outbox event that has one mailed."""
 
-import base64
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from farwatch.backends import Backend
 from farwatch.events import outbox
+from farwatch.events.payloads import LinkMail
+from farwatch.events.types import MAIL_LINK
 from farwatch.store.collection import Collection
 from farwatch.store.vault import vault
 from farwatch.workspaces.errors import NotFound
 from farwatch.workspaces.record import workspace_event
 
-MAIL_LINK = "link.mail"
 Kind = Literal["setup", "join", "reset"]
 
 _ADDRESS = Collection("platform", "address", str, "The public URL of `farwatch serve`")
@@ -29,16 +29,16 @@ def dead_link() -> NotFound:
     return NotFound("this link is wrong, expired or already used: ask for a new one")
 
 
-def mail_event(backend: Backend, workspace: str, to: str | None, link: Link, **words: str) -> outbox.Event:
+def mail_event(backend: Backend, workspace: str, to: str | None, link: Link, **words: Any) -> outbox.Event:
     """With no `to`, the event costs the same to write and sends nothing."""
-    sealed = base64.b64encode(vault(backend, "channels").seal(link.secret.encode(), workspace)).decode()
-    data = {"to": to, "link": link.kind, "sealed": sealed, "expires_ms": link.expires_ms, **words}
-    return workspace_event(backend, workspace, MAIL_LINK, **data)
+    sealed = vault(backend, "channels").seal(link.secret.encode(), workspace)
+    data = LinkMail(to, link.kind, sealed, link.expires_ms, **words)
+    return workspace_event(backend, workspace, MAIL_LINK, data)
 
 
-def mailed_link(backend: Backend, event: outbox.Event) -> Link:
-    secret = vault(backend, "channels").open(base64.b64decode(event.data["sealed"]), event.workspace).decode()
-    return Link(event.data["link"], secret, event.data["expires_ms"])
+def mailed_link(backend: Backend, event: outbox.Event[LinkMail]) -> Link:
+    secret = vault(backend, "channels").open(event.data.sealed, event.workspace).decode()
+    return Link(event.data.link, secret, event.data.expires_ms)
 
 
 def remember_address(backend: Backend, public_url: str) -> None:

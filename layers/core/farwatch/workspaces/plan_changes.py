@@ -10,12 +10,13 @@ from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.table import MAX_TRANSACTION_WRITES, Delete, Require, Write
 from farwatch.events import outbox
+from farwatch.events.types import PLAN_CHANGED
 from farwatch.store.collection import Stored, version_of
 from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, forms
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit
-from farwatch.workspaces.plans import DEFAULT_PLAN, PLAN_CHANGED, PLANS, Plan, plan_name
+from farwatch.workspaces.plans import DEFAULT_PLAN, PLANS, Plan, plan_name
 from farwatch.workspaces.record import WORKSPACES, Workspace, list_workspaces, live_workspace, workspace_event
 
 MAX_PLANS = 200

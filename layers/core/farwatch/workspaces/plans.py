@@ -14,7 +14,6 @@ from farwatch.backends import Backend
 from farwatch.store.collection import Collection
 from farwatch.workspaces.record import Workspace, load_workspace, trial_end_ms
 
-PLAN_CHANGED = "plan.changed"
 DEFAULT_PLAN = "default"
 """The plan of a workspace that was given none. It has no limits until the operator defines it."""
 

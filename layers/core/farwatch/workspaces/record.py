@@ -5,13 +5,13 @@
 
 from collections.abc import Iterator
 from secrets import token_hex
-from typing import Any
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Item
 from farwatch.events import outbox
+from farwatch.events.payloads import Payload
 from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.errors import NotFound
 
@@ -74,6 +74,8 @@ def list_workspaces(backend: Backend, after: str | None = None) -> Iterator[Work
         yield default.value
 
 
-def workspace_event(backend: Backend, workspace: str, kind: str, **data: Any) -> outbox.Event:
+def workspace_event(backend: Backend, workspace: str, kind: str, data: Payload | None = None) -> outbox.Event:
     """An event that has an effect, goes to no channel, and is ordered with no other."""
-    return outbox.Event(workspace, f"ws-{token_hex(8)}", 1, kind, backend.clock.now_ms(), data, channels=())
+    return outbox.Event(
+        workspace, f"ws-{token_hex(8)}", 1, kind, backend.clock.now_ms(), data or Payload(), channels=()
+    )

@@ -20,9 +20,10 @@ def _escape(text: str) -> str:
 def send(channel: DiscordChannel, alert: Alert, sender: Sender) -> None:
     embed: dict[str, object] = {
         "title": _escape(alert.title).encode()[:_MAX_TITLE_CHARS].decode(errors="ignore"),
-        "description": alert.text(_MAX_DESCRIPTION_CHARS, _escape),
         "color": _COLOURS[alert.tone],
     }
+    if alert.lines:
+        embed["description"] = alert.text(_MAX_DESCRIPTION_CHARS, _escape)
     if alert.runbook:
         embed["fields"] = [{"name": "Runbook", "value": f"<{alert.runbook}>"}]  # Nothing inside is markup.
     url = parse_url(channel.url.get_secret_value())

@@ -18,7 +18,7 @@ def send(channel: NtfyChannel, alert: Alert, sender: Sender) -> None:
     priority, tag = _STYLES[alert.tone]
     message = {
         "topic": channel.topic.get_secret_value(),
-        "title": alert.title,
+        **({"title": alert.title} if alert.lines else {}),  # A message must not be empty.
         "message": alert.text(_MAX_MESSAGE_BYTES) or alert.title,
         "priority": priority,
         "tags": [tag],

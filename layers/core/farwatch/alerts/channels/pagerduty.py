@@ -5,7 +5,7 @@ from typing import Any
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels.post import post_json
 from farwatch.channels.types import PagerDutyChannel
-from farwatch.events.types import ACKNOWLEDGED, DOWN, ENDS, REMINDER, TEST, WITHDRAWN
+from farwatch.events.types import ACKNOWLEDGED, DOWN, REMINDER, TEST, TYPES, is_an_end
 
 
 def send(channel: PagerDutyChannel, alert: Alert, sender: Sender) -> None:
@@ -18,8 +18,8 @@ def send(channel: PagerDutyChannel, alert: Alert, sender: Sender) -> None:
         }
         post_json(sender, f"{channel.url}/v2/enqueue", event)
 
-    if alert.type in (*ENDS, WITHDRAWN):
-        for trouble in alert.ends or ENDS[alert.type]:
+    if is_an_end(alert.type):
+        for trouble in alert.ends or TYPES[alert.type].ends:
             enqueue("resolve", trouble)
     elif alert.type == ACKNOWLEDGED:
         enqueue("acknowledge", DOWN)

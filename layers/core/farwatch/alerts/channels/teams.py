@@ -21,7 +21,7 @@ def _line(text: str, **style: str) -> dict[str, Any]:
 
 
 def send(channel: TeamsChannel, alert: Alert, sender: Sender) -> None:
-    lines = alert.text(_MAX_TEXT_BYTES).split("\n")
+    lines = alert.text(_MAX_TEXT_BYTES).splitlines()
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES:] = [f"… and {len(alert.lines) - _MAX_LINES} more lines"]
     card = {
