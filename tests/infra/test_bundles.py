@@ -5,6 +5,7 @@ import struct
 import sys
 import zipfile
 from functools import cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
@@ -109,6 +110,18 @@ def test_a_probe_carries_nothing_for_pages_passwords_or_history(functions, archi
         "farwatch_cli",
     }
     assert "duckdb" in top_level(archives["duckdb"]) - top_level(archives["home"])
+
+
+def test_the_layers_hold_the_versions_that_the_tests_run(archives):
+    """The lock may choose a version for each Python, and Lambda's Python need not be this one."""
+    shipped = {
+        found.groups()
+        for archive in archives.values()
+        for name in archive.namelist()
+        if (found := re.fullmatch(r"python/(\w+)-([^/]+)\.dist-info/METADATA", name))
+    }
+    assert shipped
+    assert {(name, version(name)) for name, _ in shipped} == shipped
 
 
 def test_native_code_is_for_arm_and_for_lambdas_python(archives):
