@@ -4,7 +4,6 @@ import logging
 import os
 
 from aws_lambda_powertools import Logger
-from aws_lambda_powertools.logging import utils
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 NAMESPACE = "Farwatch"
@@ -13,8 +12,10 @@ ON_LAMBDA = "AWS_LAMBDA_FUNCTION_NAME" in os.environ
 # Off Lambda, records reach whatever handlers the process has set up, as the layer's own do.
 logger = Logger(service="farwatch.functions", logger_handler=None if ON_LAMBDA else logging.NullHandler())
 if ON_LAMBDA:
-    logging.getLogger("farwatch")
-    utils.copy_config_to_registered_loggers(source_logger=logger, include={"farwatch"})
+    # Powertools' own helper for this skips a logger's parent, which the layer's logger is.
+    for _each in (logging.getLogger("farwatch"), logging.getLogger(logger.name)):
+        _each.setLevel(logger.log_level)
+        _each.handlers, _each.propagate = [logger.registered_handler], False
 
 
 def count(**counts: int) -> None:
