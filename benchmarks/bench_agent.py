@@ -18,7 +18,7 @@ from farwatch.locations import protocol
 from farwatch.locations.protocol import Entry, Part, Receipt, Upload, pack, turns_digest, unpack
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome, Timings
-from soak.usage import cpu_s, peak_bytes
+from soak.usage import cpu_s, peak_mb
 from tests.support.agents import AgentProcess, Line
 from tests.support.processes import Serve, farwatch
 from tests.support.servers import Site, wait_for
@@ -62,9 +62,9 @@ def run() -> Iterator[Figure]:
             checks = _checks_until_all_are_reported(line, 2 * MONITORS)
             cpu_ms = (cpu_s(agent.process.pid) - idle_cpu_s) * 1000 / checks
             yield Figure("agent's CPU per TLS check, with syncing, spool and upload", f"{cpu_ms:.2f} ms")
-            peak_mb = peak_bytes(agent.process.pid) / 1e6
+            most_mb = peak_mb(agent.process.pid)
             measure = f"P12 agent's peak memory, {MONITORS:,} HTTPS monitors"
-            yield Figure(measure, f"{peak_mb:.0f} MB", "under 80 MB", peak_mb < 80)
+            yield Figure(measure, f"{most_mb:.0f} MB", "under 80 MB", most_mb < 80)
         with _client(server.url, token) as node:
             yield from _requests(node)
 

@@ -23,7 +23,7 @@ from farwatch.history.catalog import Editor, load_catalogs
 from farwatch.history.packs import PACKS
 from farwatch.history.parquet import RESULTS
 from farwatch_functions import runtime
-from soak.usage import peak_bytes
+from soak.usage import peak_mb
 from tests.support.api import client
 from tests.support.clock import FakeClock
 from tests.support.history import Tapped, compacted, hand_in, make_monitors
@@ -171,7 +171,7 @@ def compact_apart(folder, now_ms):
     with closing(open_backend(folder, clock=FakeClock(now_ms))) as backend:
         began = time.process_time()
         results = compacted(backend).results
-        return results, time.process_time() - began, peak_bytes(os.getpid()) / 2**20
+        return results, time.process_time() - began, peak_mb(os.getpid())
 
 
 def large():
@@ -180,15 +180,15 @@ def large():
         with deployment(count) as (backend, monitors, folder):
             Fleet(monitors, 15).check(backend, MIDNIGHT_MS, minutes)
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                results, cpu_s, peak_mb = pool.submit(
+                results, cpu_s, most_mb = pool.submit(
                     compact_apart, folder, MIDNIGHT_MS + (minutes + 5) * MINUTE_MS
                 ).result()
         limit_s = 510 * count / 10_000
         yield Figure(
             f"compact {minutes} min of {count:,} monitors x 15",
-            f"{results:,} results, {cpu_s:.1f} s of CPU, {peak_mb:.0f} MB",
+            f"{results:,} results, {cpu_s:.1f} s of CPU, {most_mb:.0f} MB",
             f"{limit_s:.0f} s, 1 GB",
-            cpu_s < limit_s and peak_mb < 1024,
+            cpu_s < limit_s and most_mb < 1024,
         )
 
 

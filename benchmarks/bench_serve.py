@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks import Figure
-from soak.usage import children, peak_bytes
+from soak.usage import children, peak_mb
 from tests.support.nginx import nginx
 from tests.support.processes import Serve, farwatch
 from tests.support.servers import Reply, Site, closed_port, wait_for
@@ -53,9 +53,9 @@ def _first_check() -> Iterator[Figure]:
     )
 
 
-def _peak_mb(pid: int) -> float:
+def _with_children_mb(pid: int) -> float:
     """Of a process and its children."""
-    return peak_bytes(pid) / 2**20 + sum(map(_peak_mb, children(pid)))
+    return peak_mb(pid) + sum(map(_with_children_mb, children(pid)))
 
 
 def _scale() -> Iterator[Figure]:
@@ -78,9 +78,9 @@ def _scale() -> Iterator[Figure]:
             time.sleep(30)  # The first checks all came at once, and delayed the slots behind them.
             start = time.time()
             time.sleep(_MINUTES * 60 + 5)
-            peak_mb = _peak_mb(server.process.pid)
+            most_mb = _with_children_mb(server.process.pid)
         hits = [line.split() for line in log.read_text().splitlines()]
     counts = Counter(target for at, target in hits if float(at) >= start)
     missed = sum(max(0, _MINUTES - counts[f"/{number}"]) for number in range(_MONITORS))
-    measured = f"{missed} of {_MINUTES * _MONITORS:,} slots missed, {peak_mb:.0f} MB"
-    yield Figure("P8 20,000 monitors x 60 s", measured, "none, < 400 MB", not missed and peak_mb < 400)
+    measured = f"{missed} of {_MINUTES * _MONITORS:,} slots missed, {most_mb:.0f} MB"
+    yield Figure("P8 20,000 monitors x 60 s", measured, "none, < 400 MB", not missed and most_mb < 400)

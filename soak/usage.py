@@ -30,11 +30,12 @@ class Trend(NamedTuple):
 def usage(pid: int) -> Usage:
     status = _status(pid)
     memory_kb = sum(int(status[field].split()[0]) for field in ("VmRSS", "VmSwap"))
-    return Usage(memory_kb / 1024, int(status["Threads"]), len(os.listdir(f"/proc/{pid}/fd")))
+    return Usage(memory_kb * 1024 / 1e6, int(status["Threads"]), len(os.listdir(f"/proc/{pid}/fd")))
 
 
-def peak_bytes(pid: int) -> int:
-    return int(_status(pid)["VmHWM"].split()[0]) * 1024
+def peak_mb(pid: int) -> float:
+    """Memory is reported in millions of bytes, here and in every benchmark."""
+    return int(_status(pid)["VmHWM"].split()[0]) * 1024 / 1e6
 
 
 def _status(pid: int) -> dict[str, str]:

@@ -1,10 +1,9 @@
 """Each minute: send the coming work to the regions."""
 
-from datetime import datetime
-
 from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, event_source
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from farwatch.fields.times import to_ms
 from farwatch.monitors.dispatch import dispatch
 from farwatch_functions import runtime
 from farwatch_functions.observability import count, logger
@@ -13,7 +12,7 @@ from farwatch_functions.observability import count, logger
 @logger.inject_lambda_context
 @event_source(data_class=EventBridgeEvent)
 def handler(event: EventBridgeEvent, context: LambdaContext) -> None:
-    scheduled_ms = round(datetime.fromisoformat(event.time).timestamp() * 1000)
+    scheduled_ms = to_ms(event.time)
     done = dispatch(runtime.current().backend, scheduled_ms)
     if done.stale_locations:
         logger.warning("stale locations: %s", ", ".join(done.stale_locations))

@@ -34,7 +34,7 @@ def test_checks_and_channels_work_before_during_and_after_a_rotation(deployment,
     key_rotation.rotate_keys(backend, OPERATOR)
     with pytest.raises(Clash, match="still being re-sealed"):
         key_rotation.retire_keys(backend, OPERATOR)
-    deployment.run(key_rotation.SETTLE_MS / 1000 + 1)
+    deployment.run(key_rotation.SETTLE_MS / 1000 + 61)
     after = deployment.monitor("shop")
     assert (key_rotation.load_rotation(backend).resealed, after.revision) == (3, before.revision)
     assert Vault(backend, "checks").open(before.sealed, "default")

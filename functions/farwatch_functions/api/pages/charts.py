@@ -3,10 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
-from farwatch.fields.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS, to_ms
 from farwatch.history.periods import floor
 from farwatch.history.recent import STRIP_SLOTS
 from farwatch.monitors.record import Monitor
@@ -30,10 +29,6 @@ _SMALLEST_OTHER_SHARE = 0.05
 _TIME_LABELS = 5
 
 
-def instant_ms(text: str) -> int:
-    return round(datetime.fromisoformat(text).timestamp() * 1000)
-
-
 class Strip(NamedTuple):
     bars: str
     """HTML, of statuses and numbers only. An overview has 1,500 bars, and a template writes them slowly."""
@@ -46,7 +41,7 @@ def strip_of(monitor: Monitor, recent: Sequence[Mapping[str, Any]], now_ms: int)
     bars: list[tuple[Status, int | None]] = []
     last_ms = None
     for slot in recent:
-        at_ms = instant_ms(slot["at"])
+        at_ms = to_ms(slot["at"])
         if every_ms and last_ms and at_ms - last_ms > every_ms:
             bars += [("unknown", None)] * min((at_ms - last_ms) // every_ms - 1, _GAP_BARS)
         bars.append((slot["status"], slot["latency_ms"]))
@@ -94,12 +89,12 @@ class Chart(NamedTuple):
 def chart_of(report: Mapping[str, Any], every_ms: int | None) -> Chart:
     """`report` is what `monitor_report` gives. `every_ms` is the time between checks, if it is regular."""
     step_ms = report["step_s"] * 1000
-    start_ms = floor(instant_ms(report["from"]), step_ms)
-    width = (instant_ms(report["to"]) - start_ms) // step_ms + 1
+    start_ms = floor(to_ms(report["from"]), step_ms)
+    width = (to_ms(report["to"]) - start_ms) // step_ms + 1
     columns = [
         Column((at_ms - start_ms) // step_ms, at_ms, point, _means_ms(point["mean_ms"]))
         for point in report["points"]
-        if point["checks"] and (at_ms := instant_ms(point["at"]))
+        if point["checks"] and (at_ms := to_ms(point["at"]))
     ]
     tallest = (max(sum(each.means_ms.values()), each.point["p95_ms"] or 0) for each in columns)
     top_ms = _round_above(max(tallest, default=0))

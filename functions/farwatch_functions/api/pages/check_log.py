@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
+from farwatch.fields.times import to_ms
 from farwatch.history.log import LogPage
 from farwatch.incidents import store
 from farwatch.incidents.state import Incident, Sighting, State
 from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor
 from farwatch.store import records
-from farwatch_functions.api.pages.charts import instant_ms
 
 _MOST_TIMELINES = 10
 
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 def entries_of(
     backend: Backend, monitor: Monitor, page: LogPage, incidents: Sequence[Incident]
 ) -> list[Entry]:
-    entries = [Entry(check, instant_ms(check["started_at"])) for check in page.checks]
+    entries = [Entry(check, to_ms(check["started_at"])) for check in page.checks]
     if not any(entry.check["error"] for entry in entries):
         return entries
     entries = [entry._replace(incident=_around(incidents, entry.at_ms)) for entry in entries]

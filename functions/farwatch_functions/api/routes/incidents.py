@@ -7,7 +7,7 @@ from urllib.parse import quote
 import msgspec
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from farwatch.fields.times import format_time
+from farwatch.fields.times import format_time, to_ms
 from farwatch.incidents import reading
 from farwatch.incidents.events import describe_incident, describe_sighting
 from farwatch.incidents.state import Sighting, TimelineEntry
@@ -108,7 +108,7 @@ def download_body(request: Request, incident: str, entry: str, location: str) ->
 
 
 def _as_ms(moment: datetime | None) -> int | None:
-    return round(moment.timestamp() * 1000) if moment else None
+    return to_ms(moment) if moment else None
 
 
 def _link(monitor: str, name: str, incident: str | None) -> LinkOut:

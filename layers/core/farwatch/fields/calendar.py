@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, StringConstraints
 
+from farwatch.fields.times import to_ms
+
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -47,7 +49,7 @@ def _valid_cron(text: str) -> str:
 def cron_times(expression: str, zone: str, after_ms: int) -> Iterator[int]:
     """As Debian's cron runs them: across a clock change, a daily job still runs once."""
     moments = CronSim(expression, datetime.fromtimestamp(after_ms // 1000, ZoneInfo(zone)))
-    return (round(moment.timestamp() * 1000) for moment in moments)
+    return map(to_ms, moments)
 
 
 TimeZone = Annotated[

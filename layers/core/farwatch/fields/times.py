@@ -7,5 +7,10 @@ HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS
 
 
+def to_ms(moment: datetime | str) -> int:
+    """From a time with a zone, or one written in RFC 3339."""
+    return round((datetime.fromisoformat(moment) if isinstance(moment, str) else moment).timestamp() * 1000)
+
+
 def format_time(at_ms: int) -> str:
     return datetime.fromtimestamp(at_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

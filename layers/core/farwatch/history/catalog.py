@@ -1,4 +1,4 @@
-"""A shard's catalog says which packs are current and what work is owed. Writing it is the only commit."""
+"""A shard's catalog says which packs are current and what work is left. Writing it is the only commit."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

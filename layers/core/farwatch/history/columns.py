@@ -65,7 +65,7 @@ def pack_columns(columns: Iterable[Sequence[int]]) -> Columns:
             words = array("Q", [value - least for value in column] if least else column).tobytes()
             planes += [words[byte::_WORD] for byte in range(width)]
     packer = zlib.compressobj(4, wbits=-zlib.MAX_WBITS, strategy=zlib.Z_FILTERED)
-    # A block for each long plane gives it a Huffman code of its own, which a short one cannot pay for.
+    # A long plane gets a block, and so a Huffman code, of its own. For a short one that costs more.
     parts = [
         packer.compress(plane) + (packer.flush(zlib.Z_BLOCK) if len(plane) > 100 else b"") for plane in planes
     ]

@@ -1,4 +1,4 @@
-"""One run of the compactor: every shard's tail first, then whatever else is owed, while time lasts."""
+"""One run of the compactor: every shard's tail first, then the other work, while time lasts."""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The time that results stand for."""
+"""The time that results cover."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -10,7 +10,7 @@ Cover = tuple[int, int]
 
 
 def spans_covered(covers: Iterable[Cover], default_s: int) -> list[Span]:
-    """Each stands for its own interval, and at most until the next one.
+    """Each result covers its own interval, and at most the time until the next result.
 
     So a daily result does not hide the gaps that follow a change to a shorter interval.
     """

@@ -124,7 +124,7 @@ def _edited(
 
 
 def _take(backend: Backend, shard: int) -> tuple[dict[Key, TailItem], bool]:
-    """The oldest items, and whether they are all that there is."""
+    """The oldest items, and whether they are the whole tail."""
     items: dict[Key, TailItem] = {}
     results = 0
     for stored in TAIL.items(backend, shard):
@@ -169,7 +169,7 @@ def _outages(editor: Editor, keys: Iterable[str]) -> dict[str, list[Outage]]:
     latest = read_pack(editor.backend, catalog.months.get(month_of(catalog.incidents_ms).start_ms))
     still_open = {key: decode_timeline(encoded).open_ids() for key, encoded in latest.items()}
     workspaces = {ref_of(key).workspace for key in members}
-    # A clock that is set back may catch up unseen, while the lease of a run that crashed holds others off.
+    # The clock may have been set back, and caught up again, while a crashed run still held the lease.
     changed = changed_outages(editor.backend, workspaces, catalog.incidents_ms - 2 * LEASE_MS, still_open)
     return {key: outages for key, outages in changed.items() if key in members}
 

@@ -32,7 +32,7 @@ class Pack(Struct, array_like=True, frozen=True):
 
 class _Index(Struct, array_like=True):
     version: Literal[1]
-    """Of the records too."""
+    """Covers the format of the records too."""
     keys: list[str]
     """Sorted, so a workspace's monitors are together."""
     sizes: list[int]

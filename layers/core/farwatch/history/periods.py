@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from farwatch.fields.durations import parse_duration
 from farwatch.fields.errors import BadInput
-from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS, to_ms
 
 RAW_DAYS = 14
 MAX_PERIOD_DAYS = 400
@@ -17,7 +17,7 @@ MAX_PERIOD_DAYS = 400
 class Period(NamedTuple):
     start_ms: int
     end_ms: int
-    """Not included."""
+    """The first instant after the period."""
 
 
 def floor(at_ms: int, step_ms: int) -> int:
@@ -89,4 +89,4 @@ def _month(year: int, month: int) -> Period:
         datetime(year, month, 1, tzinfo=UTC),
         datetime(year + month // 12, month % 12 + 1, 1, tzinfo=UTC),
     )
-    return Period(*(round(bound.timestamp()) * 1000 for bound in bounds))
+    return Period(*map(to_ms, bounds))

@@ -29,7 +29,7 @@ _MONITORS_PER_STEP = 16
 
 class Request(Struct):
     subject: str
-    """A monitor's key, or a workspace's id and a slash."""
+    """`WORKSPACE/MONITOR`, or `WORKSPACE/` for all of a workspace."""
     scrubbed_ms: int | None = None
     """From then on, only retired packs hold any of it."""
 

@@ -79,7 +79,7 @@ class Recent(Struct, array_like=True, gc=False):
         return min(slots if self.reached_ms is None else [self.reached_ms, *slots], default=None)
 
     def latest(self, new: Mapping[str, Series]) -> Checks:
-        """Enough of each location for a strip. One that lags, or is no longer used, drops out."""
+        """Of each location, enough to draw the latest checks. One with only old results is dropped."""
         checks = merge(decode_checks(self.checks), {name: _slim(series) for name, series in new.items()})
         if not checks:
             return {}

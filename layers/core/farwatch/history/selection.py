@@ -78,7 +78,7 @@ class Selection(Struct, gc=False):
 
 
 def _sent_ahead(monitor: Monitor, slot_ms: int, revision: int) -> bool:
-    """The revision keeps a new result that a clock, stepped back, has dated inside an old pause."""
+    """A result of a later revision is kept: a clock that was set back may date it inside an old pause."""
     return revision < monitor.target_revision and any(
         start_ms < slot_ms and (end_ms is None or slot_ms < end_ms) for start_ms, end_ms in monitor.pauses
     )

@@ -1,4 +1,4 @@
-"""Raw results of one monitor, in columns. Merging is where each (location, slot) comes to count once."""
+"""Raw results of one monitor, in columns. Merging keeps one result for each location and slot."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence

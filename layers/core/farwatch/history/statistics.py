@@ -140,7 +140,7 @@ def _parts(view: View, monitor: Monitor, period: Period, step_ms: int) -> list[P
         return None
 
     def rolled_up(grain: Grain) -> Iterator[Part]:
-        # The period ends now, so a settled day that has a whole hour in it has its last hour in it.
+        # The period ends now. So if it includes a whole hour of a settled day, it includes the last.
         days = [day_ms for day_ms in starts(period, DAY_MS) if source(day_ms + DAY_MS - HOUR_MS) == grain]
         span = Period(days[0], days[-1] + 1) if days else None
         for rollup in read_rollups(view.backend, grain, key_of(monitor.ref), span) if span else ():

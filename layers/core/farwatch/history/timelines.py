@@ -1,4 +1,4 @@
-"""For each monitor and month, when it was observed and its incidents: all that uptime is worked out from."""
+"""For each monitor and month, when it was observed and its incidents: uptime is worked out from these."""
 
 from collections.abc import Iterable, Mapping
 from itertools import accumulate, chain
@@ -18,8 +18,6 @@ from farwatch.store import records
 
 _COMMIT_MARGIN_MS = 5 * MINUTE_MS
 """An incident's id holds the time at which it was decided, and its write may land this much later."""
-_AFTER_STEP_MS = 60 * MINUTE_MS
-"""How far back to look after the clock is stepped back, since new incidents then sort before old ones."""
 
 
 class Outage(Struct, array_like=True, frozen=True, gc=False):
@@ -71,8 +69,6 @@ def changed_outages(
     """By monitor key: incidents confirmed since a time, and the present state of those known to be open."""
     if since_ms > (now_ms := backend.clock.now_ms()):
         since_ms = now_ms - DAY_MS  # The clock has been set back, so newer incidents have earlier ids.
-    if since_ms > (now_ms := backend.clock.now_ms()):
-        since_ms = now_ms - _AFTER_STEP_MS
     earliest = f"{max(0, since_ms - _COMMIT_MARGIN_MS):011x}"
 
     def confirmed(workspace: str) -> list[tuple[str, IncidentRecord]]:

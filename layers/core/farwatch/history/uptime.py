@@ -130,13 +130,13 @@ def each_ledger(view: View, period: Period) -> Iterator[tuple[Monitor, Ledger]]:
 
 
 def _before_intervals(recent: Recent, covers: Sequence[Cover], now_ms: int) -> list[Span]:
-    """A ping that 0.1.0 stored does not say how long it stands. Those stand until the first one that does."""
+    """Pings that 0.1.0 stored have no interval. They cover the time until the first ping that has one."""
     first_ms = recent.observed_range(slot_ms for slot_ms, _ in covers)[0]
     return [] if first_ms is None else [(first_ms, recent.first_covered_ms(covers) or now_ms)]
 
 
 def _maintenance(windows: Sequence[Window], period: Period) -> Callable[[Monitor], list[Span]]:
-    """By the tags that a monitor had at the time. Those that no window names share the work."""
+    """By the tags that a monitor had at the time. Monitors that no window names share one result."""
     named = {monitor for window in windows for monitor in window.monitor_ids}
     known: dict[tuple[str, ...], list[Span]] = {}
 
@@ -181,7 +181,7 @@ def _doubt_until(timeline: Timeline, reached_ms: int, now_ms: int) -> None:
 
 
 def _timelines(view: View, period: Period) -> dict[str, Timeline]:
-    """By monitor key. One with nothing to its name may be left out."""
+    """By monitor key. A monitor with no history may be left out."""
     backend = view.backend
     packs = [
         (shard, catalog.months[month.start_ms])

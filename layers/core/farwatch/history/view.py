@@ -1,4 +1,4 @@
-"""Reading raw results: the tail first, then the catalog, so that compaction can hide nothing in between."""
+"""Reading raw results: the tail first, then the catalog, so that a compaction in between hides none."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -13,12 +13,12 @@ _ANSWERS_SUFFIX = ".answers"
 
 
 def accept(backend: Backend, batch: Batch) -> None:
-    """Once this returns the batch is kept. Its name is its content, so accepting it twice is harmless."""
+    """Once this returns the batch is kept. It is named by its hash, so a repeat is harmless."""
     encoded = msgspec.msgpack.encode(batch)
     answers = bool(batch.results) and all(result.recheck is not None for result in batch.results)
     key = payload_key(batch.node, encoded) + (_ANSWERS_SUFFIX if answers else "")
     backend.blobs.put(key, encoded)
-    # Empty batches are all alike, and each one is news: the node is alive.
+    # Empty batches have the same hash, but each must be drained: it shows that the node is alive.
     point_at(backend, key, attempt=0 if batch.results else backend.clock.now_ms())
 
 

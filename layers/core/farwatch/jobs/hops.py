@@ -12,7 +12,7 @@ _PROBE = re.compile(
 
 
 def parse_hops(output: str) -> Hops:
-    """The hops whose probes have all ended. A line's end is no guide: it comes with the next hop."""
+    """The hops whose probes have all ended. A line's newline is printed only with the next hop."""
     hops = [_hop(line) for line in _HOP_LINE.findall(output)[:MAX_HOPS]]
     return tuple(hops[:-1] if hops and len(hops[-1]) < PROBES_PER_HOP else hops)
 

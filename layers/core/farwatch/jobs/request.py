@@ -47,7 +47,7 @@ def parse_target(text: str) -> Target:
 def check_of(url: Url, test: TestName, **more: Any) -> MonitorBase:
     """For any test but `trace`. Raises `InvalidFields`."""
     fields: dict[str, Any] = {"url": url.text} if test == "http" else {"host": url.host}
-    # The certificate of a plain http site is the one that its https twin serves.
+    # The certificate of a plain http site is the one that the same host serves over https.
     if test == "tcp" or (test == "tls" and url.port != DEFAULT_PORTS[url.scheme]):
         fields["port"] = url.port
     return MONITOR_TYPES.parse({"name": test, "type": test, "timeout": CHECK_TIMEOUT_S, **fields, **more})

@@ -44,7 +44,7 @@ class Tracer:
                 if not (self._worker and self._worker.take(request, updates)):
                     self._worker = _Worker(self._quota, request, updates)
             while not (update := updates.get()).ending:
-                if updates.empty():  # Otherwise a later one says all that this does.
+                if updates.empty():  # Otherwise a later update replaces this one.
                     yield update
         finally:
             self._room.release()

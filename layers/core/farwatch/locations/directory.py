@@ -53,7 +53,7 @@ class Directory:
     def qualify(self, workspace: str, named: Sequence[str]) -> tuple[str, ...]:
         """The deployment-wide names of the locations that a workspace calls by these names.
 
-        A name that spells out an owner is qualified again, and so leads nowhere.
+        A name that already has an owner in it gets a second one, so it matches no location.
         """
         return tuple(
             private

@@ -32,7 +32,7 @@ MAX_UPLOAD_BYTES = 4_000_000
 """Once it is decompressed."""
 MAX_MESSAGES_PER_SYNC = 50
 _MOST_ENTRIES_READ = 10_000
-"""Four megabytes can hold four million, and merely counting those would take 250 MB."""
+"""An upload of 4 MB can hold four million entries, and decoding those would take 250 MB."""
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 """All that decoding damaged MessagePack can raise."""

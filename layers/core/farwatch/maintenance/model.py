@@ -11,6 +11,7 @@ from farwatch.checks.model import Tags
 from farwatch.fields.base import Duration, Model, Name, OneOrMore, between
 from farwatch.fields.calendar import Cron, TimeZone
 from farwatch.fields.moments import EXPECTED_MOMENT, parse_moment
+from farwatch.fields.times import to_ms
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -86,4 +87,4 @@ class MaintenanceWindow(Model):
 
     def _instant_ms(self, moment: datetime) -> int:
         zoned = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(self.timezone))
-        return round(zoned.timestamp() * 1000)
+        return to_ms(zoned)

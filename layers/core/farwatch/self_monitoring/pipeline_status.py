@@ -179,7 +179,7 @@ def _coverage(coverage: Coverage) -> dict[str, Any]:
 
 
 def verdict(backend: Backend) -> str:
-    """For strangers, who must not be able to run up the bill: a process surveys at most every few seconds."""
+    """Anyone can ask for this. To bound the cost, a process surveys at most every few seconds."""
     return _verdict(backend, backend.clock.now_ms() // _VERDICT_KEPT_MS)
 
 

@@ -1,4 +1,4 @@
-"""Secrets that prove something by being held: tokens, sessions and links. Only a digest is stored.
+"""Bearer secrets: tokens, sessions and links. Only a digest is stored.
 
 They are random and long, so a fast hash protects them as well as a slow one would.
 """

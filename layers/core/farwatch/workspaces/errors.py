@@ -12,7 +12,7 @@ class Forbidden(BadInput):
 
 
 class NotFound(BadInput):
-    """404: also for another workspace's record, whose existence is not the caller's to know."""
+    """404: also for another workspace's record, so that the caller cannot learn that it exists."""
 
 
 class Clash(BadInput):

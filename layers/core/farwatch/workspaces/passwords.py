@@ -62,7 +62,7 @@ def _site_scope(email: str, address: str | None) -> str:
 
 
 def _scope(*parts: str | None) -> str:
-    """A digest, because strangers' text is not ours to keep."""
+    """A digest, so that what a stranger typed is not stored."""
     return f"account:{bearer.digest(repr(parts))[:32]}"
 
 

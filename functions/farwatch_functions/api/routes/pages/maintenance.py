@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from farwatch.fields.times import to_ms
 from farwatch.maintenance.manage import find_window, remove_window, save_window
 from farwatch.maintenance.model import MaintenanceWindow
 from farwatch.maintenance.windows import MAX_WINDOWS, Window
@@ -10,7 +11,6 @@ from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import require_version
 from farwatch_functions.api.pages import Form, Look, done, page, render
-from farwatch_functions.api.pages.charts import instant_ms
 from farwatch_functions.api.paging import PageQuery
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
@@ -104,4 +104,4 @@ def _form(request: Request, schedule: str) -> Form[MaintenanceWindow]:
 
 
 def _ms(text: str | None) -> int | None:
-    return instant_ms(text) if text else None
+    return to_ms(text) if text else None

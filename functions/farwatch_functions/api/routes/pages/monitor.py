@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from farwatch.alerts.settings import alert_settings
 from farwatch.drain.heartbeats import ping_path
 from farwatch.fields.base import Model
-from farwatch.fields.times import HOUR_MS
+from farwatch.fields.times import HOUR_MS, to_ms
 from farwatch.history import log, statistics
 from farwatch.history.overview import recent_slots
 from farwatch.history.view import View
@@ -24,7 +24,7 @@ from farwatch.results.outcome import Status
 from farwatch.store import records
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.pages import page, render
-from farwatch_functions.api.pages.charts import chart_of, instant_ms, strip_of
+from farwatch_functions.api.pages.charts import chart_of, strip_of
 from farwatch_functions.api.pages.check_log import entries_of
 from farwatch_functions.api.pages.reads import changed_version, gather, news_of
 from farwatch_functions.api.paging import PageQuery, encode_cursor
@@ -104,7 +104,7 @@ def check_log_page(request: Request, monitor: str, query: LogFilters) -> Reply:
     )
     checks, position = read["log"]
     # An incident is confirmed a while after its first failure.
-    until_ms = instant_ms(checks[0]["started_at"]) + HOUR_MS if checks else 0
+    until_ms = to_ms(checks[0]["started_at"]) + HOUR_MS if checks else 0
     around = reading.find_incidents(
         backend, actor, monitor=monitor, until_ms=until_ms, limit=_INCIDENTS_PER_LOG_PAGE
     )

@@ -10,6 +10,7 @@ from farwatch.backends.aws.calls import attempts, aws_errors, error_code, was_re
 from farwatch.backends.aws.clients import Clients
 from farwatch.backends.blobs import BlobInfo
 from farwatch.backends.errors import BackendError
+from farwatch.fields.times import to_ms
 
 
 class S3Blobs:
@@ -73,7 +74,7 @@ class S3Blobs:
             pages = self._client().get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self._bucket, Prefix=prefix, **start):
                 for blob in page.get("Contents", []):
-                    yield BlobInfo(blob["Key"], blob["Size"], round(blob["LastModified"].timestamp() * 1000))
+                    yield BlobInfo(blob["Key"], blob["Size"], to_ms(blob["LastModified"]))
 
     def delete(self, key: str) -> None:
         limits.check_blob_key(key)
