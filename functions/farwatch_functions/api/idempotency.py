@@ -18,6 +18,7 @@ from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.store.collection import Collection
 from farwatch.store.lease import Lease
 from farwatch.workspaces.errors import Clash
+from farwatch.workspaces.submissions import API_REQUESTS, Submission
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
 
@@ -53,19 +54,6 @@ class Seal:
         return hashlib.blake2b(content, key=self._hash_key, digest_size=16).digest()
 
 
-class Submission(Struct, omit_defaults=True):
-    fingerprint: bytes
-    done: bool = False
-    sealed_reply: bytes = b""
-    until_ms: int = 0
-    """Its lease, while it is running."""
-
-
-_REQUESTS = Collection(
-    "idempotency#{workspace}", "{id}", Submission, "The reply to a request with an idempotency key"
-)
-
-
 class _Kept(Struct, array_like=True):
     content: bytes
     status: int | None
@@ -86,13 +74,13 @@ class Once:
         seal: Seal,
         asked: bytes = b"",
     ) -> None:
-        self._backend, self._records, self._parts, self._seal = backend, kept_in, parts, seal
+        self._backend, self._kept_in, self._parts, self._seal = backend, kept_in, parts, seal
         self._fingerprint = seal.fingerprint(asked)
 
     def run(self, run: Callable[[], Reply]) -> Reply:
         """Raises `StillRunning`. A request that fails leaves no record, so it can be sent again."""
         # Never taken over, even after the clock is set back: to wait is better than to act twice.
-        lease = Lease(self._records, _CLAIM_MS, expires=True)
+        lease = Lease(self._kept_in, _CLAIM_MS, expires=True)
         try:
             hold = lease.take(self._backend, Submission(self._fingerprint), *self._parts, expect=ABSENT)
         except Conflict:
@@ -121,7 +109,7 @@ class Once:
         sealed = self._seal.close(packed) if len(packed) <= _MAX_KEPT_BYTES else b""
         expires_ms = self._backend.clock.now_ms() + for_ms
         self._backend.table.write(
-            self._records.put(
+            self._kept_in.put(
                 Submission(self._fingerprint, True, sealed), *self._parts, expires_ms=expires_ms
             )
         )
@@ -129,7 +117,7 @@ class Once:
 
     def first_reply(self) -> Reply | None:
         """Raises `StillRunning`."""
-        if not (first := self._records.get(self._backend, *self._parts)):
+        if not (first := self._kept_in.get(self._backend, *self._parts)):
             return None
         if first.value.fingerprint != self._fingerprint:
             raise InvalidFields([FieldProblem((HEADER,), "was already used for a different request")])
@@ -151,4 +139,4 @@ def by_header(request: Request, run: Callable[[], Reply]) -> Reply:
         raise InvalidFields([FieldProblem((HEADER,), f"must have at most {MAX_KEY_CHARACTERS} characters")])
     seal = Seal(request.bearer or request.signed_in.secret, name)
     asked = f"{request.method} {request.path}?{request.query_string}\n".encode() + request.content
-    return Once(request.backend, _REQUESTS, (request.actor.workspace, seal.id), seal, asked).run(run)
+    return Once(request.backend, API_REQUESTS, (request.actor.workspace, seal.id), seal, asked).run(run)

@@ -16,13 +16,13 @@ from typing import TypeVar
 
 from farwatch.backends.errors import BackendError
 from farwatch.fields.times import MINUTE_MS
-from farwatch.store.collection import Collection
 from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import bearer, sessions
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import Forbidden, NotFound, Unauthenticated
+from farwatch.workspaces.submissions import FORMS
 from farwatch_functions.api.authentication import CSRF_FIELD, SESSION_COOKIE, admit, refuse_other_sites
-from farwatch_functions.api.idempotency import Once, Seal, StillRunning, Submission
+from farwatch_functions.api.idempotency import Once, Seal, StillRunning
 from farwatch_functions.api.reply import Reply, redirect
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import PUBLIC, Access
@@ -39,7 +39,6 @@ _WAIT_S = 25
 """For the first of two submissions to end. API Gateway allows 30."""
 _POLL_S = 0.1
 _SHOWN = re.compile(rf"(?:^|&)shown=({bearer.SECRET_PATTERN})$")
-_FORMS = Collection("form#{id}", "reply", Submission, "The reply to a form")
 
 
 def submit(request: Request, access: Access, run: Callable[[], Reply]) -> Reply:
@@ -108,7 +107,7 @@ def _page_record(request: Request, shown: str) -> Once:
 
 
 def _record(request: Request, seal: Seal) -> Once:
-    return Once(request.backend, _FORMS, (seal.id,), seal)
+    return Once(request.backend, FORMS, (seal.id,), seal)
 
 
 def _wait_for_first(attempt: Callable[[], T]) -> T:

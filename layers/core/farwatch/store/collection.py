@@ -53,6 +53,7 @@ class Collection(Generic[T]):
         sealed: Mapping[str, str] | None = None,
     ) -> None:
         """`sealed` gives the key ring of each sealed field, by its dotted path. "" is the whole value.
+        Key rotation rewrites those records with no expiry, so leave it out for records that soon expire.
 
         A record whose `kind` is `msgspec.Raw` is stored as it is.
         """
@@ -60,7 +61,7 @@ class Collection(Generic[T]):
         self.table_name, self.encoding, self.sealed = table, encoding, sealed or {}
         self._codec = msgspec.json if encoding == "json" else msgspec.msgpack
         self.parts = (*_names(partition), *_names(sort))
-        self._in_partition = len(_names(partition))
+        self.partition_parts = len(_names(partition))
         self._partition, self._sorts = _formats(partition)[-1], _formats(sort)
         COLLECTIONS.append(self)
 
@@ -72,7 +73,7 @@ class Collection(Generic[T]):
 
     def key(self, *parts: Part) -> Key:
         """With only the leading parts: the partition, and how the sort keys in that range start."""
-        split = self._in_partition
+        split = self.partition_parts
         return Key(self._partition(*parts[:split]), self._sorts[len(parts) - split](*parts[split:]))
 
     def parts_of(self, key: Key) -> dict[str, str] | None:
@@ -152,12 +153,17 @@ class Collection(Generic[T]):
 
         return retry_conflicts(attempt)
 
+    def keys(self, backend: Backend, *parts: Part, most: int) -> list[Key]:
+        """The first of a range. With all of the parts: that one key, and no read to see if it exists."""
+        if len(parts) == len(self.parts):
+            return [self.key(*parts)]
+        return [item.key for item in self.items(backend, *parts, limit=most)]
+
     def clear(self, backend: Backend, *parts: Part, most: int = 500) -> bool:
         """Delete some of a range, or the one record that all of the parts name. True when none is left."""
-        whole = len(parts) == len(self.parts)
-        keys = [self.key(*parts)] if whole else [item.key for item in self.items(backend, *parts, limit=most)]
+        keys = self.keys(backend, *parts, most=most)
         self.table(backend).write_many([Delete(key) for key in keys])
-        return whole or len(keys) < most
+        return len(parts) == len(self.parts) or len(keys) < most
 
     def _whole_key(self, parts: tuple[Part, ...]) -> Key:
         if len(parts) != len(self.parts):
