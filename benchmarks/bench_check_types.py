@@ -18,6 +18,7 @@ import trustme
 from benchmarks import Figure
 from benchmarks.blackbox import Blackbox
 from benchmarks.http_targets import Targets, targets
+from benchmarks.protocol_targets import protocol_targets
 from farwatch.checks.engine import Engine
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
@@ -28,18 +29,27 @@ from tests.support.servers import closed_port
 
 _ROUND_CHECKS = (50, 300, 300, 300)
 """The first round only warms up."""
+_ONE_SERVER_CHECKS = (8,) * 21
+"""Few enough at once for a small database's limit on connections."""
 
 Fields = Callable[[int], dict[str, Any]]
 
 
 def run() -> Iterator[Figure]:
     raise_descriptor_limit()
-    with targets() as sites, _registry(sites) as bootstrap, _rival(sites) as rival:
+    with (
+        targets() as sites,
+        _registry(sites) as bootstrap,
+        protocol_targets(sites) as protocol_cases,
+        _rival(sites) as rival,
+    ):
         settings = NetworkSettings.parse(["127.0.0.1"], sites.ca_file, sites.resolver, None, bootstrap)
         # Every target here has one address. Real ones have many, and would not wait for each other.
         with patch("farwatch.checks.address_pace.BURST", 10**6), Engine(settings) as engine:
             for label, fields, target in _cases(sites):
                 yield _cost(engine, rival, label, fields, target)
+            for label, fields, target in protocol_cases:
+                yield _cost(engine, rival, label, lambda _, fields=fields: fields, target, _ONE_SERVER_CHECKS)
 
 
 def _cases(sites: Targets) -> Iterator[tuple[str, Fields, str | None]]:
@@ -55,10 +65,17 @@ def _cases(sites: Targets) -> Iterator[tuple[str, Fields, str | None]]:
     yield "domain", lambda n: {"host": f"site{n}.test"}, None
 
 
-def _cost(engine: Engine, rival: Blackbox, label: str, fields: Fields, target: str | None) -> Figure:
+def _cost(
+    engine: Engine,
+    rival: Blackbox,
+    label: str,
+    fields: Fields,
+    target: str | None,
+    rounds: tuple[int, ...] = _ROUND_CHECKS,
+) -> Figure:
     kind, numbers = label.split()[0], itertools.count()
     ours_s, theirs_s = [], []
-    for count in _ROUND_CHECKS:
+    for count in rounds:
         monitors = [
             MONITOR_TYPES.parse({"name": "x", "type": kind, **fields(next(numbers))}) for _ in range(count)
         ]
@@ -103,6 +120,7 @@ def _rival(sites: Targets) -> Iterator[Blackbox]:
             "prober": "dns",
             "dns": {**ipv4, "query_name": "site.bench.test", "query_type": "A", **answer},
         },
+        "grpc": {"prober": "grpc", "grpc": ipv4},
         "ping": {"prober": "icmp", "icmp": ipv4},
     }
     config, port = sites.folder / "types.json", closed_port()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from farwatch import outbox
+from farwatch.events import outbox
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 

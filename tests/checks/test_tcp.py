@@ -1,3 +1,4 @@
+import contextlib
 import os
 import socket
 import struct
@@ -6,6 +7,9 @@ import time
 import pytest
 
 from farwatch.checks.types import MONITOR_TYPES
+from farwatch.config.document import read_document
+from farwatch.fields.problems import InvalidFields
+from tests.support.protocol_servers import NAME, tls_context
 from tests.support.servers import closed_port, wait_for
 from tests.support.streams import Scripted, stalled, until_closed
 
@@ -108,3 +112,45 @@ def test_connections_that_time_out_leave_no_descriptor_open(engine, dns):
         outcomes = engine.submit([MONITOR_TYPES.parse(fields)] * 20).outcomes()
         assert {outcome.detail for outcome in outcomes} == {f"timed out connecting to mail.test:{port}"}
         wait_for(lambda: len(os.listdir("/proc/self/fd")) <= before, 5)
+
+
+def test_raw_bytes_from_a_file_are_sent_and_expected_exactly(talk):
+    def script(peer):
+        peer.sendall(b"\xffS" if peer.recv(100) == bytes.fromhex("0000000804d2162f") else b"?")
+
+    fields, _ = read_document(b"{send: !!binary AAAACATSFi8=, expect: {contains: !!binary /1M=}}", {})
+    assert talk(script, **fields).status == "up"
+    other = talk(lambda peer: peer.sendall(b"\xffs"), expect=fields["expect"])
+    assert other.detail == "the bytes ff 53 are not in the server's reply, which starts ff 73"
+
+
+def test_tls_is_verified_by_name_before_anything_is_sent(check, dns, authority):
+    dns.zone[NAME], context, heard = {"A": ["127.0.0.1"]}, tls_context(authority), []
+
+    def script(peer):
+        with contextlib.suppress(OSError), context.wrap_socket(peer, server_side=True) as secure:
+            heard.append(secure.recv(100))
+            secure.sendall(b"+PONG")
+
+    with Scripted(script) as server:
+        fields = {
+            "type": "tcp",
+            "port": server.port,
+            "tls": True,
+            "send": "PING",
+            "expect": {"contains": "pong"},
+        }
+        assert (check(host="127.0.0.1", **fields).error, heard) == ("tls_name_mismatch", [])
+        assert check(host=NAME, **fields).timings.tls > 0
+        assert check(host="127.0.0.1", server_name=NAME, **fields).status == "up"
+        assert check(host="127.0.0.1", verify_tls=False, **fields).status == "up"
+    assert heard == [b"PING"] * 3
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"send_base64": "not base64!"}, {"send": "a", "send_base64": "YQ=="}, {"verify_tls": False}],
+)
+def test_what_is_refused(fields):
+    with pytest.raises(InvalidFields, match=next(iter(fields))):
+        MONITOR_TYPES.parse({"name": "x", "type": "tcp", "host": "a.test", "port": 1, **fields})

@@ -41,6 +41,16 @@ FULL = {
     "dns": {"host": "shop.test", "record": "TXT", "expect": {"values": ["a, b", "c"], "exact": True}},
     "ping": {"host": "shop.test", "count": 5, "max_loss_percent": 0},
     "domain": {"host": "shop.test", "retry_after": "0s"},
+    "grpc": {"host": "shop.test", "port": 443, "tls": True, "service": "shop", "headers": {"key": SECRET}},
+    "websocket": {"url": "wss://shop.test/live", "send": SECRET, "subprotocols": ["a", "b"]},
+    "udp": {"host": "shop.test", "port": 123, "send_base64": "AP8B", "expect": {"contains_base64": "AQ=="}},
+    "postgres": {
+        "url": f"postgres://u:{SECRET}@shop.test/a",
+        "query": "SELECT\n2",
+        "expect": {"equals": "2"},
+    },
+    "mysql": {"url": f"mysql://u:{SECRET}@shop.test/a", "verify_tls": False},
+    "redis": {"url": f"rediss://:{SECRET}@shop.test", "query": "ROLE", "expect": {"contains": "master"}},
     "heartbeat": {"cron": "0 3 * * *", "timezone": "Europe/Paris", "grace": "1h"},
 }
 
@@ -51,7 +61,7 @@ def stored(deployment, name):
 
 @pytest.mark.parametrize("kind", MONITOR_TYPES.members)
 def test_saving_an_untouched_form_changes_nothing_and_shows_no_secret(me, deployment, kind, monkeypatch):
-    monkeypatch.setattr("farwatch.locations.directory.LAMBDA_ABILITIES", frozenset({"icmp"}))
+    monkeypatch.setattr("farwatch.locations.directory.LAMBDA_ABILITIES", frozenset({"icmp", "checks-v2"}))
     [monitor] = make_monitors(deployment.backend, "full", type=kind, **FULL[kind])
     before = stored(deployment, "full")
     editor = me.open(f"/monitors/{monitor.id}").follow("Edit")

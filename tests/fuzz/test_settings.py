@@ -52,6 +52,11 @@ FIELDS = {
         lambda text: {**HTTP, "expect": {"json": {"path": text, "equals": 1}}},
         ["$.a[0:2]['b c']", "$..a[?@.b > 1.5e2 && match(@.c, '\\u0041')]"],
     ),
+    "database url": (
+        lambda text: {"type": "postgres", "url": text},
+        ["postgres://u:p%40@[::1]:5432/a?sslmode=require", "postgresql://u@bücher.test"],
+    ),
+    "websocket url": (lambda text: {"type": "websocket", "url": text}, ["wss://a.test:8443/a?b=c"]),
     "cron": (lambda text: {"type": "heartbeat", "cron": text}, ["*/5 1-3 L jan,feb mon#2", "@daily"]),
     "name server": (
         lambda text: {"type": "dns", "host": "a.test", "name_server": text},
@@ -84,6 +89,10 @@ MONITORS = {
     "http": HTTP,
     "tcp": {"host": "a.test", "port": 1},
     **dict.fromkeys(("tls", "dns", "ping", "domain"), {"host": "a.test"}),  # noqa: RUF024
+    "grpc": {"host": "a.test", "port": 1},
+    "websocket": {"url": "wss://a.test"},
+    "udp": {"host": "a.test", "port": 1, "send": "a"},
+    **{kind: {"url": f"{kind}://u:p@a.test"} for kind in ("postgres", "mysql", "redis")},
     "heartbeat": {"period": "1h"},
 }
 

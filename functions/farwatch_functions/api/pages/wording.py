@@ -12,6 +12,11 @@ location = display_name
 
 _SPELLINGS = {
     **{word.lower(): word for word in ("URL", "HTTP", "TCP", "TLS", "DNS", "IP", "ID", "JSON", "SNS", "ARN")},
+    "udp": "UDP",
+    "grpc": "gRPC",
+    "websocket": "WebSocket",
+    "postgres": "PostgreSQL",
+    "mysql": "MySQL",
     "starttls": "STARTTLS",
     "pagerduty": "PagerDuty",
 }
@@ -20,7 +25,7 @@ _SPELLINGS = {
 def label(name: str) -> str:
     """`verify_tls` is "Verify TLS"."""
     text = " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
-    return text[:1].upper() + text[1:]
+    return text if name in _SPELLINGS else text[:1].upper() + text[1:]
 
 
 def sentence(text: str) -> str:

@@ -11,12 +11,14 @@ _LEGACY_SERVER_CONNECT = 0x4
 """Browsers talk to servers without secure renegotiation. `ssl` names this option from Python 3.12."""
 
 _builder = ThreadPoolExecutor(1, thread_name_prefix="trust-store")
-_built: dict[tuple[str, bool], Future[ssl.SSLContext | None]] = {}
+_built: dict[tuple[str, bool, str | None], Future[ssl.SSLContext | None]] = {}
 
 
-async def verifying_context(ca_file: str | None, *, check_hostname: bool) -> ssl.SSLContext | None:
+async def verifying_context(
+    ca_file: str | None, *, check_hostname: bool, alpn: str | None = None
+) -> ssl.SSLContext | None:
     """None if this node has no trust store."""
-    key = (trust_store(ca_file), check_hostname)
+    key = (trust_store(ca_file), check_hostname, alpn)
     building = _built.get(key)
     if not building or (building.done() and building.exception()):
         building = _built[key] = _builder.submit(_build, *key)
@@ -24,15 +26,15 @@ async def verifying_context(ca_file: str | None, *, check_hostname: bool) -> ssl
 
 
 @cache
-def trusting_context() -> ssl.SSLContext:
+def trusting_context(alpn: str | None = None) -> ssl.SSLContext:
     """Accepts any certificate."""
-    context = _new_context(check_hostname=False)
+    context = _new_context(check_hostname=False, alpn=alpn)
     context.verify_mode = ssl.CERT_NONE
     return context
 
 
-def _build(path: str, check_hostname: bool) -> ssl.SSLContext | None:
-    context = _new_context(check_hostname)
+def _build(path: str, check_hostname: bool, alpn: str | None) -> ssl.SSLContext | None:
+    context = _new_context(check_hostname, alpn)
     try:
         context.load_verify_locations(path)
     except (FileNotFoundError, PermissionError, ssl.SSLError):
@@ -40,11 +42,13 @@ def _build(path: str, check_hostname: bool) -> ssl.SSLContext | None:
     return context
 
 
-def _new_context(check_hostname: bool) -> ssl.SSLContext:
+def _new_context(check_hostname: bool, alpn: str | None) -> ssl.SSLContext:
     # Not `create_default_context`: from Python 3.13 it is stricter than libcurl and browsers.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = check_hostname
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.options |= _LEGACY_SERVER_CONNECT
     context.set_ciphers("DEFAULT:@SECLEVEL=2")
+    if alpn:
+        context.set_alpn_protocols([alpn])
     return context

@@ -1,15 +1,19 @@
 """Hosts and ports, for the monitors that have no URL."""
 
+import ssl
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from farwatch.checks.model import MonitorBase
 from farwatch.fields.urls import normalise_host
 
 SMTP_PORT = 25
 MAX_NAME_CHARS = 253
+HANDSHAKE_COST_S = 0.0014 if ssl.OPENSSL_VERSION_INFO >= (3, 2) else 0.004
+"""The CPU of a TLS handshake by Python's own OpenSSL. It became cheaper in 3.2."""
+HANDSHAKE_BYTES = 780
 
 
 @lru_cache(maxsize=32768)
@@ -30,6 +34,11 @@ def join_endpoint(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def port_needs(port: int) -> frozenset[str]:
+    """Clouds block outgoing TCP connections to port 25."""
+    return frozenset({"smtp"} if port == SMTP_PORT else ())
+
+
 Host = Annotated[str, StringConstraints(min_length=1, max_length=300), AfterValidator(normalise_host)]
 HostName = Annotated[Host, AfterValidator(_name_only)]
 """Never an address, and with no trailing dot."""
@@ -48,5 +57,20 @@ class PortMonitor(MonitorBase):
 
     @property
     def needs(self) -> frozenset[str]:
-        """Clouds block outgoing connections to port 25."""
-        return frozenset({"smtp"} if self.port == SMTP_PORT else ())
+        return port_needs(self.port)
+
+
+class OptionalTlsMonitor(PortMonitor):
+    """A monitor whose connection may start with a TLS handshake."""
+
+    tls: bool = Field(False, description="Whether to connect with TLS.")
+    server_name: Host | None = Field(
+        None, description="The name to ask for, which the certificate must have. Default: the host."
+    )
+    verify_tls: bool = Field(True, description="Whether an invalid certificate is a failure.")
+
+    @model_validator(mode="after")
+    def _tls_settings_need_tls(self) -> Self:
+        if not self.tls and (self.server_name or not self.verify_tls):
+            raise ValueError("server_name and verify_tls apply only with tls: true")
+        return self

@@ -13,6 +13,8 @@ from farwatch.fields.urls import parse_url
 
 MAX_LOCATIONS = 40
 MAX_TIMEOUT_S = 60
+CHECKS_V2 = "checks-v2"
+"""The ability to read the types and fields that the 0.1.0 agent does not know."""
 
 T = TypeVar("T")
 _SETTING = object()

@@ -22,6 +22,7 @@ _VARIABLE = re.compile(r"\$(?:(\$)\{|\{([^}]*)(\}?))")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _MISPLACED_SPACE = re.compile(rb"^[ -]*(?:[\w-]+:)?\xc2\xa0")
 _UNDECODED = re.compile("[\ud800-\udfff]")
+_BINARY_KEYS = ("send_base64", "contains_base64")
 _NULLS = frozenset({"null", "Null", "NULL", "~"})
 _TEXT_KEYS = frozenset({"contains", "not_contains", "name", "body"})
 
@@ -122,6 +123,11 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
+def _is_binary(event: Any) -> bool:
+    """`send: !!binary X` is read as `send_base64: X`, which JSON and forms can also say."""
+    return type(event) is yaml.ScalarEvent and event.tag == "tag:yaml.org,2002:binary"
+
+
 class _Reader:
     def __init__(self, events: Iterator[Any], environment: Mapping[str, str], size: Size) -> None:
         self._events = events
@@ -155,7 +161,10 @@ class _Reader:
         else:
             value = self._sequence(depth + 1)
         size.add(1, len(event.value.encode()) if kind is yaml.ScalarEvent else 0, _line(event))
-        if event.tag and not event.tag.endswith(":str"):
+        if _is_binary(event):
+            if key not in _BINARY_KEYS or event.anchor:
+                raise Problem(_line(event), "!!binary is only for send and contains, and with no anchor")
+        elif event.tag and not event.tag.endswith(":str"):
             raise Problem(_line(event), "YAML tags are not supported: quote a value that starts with !")
         if event.anchor:
             self._anchors[event.anchor] = (value, size.values - values, size.text_bytes - text_bytes)
@@ -229,6 +238,8 @@ class _Reader:
                 raise Problem(line, "a key must be plain text: quote a value that starts with { or [")
             key, value_event = event.value, next(self._events)
             self._size.text_bytes += len(key)
+            if _is_binary(value_event):
+                key = key.removesuffix("_base64") + "_base64"
             if key in fields:
                 self.problems.append(
                     Problem(line, f"{key!r} is repeated: it is also on line {fields.lines[key]}")

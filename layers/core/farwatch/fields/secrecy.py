@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from farwatch.fields.base import HIDDEN, REVEAL, Model
 from farwatch.fields.problems import FieldProblem, InvalidFields
-from farwatch.fields.urls import normalise_host, normalise_url, parse_url
+from farwatch.fields.urls import as_http, normalise_host, normalise_url, parse_url
 
 Path = tuple[str | int, ...]
 
@@ -100,7 +100,7 @@ def with_stored_secrets(fields: Mapping[str, Any], before: Model | None) -> dict
     """
     stored = fields_of(before, reveal=True) if before else {}
     secret = {_folded(path): path for path in hidden_paths(fields_of(before))} if before else {}
-    moved = bool(before) and not _same_destination(stored, fields)
+    moved = bool(before) and not _same_destination(stored, fields, secret_url=("url",) in secret.values())
     whole = {name: dict(value) if isinstance(value, dict) else value for name, value in fields.items()}
     cause = "the target changed, so give this secret again" if moved else "no value is stored for it"
     problems = []
@@ -142,8 +142,14 @@ def _with_stored_query(url: str, stored_url: str) -> str:
     return replace_query_values(url, value_of)
 
 
-def _same_destination(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+def _same_destination(old: Mapping[str, Any], new: Mapping[str, Any], *, secret_url: bool) -> bool:
     """The same host and port, or the same host moving from plain http to https."""
+    if secret_url:
+        # A database's URL holds the host as well as the password, so the two cannot be parted.
+        same = (new.get("url"), new.get("type")) == (HIDDEN, old.get("type"))
+        return same and new.get("verify_tls", True) in (True, old.get("verify_tls", True))
+    if old.get("tls") and (new.get("tls") is not True or new.get("server_name") != old.get("server_name")):
+        return False
     token_urls = [
         auth.get("token_url") if isinstance(auth := it.get("auth"), dict) else None for it in (old, new)
     ]
@@ -153,7 +159,7 @@ def _same_destination(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
         if "url" not in old:
             here = (normalise_host(str(new.get("host", ""))), str(new.get("port")).strip())
             return here == (old.get("host"), str(old.get("port")))
-        was, now = parse_url(old["url"]), parse_url(normalise_url(str(new.get("url", ""))))
+        was, now = parse_url(as_http(old["url"])), parse_url(normalise_url(as_http(str(new.get("url", "")))))
     except ValueError:
         return False
     upgraded = (was.scheme, was.port, now.scheme, now.port) == ("http", 80, "https", 443)

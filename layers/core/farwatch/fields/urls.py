@@ -151,6 +151,11 @@ def parse_url(text: str) -> Url:
     )
 
 
+def as_http(url: str) -> str:
+    """For a WebSocket's URL, the one that its handshake asks for. Any other is unchanged."""
+    return re.sub(r"^\s*ws(?=s?:)", "http", url, flags=re.IGNORECASE)
+
+
 def normalise_url(text: str) -> str:
     """A URL as someone typed it: spaces round it go, and https is assumed if it has no scheme."""
     text = text.strip()

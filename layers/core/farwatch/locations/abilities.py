@@ -3,7 +3,9 @@
 import shutil
 from functools import cache
 
-LAMBDA_ABILITIES: frozenset[str] = frozenset()
+from farwatch.checks.model import CHECKS_V2
+
+LAMBDA_ABILITIES: frozenset[str] = frozenset({CHECKS_V2})
 """Lambda has no ICMP, no IPv6, no port 25 and no traceroute."""
 
 
@@ -13,7 +15,7 @@ def machine_abilities() -> frozenset[str]:
     from farwatch.checks.self_test import has_ipv6
 
     found = {"smtp": True, "icmp": can_ping(), "ipv6": has_ipv6(), "traceroute": shutil.which("traceroute")}
-    return frozenset(name for name, present in found.items() if present)
+    return frozenset(name for name, present in found.items() if present) | {CHECKS_V2}
 
 
 @cache

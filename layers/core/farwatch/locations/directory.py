@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from farwatch.backends import LOCAL, Backend
+from farwatch.checks.model import CHECKS_V2
 from farwatch.locations.abilities import LAMBDA_ABILITIES, local_abilities
 from farwatch.locations.health import Health, load_health
 from farwatch.locations.names import display_name, is_aws_region, owner_of, private_name
@@ -83,6 +84,8 @@ class Directory:
         for name in named:
             if place := visible.get(name):
                 if (lacking := set(needs) - place.abilities) and (not place.node or place.node.vitals):
+                    if lacking == {CHECKS_V2}:
+                        return f"{name} cannot run this check: its agent is too old, so upgrade it"
                     return f"{name} cannot run this check: it has no {', '.join(sorted(lacking))}"
             elif not (LOCAL in self.locations and is_aws_region(name)):
                 close = difflib.get_close_matches(name, visible, n=1)

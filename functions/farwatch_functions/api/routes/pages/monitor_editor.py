@@ -36,11 +36,20 @@ _LOOKS = {
     "ip_version": Look(placeholder="Either"),
     "auth": Look(label="Authentication"),
     "send": Look(kind="long_secret", hint="Text to send once connected. A line break is sent as CR LF."),
+    "send_base64": Look(label="Send bytes"),
+    "expect.contains_base64": Look(label="Must contain bytes"),
+    "expect.equals": Look(label="Must equal"),
     "sub_checks": Look(label="Also watch", hint="How often to look at each, such as 6h, or on, or off."),
     "sub_checks.dns": Look(placeholder="off"),
     "sub_checks.domain": Look(placeholder="off"),
     "period": Look(hint="Time between pings, such as 1h or 1d."),
     "cron": Look(hint="When the job runs, such as 0 3 * * *, instead of a period."),
+}
+_EXAMPLE_URLS = {
+    "websocket": "wss://example.com/live",
+    "postgres": "postgres://user:password@db.example.com/shop",
+    "mysql": "mysql://user:password@db.example.com/shop",
+    "redis": "rediss://user:password@cache.example.com",
 }
 
 
@@ -140,6 +149,7 @@ def _form(request: Request, kind: str) -> Form[MonitorBase]:
         skip=model.unused_fields,
         looks={
             **_LOOKS,
+            **({"url": Look(placeholder=_EXAMPLE_URLS[kind])} if kind in _EXAMPLE_URLS else {}),
             "locations": Look(choices=[place.name for place in list_locations(backend, actor)]),
             "channels": Look(kind="checkboxes", choices=channels, hint=hint),
         },

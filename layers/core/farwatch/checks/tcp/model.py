@@ -2,25 +2,27 @@
 
 from typing import Literal
 
-from pydantic import Field
-
-from farwatch.checks.endpoints import PortMonitor
-from farwatch.fields.base import Model, Secret
-
-MAX_SEND_CHARS = 4096
+from farwatch.checks.endpoints import HANDSHAKE_BYTES, HANDSHAKE_COST_S, OptionalTlsMonitor
+from farwatch.checks.exchange import ExchangeMonitor
+from farwatch.checks.model import CHECKS_V2
 
 
-class TcpExpect(Model):
-    contains: str | None = Field(
-        None, min_length=1, max_length=1000, description="Text that the server must send, in any case."
-    )
-
-
-class TcpMonitor(PortMonitor):
+class TcpMonitor(ExchangeMonitor, OptionalTlsMonitor):
     type: Literal["tcp"] = "tcp"
-    send: Secret | None = Field(None, max_length=MAX_SEND_CHARS, description="Text to send once connected.")
-    expect: TcpExpect = TcpExpect.model_construct()
+
+    @property
+    def needs(self) -> frozenset[str]:
+        newer = self.tls or self.send_base64 or self.expect.contains_base64
+        return super().needs | {CHECKS_V2} if newer else super().needs
 
     @property
     def repeatable(self) -> bool:
-        return not self.send
+        return not self.payload
+
+    @property
+    def cpu_cost_s(self) -> float:
+        return super().cpu_cost_s + (HANDSHAKE_COST_S if self.tls else 0)
+
+    @property
+    def sent_bytes(self) -> int:
+        return 220 + len(self.payload) + (HANDSHAKE_BYTES if self.tls else 0)

@@ -1,0 +1,43 @@
+"""Judging a database's refusal, or the values that it returned."""
+
+from collections.abc import Sequence
+
+from farwatch.checks.databases.model import DatabaseMonitor
+from farwatch.checks.failure import Failure
+from farwatch.checks.stream import Stream, TooMuch
+from farwatch.results.outcome import Outcome
+
+
+def refusal(monitor: DatabaseMonitor, message: str, *, logged_in: bool, full: bool) -> Failure:
+    """`full` means that the server has no room for another connection."""
+    said = monitor.server.redact(message)
+    if full:
+        return Failure("too_many_connections", f"{monitor.target} takes no more connections: {said}")
+    if logged_in:
+        return Failure("query_failed", f"the query failed: {said}")
+    return Failure("login_failed", f"{monitor.target} refused the login: {said}")
+
+
+def no_tls(stream: Stream) -> Failure:
+    return Failure("starttls_failed", f"{stream.where} does not offer TLS, which the URL requires")
+
+
+def too_large(failure: TooMuch) -> Failure:
+    """The server let us in and is answering, so it is not down."""
+    failure.status, failure.detail = (
+        "degraded",
+        f"{failure.detail}, so the result was not judged: ask for less",
+    )
+    return failure
+
+
+def judge(monitor: DatabaseMonitor, stream: Stream, values: Sequence[str | None]) -> Outcome:
+    """No value is quoted: a result is the database's private data, and a detail goes into alerts."""
+    equals, contains = monitor.expect.equals, monitor.expect.contains
+    if equals is not None and not values:
+        raise Failure("result_mismatch", f"the result is empty, and its first value should be {equals!r}")
+    if equals is not None and values[0] != equals:
+        raise Failure("result_mismatch", f"the first value of the result is not {equals!r}")
+    if contains and not any(contains.casefold() in (value or "").casefold() for value in values):
+        raise Failure("result_mismatch", f"{contains!r} is in no value of the result")
+    return stream.passed()
