@@ -99,7 +99,7 @@ def _checks_until_all_are_reported(line: Line, count: int) -> int:
             for raw in unpack(request.body, Upload).entries:
                 result = msgspec.msgpack.decode(raw, type=Entry).result
                 assert result.outcome.error in (None, "overloaded"), result.outcome
-                seen.add((result.monitor, result.aspect))
+                seen.add((result.monitor, result.sub_check))
                 checks += result.outcome.status == "up"
     return checks
 
@@ -113,7 +113,7 @@ def _requests(node: httpx.Client) -> Iterator[Figure]:
         entries = (
             Entry(
                 each.ticket,
-                Result(task.monitor, task.workspace, 0, task.revision, at_ms, outcome, None, task.aspect),
+                Result(task.monitor, task.workspace, 0, task.revision, at_ms, outcome, None, task.sub_check),
             )
             for each in assignments
             for task in [each.task]

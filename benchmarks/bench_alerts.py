@@ -21,7 +21,7 @@ from farwatch.backends.queues import ALERTS, ANSWERS, RECHECKS, RESULTS, WORK, Q
 from farwatch.backends.sqlite import open_backend
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
-from farwatch.incidents.store import list_incidents
+from farwatch.incidents.store import INCIDENTS
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.workspaces.access import Actor
 from farwatch_cli.local.invoke import feed, invoke, scheduled_event
@@ -171,7 +171,7 @@ def _mass_failure() -> Iterator[Figure]:
             stop.set()
             for worker in workers:
                 worker.join()
-        incidents = [record.incident for record in list_incidents(near, "default")]
+        incidents = [record.incident for record in INCIDENTS.values(near, "default", descending=True)]
     assert len(incidents) == _MONITORS
     slowest_s = max(incident.confirmed_ms - incident.opened_ms for incident in incidents) / 1000
     last_s = (max(incident.confirmed_ms for incident in incidents) - began_ms) / 1000

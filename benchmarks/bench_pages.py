@@ -7,10 +7,10 @@ from benchmarks.bench_history import large_deployment, timed
 from farwatch.backends import LOCAL
 from farwatch.fields.network import NetworkSettings
 from farwatch.incidents.state import State
-from farwatch.incidents.store import list_incidents, state_key
+from farwatch.incidents.store import INCIDENTS, STATES
 from farwatch.locations.health import NodeReport, note_batch
-from farwatch.monitors.record import list_monitors
-from farwatch.monitors.watch import Watched, watch_key
+from farwatch.monitors.record import MONITORS
+from farwatch.monitors.watch import WATCHED, Watched
 from farwatch.status_pages.model import MAX_COMPONENTS
 from farwatch.store import records
 from farwatch.workspaces import accounts
@@ -38,16 +38,16 @@ _VARIANTS = [
 
 def break_some(backend):
     """One in a hundred is down. Returns an incident's id."""
-    failing = {stored.value.id: stored.value for stored in list_monitors(backend, "default")[::100]}
+    failing = {stored.value.id: stored.value for stored in list(MONITORS.scan(backend, "default"))[::100]}
     for monitor in failing.values():
         put_incident(backend, monitor, backend.clock.ms - 60_000)
-    incidents = list_incidents(backend, "default")
+    incidents = INCIDENTS.values(backend, "default", descending=True)
     for record in incidents:
         monitor = failing[record.monitor]
         backend.table.write(
-            records.put(state_key(monitor.ref), State(status="down", incident=record.incident)),
+            records.put(STATES.key(*monitor.ref), State(status="down", incident=record.incident)),
             records.put(
-                watch_key(monitor.shard, monitor.id), Watched(monitor.id, "default", "down", [LOCAL])
+                WATCHED.key(monitor.shard, monitor.id), Watched(monitor.id, "default", "down", [LOCAL])
             ),
         )
     note_batch(backend, NodeReport(LOCAL, LOCAL, backend.clock.ms))
@@ -59,7 +59,7 @@ def fill(backend, site):
     stock(backend, site, "shop")
     api = client(backend, is_operator=True, session=True)
     page = api.get(_STATUS_PAGES).json()["items"][0]["id"]
-    names = [stored.value.name for stored in list_monitors(backend, "default")[:MAX_COMPONENTS]]
+    names = [stored.value.name for stored in list(MONITORS.scan(backend, "default"))[:MAX_COMPONENTS]]
     fields = {"name": "shop", "slug": "shop", "components": [{"monitor": n, "name": n} for n in names]}
     api.put(f"{_STATUS_PAGES}/{page}", json=fields).raise_for_status()
     asked = {"invitations": "ada@example.com", "admin/reset-links": api.person.email}

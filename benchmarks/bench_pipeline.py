@@ -19,7 +19,7 @@ from farwatch.drain.record import drain_pointer
 from farwatch.intake.accept import accept
 from farwatch.monitors import manifests
 from farwatch.monitors.dispatch import dispatch
-from farwatch.monitors.record import load_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome, Timings
@@ -108,7 +108,7 @@ def _dispatch(backend: Backend) -> Iterator[Figure]:
     save_monitors(
         backend,
         Actor.system("default"),
-        [Change(load_monitors(backend, [first.ref])[first.ref], spec(0, timeout=5))],
+        [Change(MONITORS.get_many(backend, [first.ref])[first.ref], spec(0, timeout=5))],
     )
     warm_s = tick_cpu_s()
     label = "P9 dispatch, 100,000 x 15"

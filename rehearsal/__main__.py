@@ -176,7 +176,7 @@ def queued_results(stage):
         (batch.location, format_time(result.slot_ms), result.outcome.status)
         for batch in (msgspec.msgpack.decode(payload, type=Batch) for payload in payloads)
         for result in batch.results
-        if result.recheck is None and not result.aspect
+        if result.recheck is None and not result.sub_check
     ]
 
 

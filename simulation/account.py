@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from farwatch.fields.spans import Span
 from farwatch.fields.times import format_time
-from farwatch.incidents.state import Incident, Sighting
+from farwatch.incidents.state import Incident, Observation
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Status
 from simulation.scenario import FOREVER_MS, Mishap, Scenario
@@ -74,7 +74,7 @@ class Change(NamedTuple):
 
     at_ms: int
     incident: Incident
-    cited: list[Sighting]
+    cited: list[Observation]
     setting: Setting
 
     @property

@@ -8,7 +8,7 @@ import httpx
 from farwatch_cli.agent.agent import Agent
 from farwatch_cli.agent.clock import DeploymentClock, Uptime
 from farwatch_cli.agent.folder import Folder
-from farwatch_cli.agent.link import Link
+from farwatch_cli.agent.link import Uplink
 from farwatch_cli.local.gateway import reply_body
 from simulation.account import Account, Ping
 from simulation.cloud import Cloud
@@ -54,7 +54,7 @@ class AgentMachine(httpx.BaseTransport):
     def _run(self) -> None:
         account = self._account
         clock = DeploymentClock(Reading(account.scheduler.local_ms), Uptime())
-        link = Link(
+        link = Uplink(
             httpx.Client(transport=self), "https://farwatch.test", self._credentials.node_token, clock
         )
         try:

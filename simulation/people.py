@@ -14,7 +14,7 @@ from farwatch.locations.enrolment import add_node
 from farwatch.maintenance.manage import save_window
 from farwatch.maintenance.model import MaintenanceWindow
 from farwatch.monitors.lifecycle import act_on_monitor, edit_monitor, parse_monitor
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.pages import save_page
@@ -81,7 +81,7 @@ def carry_out(account: Account, edit: Edit, backend: Backend) -> None:
 def read_history(account: Account, backend: Backend) -> None:
     """Whatever drains and compactions run meanwhile, a reader finds each drained result once."""
     owed = {story.id: set(story.drained) for story in account.stories.values()}
-    monitors = [stored.value for stored in list_monitors(backend, WORKSPACE) if not stored.value.schedule]
+    monitors = [stored.value for stored in MONITORS.scan(backend, WORKSPACE) if not stored.value.schedule]
     view = View(backend, monitors)
     monitor = account.random.choice(monitors)
     for violation in misrecorded(account.stories[monitor.id], read_results(view, monitor), owed[monitor.id]):

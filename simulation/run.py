@@ -9,7 +9,7 @@ from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.tail import TAIL
 from farwatch.intake.accept import PAYLOADS
 from farwatch.intake.parked import parked
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from simulation import people
 from simulation.account import WORKSPACE, Account, Story, Violation, clock_of
 from simulation.cloud import POISON, Cloud
@@ -169,7 +169,7 @@ class _Run:
                 self.account.violate(3, f"{key} is parked, and nothing was wrong with it")
 
     def _check_history(self) -> None:
-        for stored in list_monitors(self.backend, WORKSPACE):
+        for stored in MONITORS.scan(self.backend, WORKSPACE):
             story = self.account.stories[stored.value.id]
             if not stored.value.schedule:
                 self.account.report(history.miscounted(self.account, self.backend, story, stored.value))

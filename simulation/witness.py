@@ -60,7 +60,7 @@ class Witness:
 
     def _scheduled(self, batch: Batch) -> list[tuple[Story, Result]]:
         stories = self._account.stories
-        own = (result for result in batch.results if result.recheck is None and not result.aspect)
+        own = (result for result in batch.results if result.recheck is None and not result.sub_check)
         return [(stories[result.monitor], result) for result in own]
 
     def _written(self, writes: Sequence[Write]) -> None:
@@ -119,7 +119,7 @@ class Witness:
         account, incident = self._account, record.incident
         story = account.stories[record.monitor]
         entries = {
-            entry.kind: entry.sightings
+            entry.kind: entry.observations
             for put in puts
             if put.key.partition.startswith("timeline#") and put.key.sort.startswith(incident.id)
             for entry in [msgspec.json.decode(put.body, type=TimelineEntry)]
@@ -146,8 +146,8 @@ class Witness:
 
 
 def _describe(state: State) -> str:
-    parts = [state.status + " (held)" * state.held + " (calming)" * bool(state.well_since_ms)]
-    sightings = {"views": state.views, "doubts": state.doubts}
+    parts = [state.status + " (held)" * state.suppressed + " (calming)" * bool(state.well_since_ms)]
+    sightings = {"views": state.confirmed, "doubts": state.unconfirmed}
     if suspicion := state.suspicion:
         asked = " ".join(suspicion.voters or [suspicion.first.location])
         question = "vote" if suspicion.voters else "retry"

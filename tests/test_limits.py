@@ -117,7 +117,7 @@ SOURCES = {
     "A test of an unsaved monitor": "monitors.on_demand:TRIAL_TIMEOUT_S",
     "A trace": "results.job:MAX_HOPS results.job:TRACE_CAP_S",
     "A result's `detail`": "results.outcome:MAX_DETAIL_CHARS",
-    "Entries in an incident's timeline": "incidents.ledger:MAX_TIMELINE_ENTRIES",
+    "Entries in an incident's timeline": "incidents.transitions:MAX_TIMELINE_ENTRIES",
     "A webhook's event": "events.relay:MAX_EVENT_BYTES",
     "Monitors named in a grouped message": "alerts.grouping:MAX_LISTED",
     "Mail recipients of a workspace's alerts": "mail.settings:DEFAULT_MAIL_PER_DAY",

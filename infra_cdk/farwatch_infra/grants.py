@@ -99,7 +99,7 @@ def grants(may: Access) -> dict[str, list[Grant]]:
         "canary": [
             may.table("GetItem BatchGetItem Query"),
             may.table("PutItem", partition=PIPELINE),
-            may.table("PutItem", partition=EXPECTED),
+            may.table("PutItem", partition=EXPECTED.partition),
             may.blobs("list", PARKED),
             may.depth(*QUEUES),
             may.send(WORK, ALERTS),

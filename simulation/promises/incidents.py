@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from farwatch.incidents.state import Incident, Sighting
+from farwatch.incidents.state import Incident, Observation
 from simulation.account import Account, Change, Look, Story, Violation, clock_of
 from simulation.promises.truth import CLOCKS_DIFFER_MS, SETTLES_MS, flapping_ms, round_ms
 
@@ -69,7 +69,7 @@ def _count(account: Account, story: Story, change: Change, *, opening: bool) -> 
         yield 1, "it says that one location confirmed it alone"
 
 
-def _look_behind(story: Story, seen: Sighting) -> Look | None:
+def _look_behind(story: Story, seen: Observation) -> Look | None:
     """A check that is dated in the future is given another time, so it is known only by its duration."""
     looks = story.reported.get((seen.location, seen.at_ms)) or [
         look

@@ -270,15 +270,15 @@ def test_an_option_that_a_route_does_not_have_is_refused_and_not_ignored(api):
 @sqlite_only
 def test_dependants_follow_a_rename_even_if_one_is_edited_meanwhile(api, monkeypatch):
     db, shop = create(api, "db"), create(api, depends_on="db")
-    load = lifecycle.load_monitors
+    load = lifecycle.MONITORS.get_many
 
     def overtaken(*arguments):
-        monkeypatch.setattr(lifecycle, "load_monitors", load)
+        monkeypatch.setattr(lifecycle.MONITORS, "get_many", load)
         found = load(*arguments)
         lifecycle.edit_monitor(arguments[0], api.actor, shop[-16:], {"tags": ["web"]}, merge=True)
         return found
 
-    monkeypatch.setattr(lifecycle, "load_monitors", overtaken)
+    monkeypatch.setattr(lifecycle.MONITORS, "get_many", overtaken)
     assert api.patch(db, json={"name": "store"}).status_code == 200
     assert [api.get(shop).json()[field] for field in ("depends_on", "tags")] == [["store"], ["web"]]
 

@@ -17,7 +17,7 @@ from farwatch.backends.aws.clients import REQUEST_ATTEMPTS
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.queues import ALERTS, RESULTS, Message
 from farwatch.backends.table import ABSENT, Delete, Key, Put
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from tests.support.backends import NAMES, open_backend
 from tests.support.deployment import WORKSPACE
 
@@ -178,7 +178,7 @@ def test_a_throttled_transaction_waits_some_seconds_for_the_table(backend, wire,
 def test_an_apply_finishes_on_a_table_that_throttles_every_other_transaction(deployment, wire):
     wire.faults["TransactWriteItems"] = [cancelled("ThrottlingError"), lambda _, moto: moto()] * 100
     deployment.apply([{"name": f"site-{n}", "url": f"https://example.com/{n}"} for n in range(12)])
-    assert len(list(list_monitors(deployment.backend, WORKSPACE))) == 12
+    assert len(list(MONITORS.scan(deployment.backend, WORKSPACE))) == 12
     assert wire.pauses
 
 

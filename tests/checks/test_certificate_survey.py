@@ -44,7 +44,7 @@ def serve(issuer, dns):
 @pytest.fixture
 def sub_check(engine):
     def run(url, **fields):
-        task = Task("m", "w", 0, 1, b"", aspect="certificate")
+        task = Task("m", "w", 0, 1, b"", sub_check="certificate")
         return engine.submit([spec_for(task, http(url, **fields))]).outcomes()[0]
 
     return run

@@ -15,7 +15,7 @@ import pytest
 from farwatch.drain.heartbeats import ping_path
 from farwatch.history.absences import load_absences
 from farwatch.history.periods import Period
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.workspaces.access import Actor
 from farwatch_cli.local import http_server
 from farwatch_cli.local.data_folder import open_folder
@@ -101,7 +101,7 @@ def test_serve_takes_a_ping_among_thousands_of_idle_connections_and_sees_a_freez
     with Serve("-f", file, "--data", data, **limited) as serve, ExitStack() as stack:
         port = httpx.URL(serve.url).port
         backend = stack.enter_context(closing(open_folder(data)))
-        path = ping_path(backend, Actor.system("default"), list_monitors(backend, "default")[0].value.id)
+        path = ping_path(backend, Actor.system("default"), MONITORS.values(backend, "default")[0].id)
         unfinished = [b"", b"GET / HTTP/1.1\r\nHo", b"POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nx"]
         held = [stack.enter_context(connect(port, unfinished[n % 3])) for n in range(2100)]
         assert httpx.put(f"{serve.url}{path}/", timeout=30, trust_env=False).text == "OK\n"

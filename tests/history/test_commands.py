@@ -16,7 +16,7 @@ from farwatch.drain.record import drain
 from farwatch.fields.times import MINUTE_MS
 from farwatch.history.statistics import monitor_stats
 from farwatch.intake.accept import PAYLOADS, accept
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.monitors.store import spec_of
 from farwatch.results.batch import Batch
 from farwatch_cli import remote
@@ -125,7 +125,7 @@ def test_the_data_of_every_release_still_opens(version, tmp_path, run):
     saved = json.loads((RELEASES / f"{version}.json").read_text())
     run("restore", RELEASES / f"{version}.tar.gz", "--data", tmp_path / "data")
     with closing(open_backend(tmp_path / "data", clock=FakeClock(saved["now_ms"]))) as backend:
-        [monitor] = (stored.value for stored in list_monitors(backend, "default"))
+        [monitor] = MONITORS.values(backend, "default")
         assert spec_of(backend, monitor).name == "shop"
         for _ in range(2):
             stats = monitor_stats(backend, monitor, "7d")

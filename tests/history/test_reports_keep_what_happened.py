@@ -10,7 +10,7 @@ from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history import export
 from farwatch.history.overview import overview
 from farwatch.history.statistics import monitor_stats
-from farwatch.monitors.record import load_monitors
+from farwatch.monitors.record import MONITORS
 from tests.history.test_exactness import on_sqlite
 from tests.support.api import client
 from tests.support.history import compacted, hand_in, make_monitors, put_incident, result
@@ -23,7 +23,7 @@ def api(deployment, backend):
 
 def edited(api, backend, monitor, **fields):
     api.patch(f"/api/v1/monitors/{monitor.id}", json=fields).raise_for_status()
-    return load_monitors(backend, [monitor.ref])[monitor.ref].value
+    return MONITORS.get_many(backend, [monitor.ref])[monitor.ref].value
 
 
 def before_and_after_compaction(backend, read):

@@ -16,7 +16,7 @@ from farwatch.history.purge import purge_monitor, purge_workspace
 from farwatch.history.retention import CAP_VARIABLE
 from farwatch.history.statistics import latency_series, monitor_stats
 from farwatch.monitors import shards
-from farwatch.monitors.record import list_monitors, load_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.plans import PLANS, Plan
@@ -25,7 +25,7 @@ from tests.support.history import Tapped, compacted, hand_in, make_monitors, put
 
 
 def change(backend, monitor, **wanted):
-    stored = load_monitors(backend, [monitor.ref])[monitor.ref]
+    stored = MONITORS.get_many(backend, [monitor.ref])[monitor.ref]
     return save_monitors(backend, Actor.system(monitor.workspace), [Change.of(backend, stored, **wanted)])[
         0
     ].value
@@ -146,7 +146,7 @@ def test_silence_raises_one_notice_per_workspace_and_one_when_it_ends(backend, c
         five_minutes(*(result(monitor, clock.ms, status="down") for monitor in silent[1:]))
     assert notices(backend) == [*raised, ("default", "monitors.observed", 24)]
     assert [each.value.data.remaining for each in outbox.waiting(backend, "default-coverage")] == [25, 0]
-    for _, monitor, _ in list_monitors(backend, "other"):
+    for _, monitor, _ in MONITORS.scan(backend, "other"):
         change(backend, monitor, paused_by="user")
     five_minutes(*(result(monitor, clock.ms) for monitor in silent[1:]))
     assert notices(backend)[-1] == ("other", "monitors.observed", 0)

@@ -3,7 +3,7 @@
 import pytest
 
 from farwatch.backends.queues import RECHECKS
-from farwatch.incidents.store import state_key
+from farwatch.incidents.store import STATES
 from tests.support.monitors import MONITORS, sqlite_only
 from tests.support.servers import Reply
 from tests.support.status_pages import Acme
@@ -52,7 +52,7 @@ def test_a_dependant_is_down_because_of_its_parent_and_pages_no_one(deployment, 
     assert f'href="/incidents/{cause["id"]}"' in reader.page(f"/incidents/{effect['id']}")
     assert f'href="/incidents/{effect["id"]}"' in reader.page(f"/incidents/{cause['id']}")
 
-    key = state_key(deployment.monitor("site").ref)
+    key = STATES.key(*deployment.monitor("site").ref)
     version = deployment.backend.table.get(key).version
     deployment.run(120)
     assert deployment.backend.table.get(key).version == version

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farwatch.incidents.machine import advance
-from farwatch.incidents.state import Observation, Rules, Sighting, State
+from farwatch.incidents.state import IncidentRules, Observation, State
 
 
 class World:
@@ -17,17 +17,19 @@ class World:
     def step(self, *observations, enforce_deadline=False):
         live = tuple(name for name in self.sees if name not in self.stale | self.unheard)
         completed = dict.fromkeys(set(live) - self.dead, self.now_ms)
-        rules = Rules("m", 1, 1, None, tuple(self.sees), live, completed, self.threshold, 5000, 10_000)
+        rules = IncidentRules(
+            "m", 1, 1, None, tuple(self.sees), live, completed, self.threshold, 5000, 10_000
+        )
         step = advance(self.state, rules, observations, self.now_ms, enforce_deadline=enforce_deadline)
         changed, self.state = step.state != self.state, step.state
-        self.heard += [happening.type.removeprefix("monitor.") for happening in step.happenings]
+        self.heard += [transition.type.removeprefix("monitor.") for transition in step.transitions]
         self.asked += step.rechecks
         self.rechecks += len(step.rechecks)
         return changed
 
     def look(self, name, recheck=None):
         self.now_ms += 1
-        return Observation(Sighting(name, self.sees[name], self.now_ms), 1, recheck)
+        return Observation(name, self.sees[name], self.now_ms), recheck
 
     def answer(self):
         for _ in range(500):

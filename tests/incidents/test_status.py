@@ -5,10 +5,10 @@ import pytest
 
 from farwatch.backends.queues import WORK
 from farwatch.backends.table import Delete
-from farwatch.incidents.store import state_key
+from farwatch.incidents.store import STATES
 from farwatch.intake.accept import accept
 from farwatch.locations.directory import load_directory
-from farwatch.monitors.watch import watch_key, watch_set
+from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.store import records
@@ -32,8 +32,8 @@ def as_released(deployment, name):
     monitor = deployment.monitor(name)
     deployment.backend.table.write(
         records.put(monitor.ref.key, msgspec.structs.replace(monitor, started_ms=None)),
-        Delete(state_key(monitor.ref)),
-        Delete(watch_key(monitor.shard, monitor.id)),
+        Delete(STATES.key(*monitor.ref)),
+        Delete(WATCHED.key(monitor.shard, monitor.id)),
     )
 
 
@@ -54,7 +54,7 @@ def test_a_monitor_whose_checks_are_unknown_is_unknown_while_its_neighbour_passe
     dns.default = {"A": ["127.0.0.1"]}
     deployment.run(65)
     assert reader.statuses() == acme.states == {"named": "up", "plain": "up"}
-    assert watch_set(deployment.backend, 0) == []
+    assert WATCHED.values(deployment.backend, 0) == []
 
 
 @sqlite_only
@@ -78,7 +78,7 @@ def test_a_saved_monitor_is_pending_until_a_check_of_its_own_passes(deployment, 
     deployment.release()
     deployment.run(65)
     assert reader.statuses() == {"other": "up", "shop": "up"}
-    assert watch_set(deployment.backend, 0) == []
+    assert WATCHED.values(deployment.backend, 0) == []
 
 
 @sqlite_only
@@ -163,7 +163,7 @@ def test_monitors_that_the_first_release_stored_come_out_right(deployment, site,
     as_released(deployment, "well")
     deployment.compact()
     assert reader.statuses() == {"never seen": "unknown", "well": "up"}
-    assert [each.monitor for each in watch_set(deployment.backend, 0)] == [
+    assert [each.monitor for each in WATCHED.values(deployment.backend, 0)] == [
         deployment.monitor("never seen").id
     ]
 

@@ -5,7 +5,7 @@ import pytest
 from farwatch.backends.queues import RESULTS, WORK
 from farwatch.drain.record import drain
 from farwatch.monitors import dispatch
-from farwatch.monitors.coverage import last_coverage
+from farwatch.monitors.coverage import COVERAGE
 from farwatch.monitors.recorded import load_recorded
 from farwatch.self_monitoring.canary import is_home_alive
 from farwatch.self_monitoring.pipeline_status import pipeline_status
@@ -73,7 +73,7 @@ def test_one_cadence_that_is_skipped_is_found_among_others(
         dispatch, "_due", lambda *given: () if given[1].interval_s == interval_s else due(*given)
     )
     assert all(watch(27)[-5:])
-    assert {each.interval_s for each in last_coverage(deployment.backend).shortfalls} == {interval_s}
+    assert {each.interval_s for each in COVERAGE.value(deployment.backend).shortfalls} == {interval_s}
 
 
 @on_sqlite
@@ -94,7 +94,7 @@ def test_edits_restarts_and_clock_steps_miss_nothing(deployment, site, watch):
     for step_s in (3600, -1800):
         deployment.step_clock(step_s)
         missed += watch(12)
-        coverage = last_coverage(deployment.backend)
+        coverage = COVERAGE.value(deployment.backend)
         assert coverage.recorded == coverage.due > 0
         assert pipeline_status(deployment.backend)["problems"] == []
     assert not any(missed)
@@ -107,7 +107,7 @@ def test_one_dead_region_does_not_stop_the_canary(deployment, site, watch):
     for deployment.dead_regions in ({REGIONS[0]}, set()):
         for _ in range(9):
             watch(1)
-            assert not last_coverage(deployment.backend).stopped
+            assert not COVERAGE.value(deployment.backend).stopped
     assert pipeline_status(deployment.backend)["problems"] == []
 
 

@@ -10,7 +10,7 @@ from farwatch.monitors import manifests
 from farwatch.monitors.dispatch import check_now
 from farwatch.workspaces.access import Actor
 from farwatch_cli.agent import messages
-from farwatch_cli.agent.link import Refused
+from farwatch_cli.agent.link import TokenRefused
 from tests.support.api import client
 from tests.support.history import read_tail
 
@@ -184,7 +184,7 @@ def test_a_spool_outlives_its_token(fleet, shop):
     fleet.run(30)
     _, token = replace_token(fleet.backend, ADMIN, "office")
     office.online = True
-    with pytest.raises(Refused, match="revoked"):
+    with pytest.raises(TokenRefused, match="revoked"):
         fleet.run(10)
     office.token, checked = token, len(shop.checks)
     office.start()

@@ -12,7 +12,7 @@ from farwatch.intake.accept import accept
 from farwatch.locations.enrolment import set_active
 from farwatch.monitors.dispatch import check_now
 from farwatch.monitors.node_removal import remove_node
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.store import records
@@ -79,7 +79,7 @@ class Replay:
     def __init__(self, shop, hosts):
         watch(shop, hosts, locations=["us-east-1"], interval="24h")
         self.deployment, self.backend = shop.deployment, shop.deployment.backend
-        found = {stored.value.name: stored.value for stored in list_monitors(self.backend, "default")}
+        found = {stored.value.name: stored.value for stored in MONITORS.scan(self.backend, "default")}
         self.monitors = [found[f"m{number}"] for number in range(len(hosts))]
         self.deployment.dead_regions.add("us-east-1")
         self.at_ms, self.results = self.backend.clock.now_ms() - 14 * HOUR_S * 1000, []

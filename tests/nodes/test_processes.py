@@ -12,10 +12,10 @@ import msgspec
 from farwatch.backends.sqlite import open_backend
 from farwatch.fields.times import format_time
 from farwatch.history.log import Wanted, check_log
-from farwatch.incidents.store import list_incidents
+from farwatch.incidents.store import INCIDENTS
 from farwatch.locations.nodes import node_id
 from farwatch.locations.protocol import TOKEN_PREFIX, Entry
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.workspaces.bearer import new_secret
 from farwatch_cli.agent.spool import Spool
 from tests.support.agents import AgentProcess, Line
@@ -71,7 +71,7 @@ def test_one_of_three_agents_is_cut_off_and_killed_and_nothing_is_lost_or_invent
                 "/monitors", json={**monitor, "interval": seconds, "failure_threshold": 1}
             ).raise_for_status()
         backend = enter(closing(open_backend(data)))
-        monitors = [stored.value for stored in list_monitors(backend, "default")]
+        monitors = MONITORS.values(backend, "default")
 
         def history():
             return {
@@ -96,7 +96,7 @@ def test_one_of_three_agents_is_cut_off_and_killed_and_nothing_is_lost_or_invent
         seen = history()
         assert {status for (place, *_), status in seen.items() if place != "seoul"} == {"up"}
         assert set(seen.values()) == {"up", "unknown"}
-        assert list(list_incidents(backend, "default")) == []
+        assert list(INCIDENTS.values(backend, "default", descending=True)) == []
         assert api.get(f"/monitors/{monitors[0].id}/stats").json()["uptime"] == 100
 
         api.delete("/nodes/lima/token")

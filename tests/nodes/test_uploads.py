@@ -73,7 +73,7 @@ def test_each_invalid_result_is_rejected_by_index_and_the_rest_are_kept(fleet, o
         (other(shard=1), "not given"),
         (other(revision=2), "not given"),
         (other(recheck=1), "not given"),
-        (other(aspect="certificate"), "not given"),
+        (other(sub_check="certificate"), "not given"),
         (other(slot_ms=now_ms - 8 * 86_400_000), "7 days old"),
         (other(slot_ms=now_ms + 60_000), "near its slot"),
         (seeing(started_ms=now_ms + 60_000), "future"),

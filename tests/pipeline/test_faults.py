@@ -6,7 +6,7 @@ import pytest
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS, ANSWERS, RECHECKS, RESULTS, WORK, Message
 from farwatch.backends.table import Put
-from farwatch.incidents.store import state_key
+from farwatch.incidents.store import STATES
 from farwatch.intake.accept import PAYLOADS, accept, payload_key, point_at
 from farwatch.intake.parked import parked
 from farwatch.results.batch import Batch, Result
@@ -83,7 +83,7 @@ def test_poison_is_parked_while_its_node_moves_on(deployment):
 def test_a_parked_result_takes_effect_when_it_is_replayed(deployment, shop):
     backend = deployment.backend
     shop.watch(interval="24h", locations=[FRANKFURT])
-    key = state_key(deployment.monitor("shop").ref)
+    key = STATES.key(*deployment.monitor("shop").ref)
     backend.table.write(Put(key, b"damaged"))
     shop.fail()
     deployment.run(30)

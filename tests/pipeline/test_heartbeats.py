@@ -9,7 +9,7 @@ from farwatch.drain.listening import Listener, note_alive
 from farwatch.fields.problems import InvalidFields
 from farwatch.history.statistics import monitor_stats
 from farwatch.incidents.overview import rows_of
-from farwatch.monitors.beats import beat_key
+from farwatch.monitors.beats import BEATS
 from farwatch.monitors.listing import listed
 from farwatch.workspaces.access import Actor
 from farwatch_functions import runtime
@@ -226,7 +226,7 @@ def test_a_ping_counts_just_after_the_clock_is_stepped_back(deployment, job):
 def test_one_that_is_never_pinged_gives_one_notice(deployment, job, backend, from_0_1_0):
     job.watch(period="1m", grace="30s")
     if from_0_1_0:
-        backend.table.write(Delete(beat_key(0, deployment.monitor("job").id)))
+        backend.table.write(Delete(BEATS.key(0, deployment.monitor("job").id)))
     deployment.run(85)
     assert job.heard == []
     deployment.run(300)

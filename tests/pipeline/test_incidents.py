@@ -1,7 +1,7 @@
 """From a monitors file to a webhook, on three regions of each backend."""
 
 from farwatch.backends.queues import RESULTS, WORK
-from farwatch.incidents.store import load_timeline
+from farwatch.incidents.store import TIMELINES
 from farwatch.self_monitoring.pipeline_status import pipeline_status
 from tests.support.backends import REGIONS
 from tests.support.dns import SERVFAIL
@@ -27,9 +27,9 @@ def test_an_outage_is_confirmed_announced_and_resolved(deployment, shop):
     assert not down["data"]["incident"]["confirmed_alone"]
     assert 115 < recovered["data"]["incident"]["duration_s"] < 125
     [incident] = deployment.incidents()
-    timeline = load_timeline(deployment.backend, deployment.monitor("shop").ref, incident.id)
+    timeline = TIMELINES.values(deployment.backend, *deployment.monitor("shop").ref, incident.id)
     assert (timeline[0].kind, timeline[-1].kind) == ("opened", "closed")
-    failures = [seen for entry in timeline for seen in entry.sightings if seen.status == "down"]
+    failures = [seen for entry in timeline for seen in entry.observations if seen.status == "down"]
     assert {seen.location for seen in failures} == set(REGIONS)
     assert {(seen.status_code, seen.diagnosis.address) for seen in failures} == {(503, "127.0.0.1")}
 

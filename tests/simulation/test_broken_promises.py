@@ -46,13 +46,13 @@ BUGS = {
         1,
         "could observe",
         faulty(),
-        [(votes.count_votes, "Verdict(2 * dissent > observers", "Verdict(dissent > 0")],
+        [(votes.count_votes, "VoteResult(2 * for_change > observers", "VoteResult(for_change > 0")],
     ),
     "no vote is ever carried": (
         1,
         "is down, and has no incident",
         faulty(),
-        [(votes.count_votes, "Verdict(2 * dissent > observers", "Verdict(False")],
+        [(votes.count_votes, "VoteResult(2 * for_change > observers", "VoteResult(False")],
     ),
     "a blind location votes down": (
         2,
@@ -113,7 +113,7 @@ BUGS = {
         "has always been healthy",
         faulty(),
         [
-            (record._telling, '!= "up"', ""),
+            (record._results_that_can_change_state, '!= "up"', ""),
             (apply._Applier._plan, "if step.state == before:", "if False:"),
         ],
     ),
@@ -139,13 +139,19 @@ BUGS = {
         10,
         "no check of its own has passed",
         faulty(),
-        [(status._unsettled, 'return Verdict("pending", reason,', 'return Verdict("up", reason,')],
+        [
+            (
+                status._unsettled,
+                'return CurrentStatus("pending", reason,',
+                'return CurrentStatus("up", reason,',
+            )
+        ],
     ),
     "a monitor that cannot be checked stays up": (
         10,
         "as up",
         having("unknowable"),
-        [(status.standing_of, '"unknown", _sentence("Farwatch cannot check it"', '"up", _sentence(""')],
+        [(status.status_of, '"unknown", _sentence("Farwatch cannot check it"', '"up", _sentence(""')],
     ),
     "the status page shows no data as operational": (
         10,

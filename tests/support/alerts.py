@@ -15,8 +15,8 @@ from farwatch.backends.parallel import chunks
 from farwatch.channels.model import CHANNEL_TYPES
 from farwatch.channels.store import CHANNELS, channel_write
 from farwatch.events import outbox
-from farwatch.incidents.events import describe_incident, describe_sighting
-from farwatch.incidents.state import Incident, Sighting
+from farwatch.incidents.events import describe_incident, describe_observation
+from farwatch.incidents.state import Incident, Observation
 
 TOKEN = "s3cr3t-t0ken"
 NASTY = 'line one\nline "two" <b>@channel</b> <!here> *bold* [x](https://evil.test) =?utf-8?q?a=0Ab?='
@@ -138,7 +138,7 @@ class Alerting:
             "status": {"monitor.down": "down", "monitor.degraded": "degraded"}.get(kind, "up"),
             "incident": incident and describe_incident(incident),
             "locations": [
-                describe_sighting(Sighting(place, "down", now_ms, "status", detail)) for place in places
+                describe_observation(Observation(place, "down", now_ms, "status", detail)) for place in places
             ],
         }
         fields = msgspec.to_builtins(fields) | {"summary": kind} | NOTICE_FIELDS.get(kind, {}) | data

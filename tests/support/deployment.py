@@ -9,8 +9,8 @@ import yaml
 from farwatch.backends.queues import QUEUES
 from farwatch.config.load import load_config
 from farwatch.config.sync import sync
-from farwatch.incidents.store import list_incidents
-from farwatch.monitors.record import list_monitors
+from farwatch.incidents.store import INCIDENTS
+from farwatch.monitors.record import MONITORS
 from farwatch_cli.local.invoke import feed, invoke, scheduled_event
 
 WORKSPACE = "default"
@@ -45,11 +45,11 @@ class Deployment:
 
     def monitor(self, name):
         return next(
-            found.value for found in list_monitors(self.backend, WORKSPACE) if found.value.name == name
+            found.value for found in MONITORS.scan(self.backend, WORKSPACE) if found.value.name == name
         )
 
     def incidents(self):
-        return [record.incident for record in list_incidents(self.backend, WORKSPACE)]
+        return [record.incident for record in INCIDENTS.values(self.backend, WORKSPACE, descending=True)]
 
     def run(self, seconds):
         end_ms = self.clock.now_ms() + round(seconds * 1000)

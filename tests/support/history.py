@@ -11,7 +11,11 @@ from farwatch.history.selection import checks_in
 from farwatch.history.series import STATUSES
 from farwatch.history.tail import select_tail, write_tail
 from farwatch.incidents.state import Incident
-from farwatch.incidents.store import IncidentRecord, incident_key, monitor_incident_key
+from farwatch.incidents.store import (
+    INCIDENTS,
+    MONITOR_INCIDENTS,
+    IncidentRecord,
+)
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome, Timings
@@ -59,7 +63,7 @@ def put_incident(backend, monitor, opened_ms, closed_ms=None, confirmed_ms=None)
         closed_ms=closed_ms,
         close_reason="recovered" if closed_ms else None,
     )
-    keys = [incident_key(monitor.workspace, incident.id), monitor_incident_key(monitor.ref, incident.id)]
+    keys = [INCIDENTS.key(monitor.workspace, incident.id), MONITOR_INCIDENTS.key(*monitor.ref, incident.id)]
     backend.table.write(
         *(records.put(key, IncidentRecord(monitor.id, monitor.name, incident)) for key in keys)
     )

@@ -10,7 +10,7 @@ from farwatch.workspaces.audit import PLATFORM
 from farwatch_cli.agent.agent import Agent
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.folder import Folder
-from farwatch_cli.agent.link import Link
+from farwatch_cli.agent.link import Uplink
 from tests.support.api import URL, Gateway
 from tests.support.clock import FakeClock
 from tests.support.history import read_tail
@@ -43,7 +43,7 @@ class Box(Gateway):
     def start(self):
         """Also a restart, with no chance to tidy up first."""
         clock = DeploymentClock(self.wall, Shifted(self.fleet.clock, -(10**12)))
-        link = Link(httpx.Client(transport=self), URL, self.token, clock)
+        link = Uplink(httpx.Client(transport=self), URL, self.token, clock)
         self.agent = Agent(link, self.fleet.engine, clock, Folder(self.folder), 64 * 1024 * 1024)
 
     def handle_request(self, request):

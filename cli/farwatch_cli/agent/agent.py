@@ -11,9 +11,9 @@ from farwatch.locations.abilities import machine_abilities
 from farwatch.locations.names import display_name
 from farwatch.locations.protocol import Message, Sync, Vitals, turns_digest
 from farwatch_cli.agent.clock import DeploymentClock
-from farwatch_cli.agent.folder import CachedManifest, Folder, Place
+from farwatch_cli.agent.folder import CachedManifest, Folder, SavedTime
 from farwatch_cli.agent.jobs import Jobs
-from farwatch_cli.agent.link import Link, Refused, Unreachable, decode_part
+from farwatch_cli.agent.link import TokenRefused, Unreachable, Uplink, decode_part
 from farwatch_cli.agent.messages import HANDLERS
 from farwatch_cli.agent.runner import Runner
 from farwatch_cli.agent.schedule import Schedule
@@ -33,7 +33,7 @@ _LAST_WORDS_S = 3
 
 class Agent:
     def __init__(
-        self, link: Link, engine: Engine, clock: DeploymentClock, folder: Folder, spool_bytes: int
+        self, link: Uplink, engine: Engine, clock: DeploymentClock, folder: Folder, spool_bytes: int
     ) -> None:
         self.link = link
         self.clock = clock
@@ -60,7 +60,7 @@ class Agent:
         self._resume()
 
     def run(self, stop: threading.Event) -> None:
-        """Until `stop` is set. Raises `Refused`, or whatever else ended a loop."""
+        """Until `stop` is set. Raises `TokenRefused`, or whatever else ended a loop."""
         errors: list[Exception] = []
 
         def loop(step: Callable[[], float], wake: threading.Event) -> None:
@@ -85,7 +85,7 @@ class Agent:
         for thread in threads:
             thread.join(_LAST_WORDS_S)
         if errors:
-            if isinstance(errors[0], Refused):
+            if isinstance(errors[0], TokenRefused):
                 self._folder.remove("manifest")
             raise errors[0]
         self._save_place()
@@ -168,7 +168,7 @@ class Agent:
         self._stamp = stamp
 
     def _resume(self) -> None:
-        if place := self._folder.load("place", Place):
+        if place := self._folder.load("place", SavedTime):
             self.clock.resume(place.skew_ms, place.through_ms)
             self._schedule.through_ms = place.through_ms
         if manifest := self._folder.load("manifest", CachedManifest):
@@ -185,7 +185,7 @@ class Agent:
 
     def _save_place(self) -> None:
         self._folder.save(
-            "place", Place(self._schedule.through_ms or self.clock.now_ms(), self.clock.skew_ms)
+            "place", SavedTime(self._schedule.through_ms or self.clock.now_ms(), self.clock.skew_ms)
         )
 
     def _note_skew(self) -> None:

@@ -29,7 +29,7 @@ class CachedManifest(Struct):
     """As they were sent, by shard."""
 
 
-class Place(Struct):
+class SavedTime(Struct):
     """Where in time the node had got to."""
 
     through_ms: int

@@ -11,7 +11,7 @@ from farwatch.checks.engine import Engine
 from farwatch.jobs.run import run_order
 from farwatch.jobs.tracer import Tracer
 from farwatch.results.job import REPORTS_PATH, OpenOrder, Report
-from farwatch_cli.agent.link import Refused, Unreachable
+from farwatch_cli.agent.link import TokenRefused, Unreachable
 
 log = logging.getLogger(__name__)
 
@@ -42,5 +42,5 @@ class Jobs:
     def _send(self, report: Report) -> None:
         try:
             self._post(REPORTS_PATH, report)
-        except (Unreachable, Refused) as error:
+        except (Unreachable, TokenRefused) as error:
             raise BackendError(str(error)) from None

@@ -33,11 +33,11 @@ class Unreachable(Exception):
     """No usable answer came. Nothing is acknowledged, and it is worth trying again."""
 
 
-class TooLarge(Exception):
+class UploadTooLarge(Exception):
     """Worth sending again in halves."""
 
 
-class Refused(BadInput):
+class TokenRefused(BadInput):
     """The deployment itself does not know this token."""
 
 
@@ -67,7 +67,7 @@ def new_client(ca_file: str | None) -> httpx.Client:
     return httpx.Client(verify=trusted, trust_env=False)
 
 
-class Link:
+class Uplink:
     def __init__(
         self, client: httpx.Client, url: str, token: str, clock: DeploymentClock, *, allow_http: bool = False
     ) -> None:
@@ -104,12 +104,12 @@ class Link:
         return packed, decode_part(packed)
 
     def upload(self, entries: Sequence[bytes]) -> Receipt:
-        """Raises `TooLarge` only on the main address's word: the direct one may just be stricter."""
+        """Raises `UploadTooLarge` only on the main address's word: the direct one may just be stricter."""
         body = protocol.pack(Upload(1, [msgspec.Raw(entry) for entry in entries]))
         if (direct := self._direct_url) and self._clock.uptime.now_ms() >= self._direct_from_ms:
             try:
                 return self._upload(direct, body, len(entries))
-            except (Unreachable, Refused, TooLarge) as error:
+            except (Unreachable, TokenRefused, UploadTooLarge) as error:
                 log.warning("uploading to %s, because %s failed: %s", self._url, direct, error)
                 self._direct_from_ms = self._clock.uptime.now_ms() + _DIRECT_RETRY_MS
         return self._upload(self._url, body, len(entries))
@@ -136,9 +136,11 @@ class Link:
         their_ms = reply.headers.get(protocol.TIME_HEADER, "")
         ours = their_ms.isdecimal()  # Otherwise a proxy or a captive portal has answered.
         if reply.status_code == 413 and method == "POST":
-            raise TooLarge("the upload is too large")
+            raise UploadTooLarge("the upload is too large")
         if reply.status_code == 401 and ours:
-            raise Refused("the deployment refuses this node's token: it was revoked, replaced or mistyped")
+            raise TokenRefused(
+                "the deployment refuses this node's token: it was revoked, replaced or mistyped"
+            )
         if reply.status_code not in (200, 304):
             raise Unreachable(f"the answer was {reply.status_code} {printable(reply.text, 200)}".rstrip())
         if not ours:

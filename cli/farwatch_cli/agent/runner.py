@@ -11,7 +11,7 @@ from farwatch.checks.model import MonitorBase
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.errors import BadInput
 from farwatch.locations.protocol import Assignment, Entry
-from farwatch.probe.observe import Check, observe, spec_for
+from farwatch.probe.observe import DueCheck, observe, spec_for
 from farwatch.results.batch import Result
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.schedule import Round, Schedule
@@ -77,10 +77,11 @@ class Runner:
     def _run(self, due: Round) -> None:
         began_ms = self._clock.now_ms()
         tickets = {
-            (each.task.monitor, each.task.aspect, each.task.recheck): each.ticket for each in due.assignments
+            (each.task.monitor, each.task.sub_check, each.task.recheck): each.ticket
+            for each in due.assignments
         }
         # Parsed for each round: that adds little to a check, and a parsed monitor is far larger.
-        checks = [Check(each.task, self._spec(each), due.slot_ms) for each in due.assignments]
+        checks = [DueCheck(each.task, self._spec(each), due.slot_ms) for each in due.assignments]
         spool = self._uploader.results if checks[0].task.recheck is None else self._uploader.answers
         start_within_s = min((due.expires_ms - began_ms) / 1000, _START_WITHIN_S)
         for progress in observe(self._engine, self._clock, checks, self._failing, start_within_s):
@@ -94,7 +95,7 @@ class Runner:
                     max(result.outcome.started_ms, began_ms), max(now_ms, began_ms)
                 )
                 self._remember(result)
-                ticket = tickets[result.monitor, result.aspect, result.recheck]
+                ticket = tickets[result.monitor, result.sub_check, result.recheck]
                 entries.append(msgspec.msgpack.encode(Entry(ticket, result)))
             spool.append(entries, now_ms)
             if due.prompt:
@@ -114,5 +115,5 @@ class Runner:
             return None
 
     def _remember(self, result: Result) -> None:
-        if not result.aspect:
+        if not result.sub_check:
             (self._failing.add if result.outcome.status == "down" else self._failing.discard)(result.monitor)

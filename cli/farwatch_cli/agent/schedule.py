@@ -21,7 +21,7 @@ class Round(NamedTuple):
     """Someone is waiting for its results."""
 
 
-class _Rota(NamedTuple):
+class _Rotation(NamedTuple):
     from_ms: int
     live: dict[tuple[tuple[str, ...], tuple[str, ...]], tuple[str, ...]]
 
@@ -34,7 +34,7 @@ class Schedule:
         self.through_ms: int | None = None
         """Every slot before this has been given out."""
         self._parts: dict[int, list[AssignedGroup]] = {}
-        self._rotas: list[_Rota] = []
+        self._rotations: list[_Rotation] = []
 
     @property
     def monitors(self) -> set[str]:
@@ -50,10 +50,10 @@ class Schedule:
     def set_turns(self, turns: Sequence[Turn], now_ms: int) -> None:
         """They hold from the first minute that the dispatcher has not yet sent to the regions."""
         live = {(turn.locations, turn.needs): turn.live for turn in turns}
-        if not self._rotas or self._rotas[-1].live != live:
-            begun = [rota for rota in self._rotas if rota.from_ms <= now_ms][-1:]
-            coming = [rota for rota in self._rotas if rota.from_ms > now_ms]
-            self._rotas = [*begun, *coming, _Rota((now_ms // MINUTE_MS + 2) * MINUTE_MS, live)]
+        if not self._rotations or self._rotations[-1].live != live:
+            begun = [rotation for rotation in self._rotations if rotation.from_ms <= now_ms][-1:]
+            coming = [rotation for rotation in self._rotations if rotation.from_ms > now_ms]
+            self._rotations = [*begun, *coming, _Rotation((now_ms // MINUTE_MS + 2) * MINUTE_MS, live)]
 
     def due(self, now_ms: int) -> list[Round]:
         """Each slot once. Of those that a pause has passed over, only the latest is still of use."""
@@ -73,6 +73,8 @@ class Schedule:
     def _live(self, cadence: Cadence, slot_ms: int) -> Sequence[str]:
         """A node that takes no turns checks even while it is stale: that is what its spool is for."""
         key = (cadence.locations, cadence.needs)
-        rotas = [rota for rota in self._rotas if key in rota.live] if cadence.rotate else []
-        begun = [rota for rota in rotas if rota.from_ms <= slot_ms]
-        return (begun[-1] if begun else rotas[0]).live[key] if rotas else (self.location,)
+        rotations = (
+            [rotation for rotation in self._rotations if key in rotation.live] if cadence.rotate else []
+        )
+        begun = [rotation for rotation in rotations if rotation.from_ms <= slot_ms]
+        return (begun[-1] if begun else rotations[0]).live[key] if rotations else (self.location,)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from farwatch.fields.base import printable
 from farwatch.locations.protocol import MAX_UPLOAD_BYTES, MAX_UPLOAD_RESULTS, Receipt
 from farwatch_cli.agent.clock import DeploymentClock
-from farwatch_cli.agent.link import Link, TooLarge, Unreachable
+from farwatch_cli.agent.link import Unreachable, Uplink, UploadTooLarge
 from farwatch_cli.agent.spool import Parcel, Spool
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,12 @@ class Uploader:
     """`step` belongs to one thread. Any other may spool, and ask it to hurry."""
 
     def __init__(
-        self, link: Link, clock: DeploymentClock, results: Spool, answers: Spool, on_mail: Callable[[], None]
+        self,
+        link: Uplink,
+        clock: DeploymentClock,
+        results: Spool,
+        answers: Spool,
+        on_mail: Callable[[], None],
     ) -> None:
         self._link = link
         self._uptime = clock.uptime
@@ -85,7 +90,7 @@ class Uploader:
     def _send(self, spool: Spool, parcel: Parcel) -> None:
         try:
             receipt = self._link.upload(parcel.entries)
-        except TooLarge:
+        except UploadTooLarge:
             self._successes, self._hurried = 0, True
             if len(parcel.entries) > 1:
                 self._batch_size = (len(parcel.entries) + 1) // 2

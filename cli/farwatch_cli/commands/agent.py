@@ -15,7 +15,7 @@ from farwatch.locations.protocol import TOKEN_PREFIX, node_id_in
 from farwatch_cli.agent.agent import Agent
 from farwatch_cli.agent.clock import DeploymentClock, Uptime
 from farwatch_cli.agent.folder import sole_agent
-from farwatch_cli.agent.link import Link, check_url, new_client
+from farwatch_cli.agent.link import Uplink, check_url, new_client
 from farwatch_cli.network_options import add_network_options, network_settings, raise_descriptor_limit
 from farwatch_cli.stopping import stop_on_signals
 
@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         sole_agent(arguments.data / node_id) as folder,
         new_client(network.ca_file) as client,
     ):
-        link = Link(client, url, token, clock, allow_http=arguments.allow_http)
+        link = Uplink(client, url, token, clock, allow_http=arguments.allow_http)
         with Engine(network) as engine:
             try:
                 agent = Agent(link, engine, clock, folder, arguments.spool_mb * 1024 * 1024)

@@ -21,7 +21,7 @@ from farwatch.drain.listening import Listener, note_alive
 from farwatch.fields.errors import BadInput
 from farwatch.locations.directory import local_directory
 from farwatch.locations.names import is_aws_region
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.workspaces.accounts import is_set_up, setup_link
 from farwatch.workspaces.links import remember_address
 from farwatch_cli.file_option import add_file_option
@@ -150,7 +150,7 @@ def _follow(backend: Backend, config: Config) -> None:
 
 
 def _start(backend: Backend, stop: threading.Event, lateness: Lateness) -> None:
-    follow_pipeline({stored.value.id: stored.value.name for stored in list_monitors(backend, WORKSPACE)})
+    follow_pipeline({stored.value.id: stored.value.name for stored in MONITORS.scan(backend, WORKSPACE)})
     for queue in QUEUES:
         if not queue.regional:
             in_background(poll, backend, queue, _CONCURRENCY.get(queue.function, 2), stop)

@@ -115,18 +115,18 @@ def _locations(monitor: MonitorBase, settings: Settings) -> tuple[str, ...]:
 
 def _checks(monitor: MonitorBase, own: tuple[str, ...]) -> Iterator[tuple[Cadence, Load]]:
     """A shard's number only shifts all its slots alike, so each is laid out as the first."""
-    for aspect, every_s in [(None, int(monitor.interval)), *monitor.sub_check_intervals_s().items()]:
-        spec = spec_for(Task("", "", 0, 0, b"", aspect=aspect), monitor)
+    for sub_check, every_s in [(None, int(monitor.interval)), *monitor.sub_check_intervals_s().items()]:
+        spec = spec_for(Task("", "", 0, 0, b"", sub_check=sub_check), monitor)
         phase_s = phase_of(0, every_s, scatter=monitor.name if spec.scattered else "")
         yield (
-            Cadence(every_s, phase_s, own, rotate=bool(aspect) or monitor.spread == "rotate"),
+            Cadence(every_s, phase_s, own, rotate=bool(sub_check) or monitor.spread == "rotate"),
             Load(
                 checks=1,
-                recorded=not aspect,
+                recorded=not sub_check,
                 inspected=spec.lasting_facts is not None,
                 cpu_s=spec.cpu_cost_s,
                 sent_bytes=spec.sent_bytes,
-                timeout_s=0 if aspect else monitor.timeout,
+                timeout_s=0 if sub_check else monitor.timeout,
             ),
         )
 

@@ -55,7 +55,7 @@ def follow_pipeline(names: Mapping[str, str]) -> None:
 
     def say_first_results(batch: Batch) -> None:
         for result in batch.results if unchecked else ():
-            if not result.aspect and (name := unchecked.pop(result.monitor, None)):
+            if not result.sub_check and (name := unchecked.pop(result.monitor, None)):
                 outcome = result.outcome
                 _say_status("checked", name, outcome.detail or f"ok in {outcome.timings.total / 1000:.0f} ms")
 

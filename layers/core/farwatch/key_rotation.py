@@ -23,6 +23,7 @@ from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.monitors import shards
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.monitors.shards import ENTRIES
 from farwatch.store import records
 from farwatch.store.vault import RING_FRESH_MS, Purpose, Unreadable, vault
 from farwatch.workspaces import audit
@@ -168,7 +169,7 @@ def _reseal_monitors(backend: Backend, items: Sequence[Item]) -> int:
         if groups := after.groups():
             key, shard, version = known[after.shard]
             shards.restamp(shard, before, after, backend.clock.now_ms())
-            entry = shards.entry_key(after.shard, after.id)
+            entry = ENTRIES.key(after.shard, after.id)
             writes |= {entry: records.put(entry, groups), key: records.put(key, shard, version)}
     if writes:
         backend.table.write(*writes.values())

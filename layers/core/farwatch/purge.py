@@ -22,7 +22,8 @@ from farwatch.locations import enrolment
 from farwatch.monitors import shards
 from farwatch.monitors.enforce_plans import CHANGES_PER_CALL, continue_later
 from farwatch.monitors.listing import Search, search
-from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
+from farwatch.monitors.shards import SHARDS
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.monitors.trash import Purge, due_purges, trash_writes
 from farwatch.monitors.usage import USAGE
@@ -79,7 +80,7 @@ def on_workspace_deleted(backend: Backend, event: Event) -> None:
     channels = list(CHANNELS.scan(backend, event.workspace))
     backend.table.write_many([records.put(purge.key, purge), *(Delete(channel.key) for channel in channels)])
     lines = search(backend, event.workspace, Search(), limit=CHANGES_PER_CALL)
-    found = load_monitors(backend, [MonitorRef(event.workspace, line.id) for line in lines]).values()
+    found = MONITORS.get_many(backend, [MonitorRef(event.workspace, line.id) for line in lines]).values()
     changes = [Change.of(backend, monitor, deleted_ms=deleted_ms, vetted=False) for monitor in found]
     save_monitors(backend, Actor.system(event.workspace, "workspace deletion"), changes)
     if len(changes) == CHANGES_PER_CALL:
@@ -100,9 +101,9 @@ def _purge_monitor(backend: Backend, purge: Purge) -> None:
 
 
 def _remove_record(backend: Backend, actor: Actor, purge: Purge, monitor: Monitor) -> None:
-    found = backend.table.get_many([monitor.ref.key, shards.shard_key(monitor.shard)])
+    found = backend.table.get_many([monitor.ref.key, SHARDS.key(monitor.shard)])
     if record := found.get(monitor.ref.key):
-        shard = records.decode(found[shards.shard_key(monitor.shard)], shards.Shard)
+        shard = records.decode(found[SHARDS.key(monitor.shard)], shards.Shard)
         shard.value.load -= shards.weight(monitor.sealed)
         backend.table.write(
             Delete(record.key, record.version),

@@ -1,5 +1,5 @@
 from farwatch.incidents.state import Incident
-from farwatch.incidents.store import IncidentRecord, incident_key
+from farwatch.incidents.store import INCIDENTS, IncidentRecord
 from farwatch.store import records
 from tests.api.examples import Call, example
 
@@ -42,7 +42,7 @@ def an_open_incident(world):
     incident = Incident(
         id=name.encode().hex(), opened_ms=1, confirmed_ms=1, error=None, detail=None, failing=[], observers=1
     )
-    key = incident_key(world.workspace, incident.id)
+    key = INCIDENTS.key(world.workspace, incident.id)
     world.backend.table.write(records.put(key, IncidentRecord("monitor", name, incident)))
     return Call({"incident": incident.id})
 

@@ -11,11 +11,10 @@ from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.fields.times import to_ms
 from farwatch.history.log import LogPage
-from farwatch.incidents import store
-from farwatch.incidents.state import Incident, Sighting, State
+from farwatch.incidents.state import Incident, Observation, State
+from farwatch.incidents.store import STATES, TIMELINES
 from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor
-from farwatch.store import records
 
 _MOST_TIMELINES = 10
 
@@ -24,7 +23,7 @@ class Entry(NamedTuple):
     check: dict[str, Any]
     at_ms: int
     incident: Incident | None = None
-    sighting: Sighting | None = None
+    sighting: Observation | None = None
     """The nearest in time that its location had with the same error, and for the same reason."""
 
 
@@ -37,30 +36,32 @@ def entries_of(
     entries = [entry._replace(incident=_around(incidents, entry.at_ms)) for entry in entries]
     ids = list(dict.fromkeys(entry.incident.id for entry in entries if entry.incident))[:_MOST_TIMELINES]
     found = in_parallel(lambda incident: _sightings(backend, monitor, incident), [None, *ids])
-    sightings = [seen for some in found for seen in some if seen.diagnosis]
-    return [entry._replace(sighting=_nearest(sightings, entry)) for entry in entries]
+    observations = [seen for some in found for seen in some if seen.diagnosis]
+    return [entry._replace(sighting=_nearest(observations, entry)) for entry in entries]
 
 
 def _around(incidents: Sequence[Incident], at_ms: int) -> Incident | None:
     return next((each for each in incidents if each.opened_ms <= at_ms <= (each.closed_ms or at_ms)), None)
 
 
-def _sightings(backend: Backend, monitor: Monitor, incident: str | None) -> list[Sighting]:
+def _sightings(backend: Backend, monitor: Monitor, incident: str | None) -> list[Observation]:
     """Those of an incident, or else those of the state."""
     if incident:
         return [
-            seen for entry in store.load_timeline(backend, monitor.ref, incident) for seen in entry.sightings
+            seen for entry in TIMELINES.values(backend, *monitor.ref, incident) for seen in entry.observations
         ]
-    stored = records.load(backend.table, store.state_key(monitor.ref), State)
+    stored = STATES.get(backend, *monitor.ref)
     state = stored.value if stored else State()
     return [
-        *state.views.values(),
-        *state.doubts.values(),
+        *state.confirmed.values(),
+        *state.unconfirmed.values(),
         *([state.suspicion.first] if state.suspicion else ()),
     ]
 
 
-def _nearest(sightings: Sequence[Sighting], entry: Entry) -> Sighting | None:
+def _nearest(observations: Sequence[Observation], entry: Entry) -> Observation | None:
     wanted = entry.check["location"], entry.check["error"], entry.check["detail"]
-    alike = (seen for seen in sightings if (display_name(seen.location), seen.error, seen.detail) == wanted)
+    alike = (
+        seen for seen in observations if (display_name(seen.location), seen.error, seen.detail) == wanted
+    )
     return min(alike, key=lambda seen: abs(seen.at_ms - entry.at_ms), default=None)

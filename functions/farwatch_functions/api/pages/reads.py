@@ -5,7 +5,7 @@ from typing import Any
 
 from farwatch.backends.parallel import in_parallel
 from farwatch.fields.times import MINUTE_MS
-from farwatch.incidents.overview import Outlook
+from farwatch.incidents.overview import StatusInputs
 from farwatch_functions.api.pages.replies import workspaces_for
 from farwatch_functions.api.reply import etag_of
 from farwatch_functions.api.request import Request
@@ -33,7 +33,7 @@ def changed_version(request: Request, *parts: object) -> str:
     return version
 
 
-def news_of(outlook: Outlook, workspace: str) -> object:
+def news_of(outlook: StatusInputs, workspace: str) -> object:
     """Changes with each change of state, each ping, and each batch of results from a location."""
     directory = outlook.directory
     return (

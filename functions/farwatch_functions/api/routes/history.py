@@ -10,7 +10,7 @@ from farwatch.fields.base import Model
 from farwatch.history import export, log, overview, prometheus, sla, statistics, subjects, uptime
 from farwatch.monitors.lifecycle import get_monitor
 from farwatch.monitors.listing import Search, search
-from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.results.outcome import Status
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
@@ -131,7 +131,7 @@ def list_uptime(request: Request, query: OverviewQuery) -> dict[str, Any]:
     found = search(backend, workspace, Search(query.q, query.tag), query.after, query.limit + 1)
     lines = list(islice(found, query.limit + 1))
     refs = [MonitorRef(workspace, line.id) for line in lines[: query.limit]]
-    stored = load_monitors(backend, refs)
+    stored = MONITORS.get_many(backend, refs)
     monitors = [stored[ref].value for ref in refs if ref in stored]
     figures = overview.overview(backend, monitors, query.period)
     return {

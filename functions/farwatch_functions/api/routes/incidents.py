@@ -9,8 +9,8 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from farwatch.fields.times import format_time, to_ms
 from farwatch.incidents import reading
-from farwatch.incidents.events import describe_incident, describe_sighting
-from farwatch.incidents.state import Sighting, TimelineEntry
+from farwatch.incidents.events import describe_incident, describe_observation
+from farwatch.incidents.state import Observation, TimelineEntry
 from farwatch.incidents.store import IncidentRecord
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate
@@ -125,8 +125,8 @@ def _show(record: IncidentRecord) -> dict[str, Any]:
 
 
 def _show_entry(incident: str, entry: TimelineEntry) -> EntryOut:
-    def show(seen: Sighting) -> dict[str, Any]:
-        shown = msgspec.to_builtins(describe_sighting(seen))
+    def show(seen: Observation) -> dict[str, Any]:
+        shown = msgspec.to_builtins(describe_observation(seen))
         path = f"{_ALL}/{incident}/bodies/{entry.number}/{quote(shown['name'], safe='')}"
         return {
             **shown,
@@ -138,5 +138,5 @@ def _show_entry(incident: str, entry: TimelineEntry) -> EntryOut:
         number=entry.number,
         at=format_time(entry.at_ms),
         kind=entry.kind,
-        locations=list(map(show, entry.sightings)),
+        locations=list(map(show, entry.observations)),
     )

@@ -12,8 +12,8 @@ from farwatch.fields.durations import format_duration
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.secrecy import fields_of, public_fields
 from farwatch.fields.times import format_time
-from farwatch.incidents.overview import Row
-from farwatch.incidents.status import Standing
+from farwatch.incidents.overview import StatusRow
+from farwatch.incidents.status import MonitorStatus
 from farwatch.monitors.lifecycle import Action
 from farwatch.monitors.listing import Search
 from farwatch.monitors.record import Monitor, PausedBy
@@ -37,7 +37,7 @@ class MonitorFilter(Model):
 
 
 class MonitorQuery(MonitorFilter, PageQuery):
-    status: tuple[Standing, ...] = Field((), max_length=20, description="Any of these.")
+    status: tuple[MonitorStatus, ...] = Field((), max_length=20, description="Any of these.")
 
 
 class Bulk(Model):
@@ -58,7 +58,7 @@ class MonitorLine(Out):
     target: str
     tags: list[str]
     interval: str | None
-    status: Standing
+    status: MonitorStatus
     status_reason: str = Field(description="Why it has that status, in words.")
     failing: list[str] = Field(description="The locations at which it fails.")
     silenced: bool = Field(
@@ -141,7 +141,7 @@ def written_fields(
     return fields, paused
 
 
-def show_row(row: Row) -> dict[str, Any]:
+def show_row(row: StatusRow) -> dict[str, Any]:
     line = row.line
     return {
         "id": line.id,
@@ -159,7 +159,7 @@ def show_row(row: Row) -> dict[str, Any]:
     }
 
 
-def show_monitor(backend: Backend, actor: Actor, monitor: Monitor, row: Row) -> dict[str, Any]:
+def show_monitor(backend: Backend, actor: Actor, monitor: Monitor, row: StatusRow) -> dict[str, Any]:
     show = fields_of if actor.can(Permission.MONITORS) else public_fields
     spec = spec_of(backend, monitor)
     return {

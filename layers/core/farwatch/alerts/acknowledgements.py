@@ -6,7 +6,7 @@ from farwatch.alerts.follow_ups import Acknowledgement, acknowledgement_key, on_
 from farwatch.alerts.threads import Timer, set_timers
 from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Key
-from farwatch.incidents.store import IncidentRecord, incident_key
+from farwatch.incidents.store import INCIDENTS, IncidentRecord
 from farwatch.monitors.record import MonitorRef
 from farwatch.store import records
 from farwatch.workspaces import audit
@@ -96,7 +96,7 @@ def remove_note(backend: Backend, actor: Actor, incident: str, note: str) -> Non
 
 
 def _incident(backend: Backend, actor: Actor, incident: str) -> IncidentRecord:
-    if found := records.load(backend.table, incident_key(actor.workspace, incident), IncidentRecord):
+    if found := INCIDENTS.get(backend, actor.workspace, incident):
         return found.value
     raise NotFound(f"there is no incident {incident!r}")
 

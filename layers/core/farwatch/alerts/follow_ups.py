@@ -13,10 +13,9 @@ from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import ABSENT, Delete, Key, Require, Write
 from farwatch.fields.times import MINUTE_MS
 from farwatch.incidents.events import describe_monitor
-from farwatch.incidents.state import State
-from farwatch.incidents.store import state_key
+from farwatch.incidents.store import STATES
 from farwatch.maintenance.windows import in_maintenance_until, load_windows
-from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.store import records
 
 _LOOK_AGAIN_MS = 5 * MINUTE_MS
@@ -62,7 +61,7 @@ def _ring(backend: Backend, posting: Posting, timer: Timer) -> None:
         key = acknowledgement_key(ref, incident_id(thread.outage))
         seen = records.load(backend.table, key, Acknowledgement)
         routes = posting.routes(timer.workspace)
-        if stored := records.load(backend.table, ref.key, Monitor):
+        if stored := MONITORS.get(backend, *ref):
             # Its tags and channels may have changed since, and they say who may hear of it now.
             data = replace(thread.outage.data, monitor=describe_monitor(stored.value))
             thread.outage = replace(thread.outage, data=data, channels=stored.value.channels)
@@ -78,7 +77,7 @@ def _ring(backend: Backend, posting: Posting, timer: Timer) -> None:
 
 def _quiet_until_ms(backend: Backend, monitor: Monitor) -> int:
     now_ms = backend.clock.now_ms()
-    state = records.load(backend.table, state_key(monitor.ref), State)
+    state = STATES.get(backend, *monitor.ref)
     if state and state.value.well_since_ms:
         return now_ms + _WHILE_WELL_MS
     until_ms = in_maintenance_until(load_windows(backend, monitor.workspace), monitor, now_ms)

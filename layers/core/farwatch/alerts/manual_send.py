@@ -31,7 +31,7 @@ from farwatch.events.payloads import ChannelData, ChannelNotice
 from farwatch.events.types import DOWN, REMINDER, TEST, TROUBLES
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS, format_time
-from farwatch.incidents.store import IncidentRecord, incident_key
+from farwatch.incidents.store import INCIDENTS, IncidentRecord
 from farwatch.store import records
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
@@ -78,7 +78,7 @@ def resend(backend: Backend, network: NetworkSettings, actor: Actor, channel: st
 def _refuse_if_overtaken(backend: Backend, workspace: str, alert: Alert) -> None:
     """An outage has a key of its own. Any other trouble shares one with its earlier and later episodes."""
     if alert.type in (DOWN, REMINDER):
-        key = incident_key(workspace, (alert.payload or {})["data"]["incident"]["id"])
+        key = INCIDENTS.key(workspace, (alert.payload or {})["data"]["incident"]["id"])
         record = records.load(backend.table, key, IncidentRecord)
         if not record or record.value.incident.closed_ms:
             raise Clash("the incident is over, so nothing would resolve this page")

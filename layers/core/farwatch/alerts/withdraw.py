@@ -9,14 +9,13 @@ from farwatch.events import outbox
 from farwatch.events.payloads import Withdrawal
 from farwatch.events.types import WITHDRAWN
 from farwatch.incidents.events import describe_monitor
-from farwatch.monitors.record import Monitor, MonitorRef
-from farwatch.store import records
+from farwatch.monitors.record import MONITORS, MonitorRef
 
 
 def withdraw_warnings(backend: Backend, ref: MonitorRef, stopped_ms: int) -> None:
     """The event is numbered by its time, so it follows whatever still waits in the outbox."""
     subjects = [subject for subject in (ref.id, f"{ref.id}-facts") if _may_be_open(backend, ref, subject)]
-    if not subjects or not (stored := records.load(backend.table, ref.key, Monitor)):
+    if not subjects or not (stored := MONITORS.get(backend, *ref)):
         return
     monitor = stored.value
     reason = "deleted" if monitor.deleted_ms else "paused" if monitor.paused_by else "retargeted"

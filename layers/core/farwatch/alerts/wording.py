@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from farwatch.events.outbox import Event
-from farwatch.events.payloads import IncidentData, Notice, SightingData, StatusChange
+from farwatch.events.payloads import IncidentData, Notice, ObservationData, StatusChange
 from farwatch.events.types import ACKNOWLEDGED, CLOSED, DEGRADED, DOWN, RECOVERED, is_an_end
 from farwatch.fields.base import printable
 from farwatch.fields.durations import describe_duration
 
 MAX_TITLE_CHARS = 150
-_MAX_SIGHTINGS = 8
+_MAX_OBSERVATIONS = 8
 _MAX_CHANGES = 5
 
 
@@ -71,7 +71,7 @@ def lines_of(event: Event[StatusChange | Notice]) -> Iterator[str]:
     if event.type in (DOWN, DEGRADED):
         for change in (data.changes or [])[:_MAX_CHANGES]:
             yield f"Changed since it was healthy: {change.what}, from {change.before} to {change.after}"
-        yield from _sighting_lines(data.locations)
+        yield from _observation_lines(data.locations)
 
 
 def _lasted(incident: IncidentData) -> str:
@@ -98,12 +98,12 @@ def _incident_lines(event: Event, data: StatusChange, incident: IncidentData) ->
         yield "Escalated, because no one has acknowledged it"
 
 
-def _sighting_lines(sightings: list[SightingData]) -> Iterator[str]:
+def _observation_lines(observations: list[ObservationData]) -> Iterator[str]:
     """Locations that saw the same share a line."""
     alike: dict[str, list[str]] = {}
-    for seen in sorted(sightings, key=lambda seen: seen.status == "up"):
+    for seen in sorted(observations, key=lambda seen: seen.status == "up"):
         alike.setdefault(seen.detail or seen.status, []).append(seen.name)
-    for saw, names in list(alike.items())[:_MAX_SIGHTINGS]:
+    for saw, names in list(alike.items())[:_MAX_OBSERVATIONS]:
         yield f"{printable(', '.join(names), 120)}: {saw}"
-    if more := sum(map(len, list(alike.values())[_MAX_SIGHTINGS:])):
+    if more := sum(map(len, list(alike.values())[_MAX_OBSERVATIONS:])):
         yield f"and {more} more locations"

@@ -51,7 +51,7 @@ def _descending(days: tuple[int, ...]) -> tuple[int, ...]:
 WarnDays = Annotated[OneOrMore[Annotated[int, Field(ge=1, le=365)]], AfterValidator(_descending)]
 
 
-class Lookup(NamedTuple):
+class FirstLookup(NamedTuple):
     name: str
     ip_version: int | None = None
     record: str | None = None
@@ -142,11 +142,11 @@ class MonitorBase(Model):
         return frozenset()
 
     @property
-    def first_lookup(self) -> Lookup | None:
+    def first_lookup(self) -> FirstLookup | None:
         """What the engine looks up before the check's clock starts: the host of its `url`, or its `host`."""
         fields = vars(self)
         host = _host_of(url) if isinstance(url := fields.get("url"), str) else fields.get("host")
-        return Lookup(host, fields.get("ip_version")) if host else None
+        return FirstLookup(host, fields.get("ip_version")) if host else None
 
     @property
     def repeatable(self) -> bool:

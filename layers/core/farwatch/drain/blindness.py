@@ -1,7 +1,7 @@
 """Late network failures across unrelated domains describe the node, not the targets.
 
 One batch is a poor witness of a long outage: it may straddle the start or the end, or hold few
-domains, and the last ones are not late. So the first batch that convicts a location opens a spell,
+domains, and the last ones are not late. So the first batch that convicts a location opens a period,
 and the batches that follow it are judged by that.
 """
 
@@ -18,11 +18,12 @@ from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.events import outbox
 from farwatch.fields.base import printable
 from farwatch.fields.times import DAY_MS, MINUTE_MS
-from farwatch.locations.conditions import past_blindness, spell_key
-from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.locations.conditions import past_blindness
+from farwatch.monitors.record import MONITORS, MonitorRef
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import MAX_DETAIL_CHARS
-from farwatch.store import records
+from farwatch.store.collection import Collection, version_of
+from farwatch.store.retry import retry_conflicts
 
 LATE_AFTER_MS = 5 * MINUTE_MS
 FAILING_SHARE = 0.9
@@ -31,13 +32,13 @@ NETWORK_ERRORS = frozenset({"timeout", "unreachable", "dns_failure", "dns_not_fo
 
 _MONITORS_PER_READ = 25
 _MOST_MONITORS = 200
-_SPELL_KEPT_MS = 8 * DAY_MS
+_KEPT_MS = 8 * DAY_MS
 _BLIND_WORDS = "this location is blind"
 """An agent of 0.1.0 says it only in words."""
 _NOTE = " (not counted: this location had no network)"
 
 
-class Spell(Struct):
+class BlindPeriod(Struct):
     from_ms: int
     until_ms: int
     """When the location got through again, or an earlier time at which it is known to have seen."""
@@ -48,15 +49,22 @@ class Spell(Struct):
         return from_ms <= result.outcome.started_ms <= self.until_ms
 
 
+BLIND_PERIODS = Collection(
+    "blind-spells", "{location}", BlindPeriod, "A location's latest time without network"
+)
+
+
 def discount_blindness(backend: Backend, payload: str, batch: Batch) -> None:
     """Turns the batch's blind failures into `unknown`, in place. Safe to repeat."""
     scheduled = [result for result in batch.results if result.recheck is None]
     late_ms = backend.clock.now_ms() - LATE_AFTER_MS
-    if not scheduled or (scheduled[0].outcome.started_ms >= late_ms and not any(map(_is_blamed, scheduled))):
+    if not scheduled or (
+        scheduled[0].outcome.started_ms >= late_ms and not any(map(_blames_target, scheduled))
+    ):
         return
     scheduled.sort(key=lambda result: result.outcome.started_ms)
-    for result in records.retry_conflicts(lambda: _judge(backend, payload, batch.location, scheduled)):
-        if _is_blamed(result):
+    for result in retry_conflicts(lambda: _judge(backend, payload, batch.location, scheduled)):
+        if _blames_target(result):
             outcome = result.outcome
             outcome.status, outcome.blind = "unknown", True
             outcome.detail = printable(outcome.detail or "", MAX_DETAIL_CHARS - len(_NOTE)) + _NOTE
@@ -72,28 +80,27 @@ def shows_blindness(results: Sequence[Result]) -> bool:
 
 def _judge(backend: Backend, payload: str, location: str, results: list[Result]) -> Sequence[Result]:
     """Those of the results, which are in order of time, that the location took while it was blind."""
-    key, now_ms = spell_key(location), backend.clock.now_ms()
-    stored = records.load(backend.table, key, Spell)
+    stored, now_ms = BLIND_PERIODS.get(backend, location), backend.clock.now_ms()
     blind: list[Result] = []
-    spell, opened = stored.value if stored else None, False
-    if spell and (inside := list(filter(spell.covers, results))):
+    period, opened = stored.value if stored else None, False
+    if period and (inside := list(filter(period.covers, results))):
         if _mostly_failed(inside):
             return inside
         blind = list(takewhile(_is_network_failure, inside))
-        spell = Spell(spell.from_ms, inside[len(blind)].outcome.started_ms - 1)
+        period = BlindPeriod(period.from_ms, inside[len(blind)].outcome.started_ms - 1)
     ending = results if _mostly_failed(results) else [*takewhile(_is_network_failure, results[::-1])][::-1]
-    if ending and (accepted_ms := _convicted(backend, payload, ending)):
+    if ending and (accepted_ms := _accepted_late_ms(backend, payload, ending)):
         blind += ending
-        spell, opened = Spell(ending[0].outcome.started_ms, accepted_ms), True
-    if spell and (not stored or spell != stored.value):
-        notice, subjects = past_blindness(backend, location, spell.from_ms) if opened else ([], [])
-        put = records.put(key, spell, records.version_of(stored), now_ms + _SPELL_KEPT_MS)
+        period, opened = BlindPeriod(ending[0].outcome.started_ms, accepted_ms), True
+    if period and (not stored or period != stored.value):
+        notice, subjects = past_blindness(backend, location, period.from_ms) if opened else ([], [])
+        put = BLIND_PERIODS.put(period, location, expect=version_of(stored), expires_ms=now_ms + _KEPT_MS)
         backend.table.write(put, *notice)
         outbox.announce(backend, subjects)
     return blind
 
 
-def _convicted(backend: Backend, payload: str, results: Sequence[Result]) -> int | None:
+def _accepted_late_ms(backend: Backend, payload: str, results: Sequence[Result]) -> int | None:
     """When they were accepted, if they came late and span enough domains.
 
     Time spent in our own queue does not make a result late.
@@ -110,7 +117,7 @@ def _convicted(backend: Backend, payload: str, results: Sequence[Result]) -> int
 def _span_enough_domains(backend: Backend, refs: Sequence[MonitorRef]) -> bool:
     domains: set[str] = set()
     for chunk in chunks(refs[:_MOST_MONITORS], _MONITORS_PER_READ):
-        domains.update(domain_of(found.value.target) for found in load_monitors(backend, chunk).values())
+        domains.update(domain_of(found.value.target) for found in MONITORS.get_many(backend, chunk).values())
         if len(domains) >= UNRELATED_DOMAINS:
             return True
     return False
@@ -133,16 +140,16 @@ def _is_network_failure(result: Result) -> bool:
     return result.outcome.error in NETWORK_ERRORS
 
 
-def _is_blamed(result: Result) -> bool:
+def _blames_target(result: Result) -> bool:
     """A network failure that the node's own self-test let stand."""
     return result.outcome.status == "down" and result.outcome.error in NETWORK_ERRORS
 
 
 def _mostly_failed(results: Iterable[Result]) -> bool:
     """Any other `unknown` is evidence of nothing."""
-    telling = [
+    failures = [
         _is_network_failure(result)
         for result in results
         if result.outcome.status != "unknown" or _is_network_failure(result)
     ]
-    return sum(telling) >= FAILING_SHARE * len(telling)
+    return sum(failures) >= FAILING_SHARE * len(failures)

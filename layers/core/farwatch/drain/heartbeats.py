@@ -10,12 +10,13 @@ from farwatch.events import outbox
 from farwatch.history.tail import write_tail
 from farwatch.incidents.apply import apply_results
 from farwatch.monitors import beats
-from farwatch.monitors.beats import FAILED, HEARTBEAT, Beat, beat_key
-from farwatch.monitors.record import Monitor, MonitorRef, Schedule
-from farwatch.monitors.watch import watch_key
+from farwatch.monitors.beats import BEATS, FAILED, HEARTBEAT, Beat
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef, PingSchedule
+from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome, Status, Timings
-from farwatch.store import records
+from farwatch.store.collection import version_of
+from farwatch.store.retry import retry_conflicts
 from farwatch.store.vault import vault
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
@@ -29,12 +30,10 @@ _UNKNOWN = "there is no such heartbeat"
 
 def _load(backend: Backend, ref: MonitorRef) -> tuple[Monitor, str]:
     """With its secret."""
-    stored = records.load(backend.table, ref.key, Monitor)
-    if not stored or stored.value.deleted_ms or not stored.value.schedule:
+    monitor = MONITORS.value(backend, *ref)
+    if not monitor or monitor.deleted_ms or not monitor.schedule:
         raise NotFound(_UNKNOWN)
-    return stored.value, vault(backend, "checks").open(
-        stored.value.schedule.sealed_secret, ref.workspace
-    ).decode()
+    return monitor, vault(backend, "checks").open(monitor.schedule.sealed_secret, ref.workspace).decode()
 
 
 def ping_path(backend: Backend, actor: Actor, monitor_id: str) -> str:
@@ -53,21 +52,22 @@ def find_heartbeat(backend: Backend, workspace: str, monitor_id: str, secret: st
 def ping(backend: Backend, monitor: Monitor, signal: Signal, detail: str | None = None) -> None:
     """A paused heartbeat takes pings and ignores them."""
     if monitor.active and (schedule := monitor.schedule):
-        records.retry_conflicts(lambda: _record_ping(backend, monitor, schedule, signal, detail))
+        retry_conflicts(lambda: _record_ping(backend, monitor, schedule, signal, detail))
 
 
 def _record_ping(
-    backend: Backend, monitor: Monitor, schedule: Schedule, signal: Signal, detail: str | None
+    backend: Backend, monitor: Monitor, schedule: PingSchedule, signal: Signal, detail: str | None
 ) -> None:
     now_ms = backend.clock.now_ms()
-    key, watch = beat_key(monitor.shard, monitor.id), watch_key(monitor.shard, monitor.id)
-    found = backend.table.get_many([key, watch])
-    before = records.decode(found[key], Beat).value if key in found else beats.new_beat(monitor)
+    parts = monitor.shard, monitor.id
+    found = backend.table.get_many([BEATS.key(*parts), WATCHED.key(*parts)])
+    stored = BEATS.among(found, *parts)
+    before = stored.value if stored else beats.new_beat(monitor)
     if signal == "start":
         # Starting again and again without ever finishing must not keep putting the deadline off.
         if not before.started_ms:
             beat = beats.expecting(replace(before, started_ms=now_ms), schedule, now_ms)
-            backend.table.write(records.put(key, beat, records.version_of(found.get(key))))
+            backend.table.write(BEATS.put(beat, *parts, expect=version_of(stored)))
         return
     beat = beats.new_beat(monitor, now_ms)
     if signal == "fail":
@@ -76,10 +76,10 @@ def _record_ping(
     if repeated and not before.started_ms:
         return
     beat = beats.expecting(beat, schedule, beats.next_expected_ms(schedule, now_ms))
-    backend.table.write(records.put(key, beat, records.version_of(found.get(key))))
+    backend.table.write(BEATS.put(beat, *parts, expect=version_of(stored)))
     result = result_of(beat, monitor.shard, now_ms, took_ms=max(0, now_ms - (before.started_ms or now_ms)))
     write_tail(backend, f"{monitor.id}-{now_ms}", HEARTBEAT, [result])
-    if beat.error or watch in found:
+    if beat.error or WATCHED.key(*parts) in found:
         apply_results(backend, HEARTBEAT, {monitor.ref: [result]})
     if before.pending or now_ms > before.due_ms:
         outbox.republish_pages(backend, [monitor.workspace])  # Status pages show it as having no data.

@@ -9,16 +9,14 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.clock import Clock
 from farwatch.backends.errors import BackendError
-from farwatch.backends.table import Key
 from farwatch.fields.spans import Span, union
 from farwatch.history.absences import absence_write
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 TICK_S = 1
 FROZEN_MS = 2000
 """A server that has not ticked for this long was frozen."""
 
-_INTAKE = Key("pipeline", "intake")
 _SILENT_FOR_MS = 150_000
 """With no `Listener`, a sweeper that has not run for this long cannot say that pings got in."""
 _STEP_MS = 5000
@@ -30,6 +28,9 @@ class Intake(Struct):
     """Every absence before this time is stored."""
     shut: bool = False
     """The public address did not answer then."""
+
+
+INTAKE = Collection("pipeline", "intake", Intake, "When pings were last known to get in")
 
 
 class Listener:
@@ -75,8 +76,7 @@ def note_alive(
 
     `pings_get_in` costs a request, so it is asked only while a ping is `awaited`, or after it said no.
     """
-    stored = records.load(backend.table, _INTAKE, Intake)
-    before = stored.value if stored else Intake(backend.clock.now_ms())
+    before = INTAKE.value(backend) or Intake(backend.clock.now_ms())
     shut = (awaited or before.shut) and not pings_get_in()
     gaps, stepped_ms = listener.take() if listener else ([], 0)
     now_ms = backend.clock.now_ms()
@@ -87,7 +87,7 @@ def note_alive(
     try:
         for gap in union(gaps):
             backend.table.write(absence_write(*gap))
-        backend.table.write(records.put(_INTAKE, Intake(now_ms, shut)))
+        backend.table.write(INTAKE.put(Intake(now_ms, shut)))
     except BackendError:
         if listener:  # A table that refuses this, as on a full disk, refuses pings too.
             listener.add_gap(before.alive_ms, now_ms)

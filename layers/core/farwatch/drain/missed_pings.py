@@ -21,12 +21,11 @@ from farwatch.history.tail import write_tail
 from farwatch.incidents.apply import apply_results
 from farwatch.incidents.events import describe_monitor
 from farwatch.monitors import beats
-from farwatch.monitors.beats import HEARTBEAT, MISSED, Beat, beat_key
-from farwatch.monitors.record import Monitor, MonitorRef, Schedule
+from farwatch.monitors.beats import BEATS, HEARTBEAT, MISSED, Beat
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef, PingSchedule
 from farwatch.monitors.shards import load_shards
-from farwatch.monitors.watch import watch_set
+from farwatch.monitors.watch import WATCHED
 from farwatch.results.outcome import Outcome
-from farwatch.store import records
 from farwatch.store.collection import Stored
 
 
@@ -38,7 +37,9 @@ def sweep_heartbeats(
     # A freeze too short to notice may have left a ping unread, so under `serve` that time is a bit earlier.
     now_ms = backend.clock.now_ms() - (FROZEN_MS if listener else 0)
     shards = list(load_shards(backend))
-    stored = dict(zip(shards, in_parallel(lambda shard: _load(backend, shard), shards), strict=True))
+    stored = dict(
+        zip(shards, in_parallel(lambda shard: list(BEATS.scan(backend, shard)), shards), strict=True)
+    )
     every = [found for members in stored.values() for found in members]
     overdue = [found.value for found in every if _is_overdue(found.value, now_ms)]
     late = any(beat.expected_ms <= now_ms and beat.pinged_ms and not beat.error for _, beat, _ in every)
@@ -54,20 +55,16 @@ def sweep_heartbeats(
     return sum(changed)
 
 
-def _load(backend: Backend, shard: int) -> list[Stored[Beat]]:
-    return [records.decode(item, Beat) for item in backend.table.query(beat_key(shard, "").partition)]
-
-
 def _is_overdue(beat: Beat, now_ms: int) -> bool:
     return beat.deadline_ms <= now_ms and not beat.noticed
 
 
-def _scheduled(backend: Backend, beat: Beat) -> tuple[Monitor, Schedule] | None:
+def _scheduled(backend: Backend, beat: Beat) -> tuple[Monitor, PingSchedule] | None:
     """None if the record is out of date, which this mends."""
-    found = records.load(backend.table, MonitorRef(beat.workspace, beat.monitor).key, Monitor)
-    if found and found.value.schedule and found.value.revision == beat.revision:
-        return found.value, found.value.schedule
-    beats.reschedule(backend, [found.value] if found else [])
+    monitor = MONITORS.value(backend, beat.workspace, beat.monitor)
+    if monitor and monitor.schedule and monitor.revision == beat.revision:
+        return monitor, monitor.schedule
+    beats.reschedule(backend, [monitor] if monitor else [])
     return None
 
 
@@ -84,9 +81,7 @@ def _follow_step(backend: Backend, stored: Stored[Beat], stepped_ms: int) -> Non
     expected_ms = min(beat.expected_ms + max(stepped_ms, 0), latest_ms)
     moved = replace(beat, pinged_ms=min(beat.pinged_ms, now_ms), started_ms=beat.started_ms and expected_ms)
     with suppress(Conflict):  # It was pinged just now.
-        backend.table.write(
-            records.put(stored.key, beats.expecting(moved, schedule, expected_ms), stored.version)
-        )
+        backend.table.write(BEATS.replace(stored, beats.expecting(moved, schedule, expected_ms)))
 
 
 def _sweep_shard(
@@ -98,17 +93,15 @@ def _sweep_shard(
     judged = in_parallel(lambda found: _judge(backend, shard, found, absences, now_ms), overdue)
     missed_ms = {found.key: at_ms for found, at_ms in zip(overdue, judged, strict=True) if at_ms}
     # Comparing levels, rather than acting on the miss alone, also mends a crash or a race with a ping.
-    failing = {entry.monitor for entry in watch_set(backend, shard) if entry.failing}
+    failing = {entry.monitor for entry in WATCHED.values(backend, shard) if entry.failing}
     suspects = [
-        key
+        (shard, beat.monitor)
         for key, beat, _ in stored
         if key in missed_ms or (not beat.pending and bool(beat.error) != (beat.monitor in failing))
     ]
     # They are read again, because a ping may have come since the sweep began.
-    current = backend.table.get_many(suspects) if suspects else {}
     differing = {}
-    for key, item in current.items():
-        beat = records.decode(item, Beat).value
+    for key, beat, _ in BEATS.get_many(backend, suspects).values():
         if not beat.pending and bool(beat.error) != (beat.monitor in failing):
             at_ms = (beat.error == MISSED and missed_ms.get(key)) or backend.clock.now_ms()
             differing[MonitorRef(beat.workspace, beat.monitor)] = [result_of(beat, shard, at_ms)]
@@ -139,7 +132,7 @@ def _judge(
 
 def _excuse(backend: Backend, shard: int, stored: Stored[Beat], deadline_ms: int) -> None:
     beat = stored.value
-    backend.table.write(records.put(stored.key, replace(beat, excused_ms=deadline_ms), stored.version))
+    backend.table.write(BEATS.replace(stored, replace(beat, excused_ms=deadline_ms)))
     if not (beat.excused_ms or beat.pending):
         outcome = Outcome("unknown", beat.due_ms, error="intake_down", detail="Farwatch was not listening")
         result = replace(result_of(beat, shard, beat.due_ms), outcome=outcome)
@@ -148,7 +141,7 @@ def _excuse(backend: Backend, shard: int, stored: Stored[Beat], deadline_ms: int
 
 
 def _miss(
-    backend: Backend, shard: int, stored: Stored[Beat], schedule: Schedule, deadline_ms: int, now_ms: int
+    backend: Backend, shard: int, stored: Stored[Beat], schedule: PingSchedule, deadline_ms: int, now_ms: int
 ) -> None:
     beat = stored.value
     what = "the job started and did not finish" if beat.started_ms else "no ping came"
@@ -159,7 +152,7 @@ def _miss(
     after = beats.expecting(
         replace(beat, started_ms=None, error=MISSED, detail=detail), schedule, expected_ms
     )
-    backend.table.write(records.put(stored.key, after, stored.version))
+    backend.table.write(BEATS.replace(stored, after))
     write_tail(backend, f"{beat.monitor}-{deadline_ms}", HEARTBEAT, [result_of(after, shard, deadline_ms)])
 
 
@@ -171,6 +164,6 @@ def _announce_never_pinged(backend: Backend, monitor: Monitor, stored: Stored[Be
     event = outbox.Event(
         monitor.workspace, f"{monitor.id}-first-ping", now_ms, NEVER_PINGED, now_ms, data, monitor.channels
     )
-    noticed = records.put(stored.key, replace(stored.value, noticed=True), stored.version)
+    noticed = BEATS.replace(stored, replace(stored.value, noticed=True))
     backend.table.write(noticed, outbox.record(event))
     outbox.announce(backend, [event.subject])

@@ -72,21 +72,21 @@ def drain(backend: Backend, payload: str, on_batch: Callable[[Batch], None] | No
 
 
 def _record(backend: Backend, batch_id: str, batch: Batch) -> list[tuple[bytes, Exception]]:
-    scheduled = [result for result in batch.results if result.recheck is None and not result.aspect]
+    scheduled = [result for result in batch.results if result.recheck is None and not result.sub_check]
     if scheduled:
         write_tail(backend, batch_id, batch.location, scheduled)
         note_recorded(backend, batch_id, batch.location, scheduled)
         note_healthy(backend, batch.location, scheduled)
     if inspected := [result for result in batch.results if _has_lasting_facts(result)]:
         apply_facts(backend, batch.location, inspected)
-    telling = _telling(backend, batch)
-    errors = apply_results(backend, batch.location, telling) if telling else {}
+    relevant = _results_that_can_change_state(backend, batch)
+    errors = apply_results(backend, batch.location, relevant) if relevant else {}
     find_past_outages(backend, batch.location, scheduled)
     if not batch.results or any(result.recheck is None for result in batch.results):
         report = NodeReport(batch.node, batch.location, backend.clock.now_ms(), shows_blindness(scheduled))
         note_batch(backend, report)
     return [
-        (msgspec.msgpack.encode(Batch(1, batch.node, batch.location, telling[ref])), error)
+        (msgspec.msgpack.encode(Batch(1, batch.node, batch.location, relevant[ref])), error)
         for ref, error in errors.items()
     ]
 
@@ -98,17 +98,17 @@ def _has_lasting_facts(result: Result) -> bool:
     return bool(facts.certificate or facts.domain or (facts.dns and result.outcome.status != "unknown"))
 
 
-def _telling(backend: Backend, batch: Batch) -> dict[MonitorRef, list[Result]]:
+def _results_that_can_change_state(backend: Backend, batch: Batch) -> dict[MonitorRef, list[Result]]:
     """The results that could change a state: nearly always none."""
     shards = {result.shard for result in batch.results if result.recheck is None}
     watched = {entry.monitor for entry in watched_in(backend, shards)}
     watched.update(
         result.monitor
         for result in batch.results
-        if not result.aspect and (result.recheck is not None or result.outcome.status != "up")
+        if not result.sub_check and (result.recheck is not None or result.outcome.status != "up")
     )
-    telling: dict[MonitorRef, list[Result]] = defaultdict(list)
+    relevant: dict[MonitorRef, list[Result]] = defaultdict(list)
     for result in batch.results if watched else ():
-        if result.monitor in watched and not result.aspect:
-            telling[MonitorRef(result.workspace, result.monitor)].append(result)
-    return telling
+        if result.monitor in watched and not result.sub_check:
+            relevant[MonitorRef(result.workspace, result.monitor)].append(result)
+    return relevant

@@ -45,7 +45,7 @@ class IncidentData(Struct, kw_only=True):
     caused_by: CauseData | None = None
 
 
-class SightingData(Struct):
+class ObservationData(Struct):
     name: str
     status: str
     checked_at: str
@@ -92,7 +92,7 @@ class StatusChange(Payload):
     monitor: MonitorData
     status: str
     incident: IncidentData | None
-    locations: list[SightingData]
+    locations: list[ObservationData]
     changes: list[ChangeData] | None = None
     escalated: bool = False
     acknowledged_by: str | None = None

@@ -31,7 +31,7 @@ from farwatch.history.timelines import (
     encode_timeline,
 )
 from farwatch.monitors import manifests
-from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.monitors.shards import Shard
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def scheduled_in(backend: Backend, shard: Shard) -> dict[str, Expected]:
         key_of(MonitorRef(task.workspace, task.monitor)): Expected(group.cadence.interval_s, task.revision)
         for group in manifests.groups_of(backend, shard.number, shard.stamp)
         for task in group.tasks
-        if not task.aspect
+        if not task.sub_check
     }
 
 
@@ -120,7 +120,7 @@ def _edited(
         if not (expected := scheduled.get(key_of(ref)))
         or any(min(series.revision) != expected.revision for series in checks.values())
     ]
-    return [stored.value for stored in load_monitors(backend, refs).values()]
+    return [stored.value for stored in MONITORS.get_many(backend, refs).values()]
 
 
 def _take(backend: Backend, shard: int) -> tuple[dict[Key, TailItem], bool]:

@@ -17,11 +17,11 @@ from farwatch.history.packs import ref_of
 from farwatch.history.recent import Recent
 from farwatch.history.view import View
 from farwatch.incidents.apply import apply_results
-from farwatch.incidents.overview import load_outlook, rows_in
+from farwatch.incidents.overview import load_status_inputs, rows_in
 from farwatch.incidents.status import patience_ms
 from farwatch.monitors.listing import listed
-from farwatch.monitors.record import MonitorRef, load_monitors
-from farwatch.monitors.watch import watch_set
+from farwatch.monitors.record import MONITORS, MonitorRef
+from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome
 from farwatch.store import records
@@ -86,16 +86,16 @@ def _correct_statuses(backend: Backend, shard: int, found: Mapping[str, Silence]
 
     That is one whose results were already `unknown` under 0.1.0, or one that is skipped while its shard runs.
     """
-    watched = {entry.monitor for entry in watch_set(backend, shard)}
+    watched = {entry.monitor for entry in WATCHED.values(backend, shard)}
     refs = [MonitorRef(name, each) for name, silence in found.items() for each in silence.unseen - watched]
     monitors = [
         monitor
-        for _, monitor, _ in load_monitors(backend, refs).values()
+        for _, monitor, _ in MONITORS.get_many(backend, refs).values()
         if not monitor.started_ms or monitor.id in found[monitor.workspace].overdue
     ]
     if not monitors:
         return
-    outlook = load_outlook(backend, lines := [listed(monitor) for monitor in monitors])
+    outlook = load_status_inputs(backend, lines := [listed(monitor) for monitor in monitors])
     green = [each for each, row in zip(monitors, rows_in(outlook, lines), strict=True) if row.status == "up"]
     checked_since = View(backend, green).tail_slots()
     now_ms = backend.clock.now_ms()
@@ -150,7 +150,9 @@ def _announce(
 
 
 def describe_coverage(backend: Backend, workspace: str, kind: str, ids: set[str], remaining: int) -> Coverage:
-    found = load_monitors(backend, [MonitorRef(workspace, monitor) for monitor in sorted(ids)[:MAX_LISTED]])
+    found = MONITORS.get_many(
+        backend, [MonitorRef(workspace, monitor) for monitor in sorted(ids)[:MAX_LISTED]]
+    )
     monitors = sorted((stored.value for stored in found.values()), key=lambda monitor: monitor.name)
     names = [monitor.name for monitor in monitors[:_NAMED_IN_SUMMARY]]
     more = f" and {len(ids) - len(names)} more" if len(ids) > len(names) else ""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.monitors.record import Monitor, list_monitors, load_monitors
+from farwatch.monitors.record import MONITORS, Monitor
 from farwatch.monitors.usage import USAGE
 from farwatch.store.collection import version_of
 
@@ -19,11 +19,13 @@ def tagged(
     wanted = {tag.strip().lower() for tag in tags}
     found = [monitor for monitor in every if not wanted or wanted.issubset(monitor.tags)]
     # A purge removes a record without moving the version, so the deleted ones are read again.
-    deleted = load_monitors(backend, [each.ref for each in found if each.deleted_ms]) if deleted_too else {}
+    deleted = (
+        MONITORS.get_many(backend, [each.ref for each in found if each.deleted_ms]) if deleted_too else {}
+    )
     return [monitor for monitor in found if not monitor.deleted_ms or monitor.ref in deleted]
 
 
 @lru_cache(maxsize=2)
 def _monitors(backend: Backend, workspace: str, _usage_version: str) -> list[Monitor]:
     """Every change moves that version, which was read first, so what is remembered is never behind it."""
-    return [replace(stored.value, sealed=b"") for stored in list_monitors(backend, workspace)]
+    return [replace(stored.value, sealed=b"") for stored in MONITORS.scan(backend, workspace)]

@@ -12,7 +12,7 @@ from farwatch.fields.spans import Span, union
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.columns import deltas
 from farwatch.history.packs import key_of, ref_of
-from farwatch.incidents.store import IncidentRecord, incident_key
+from farwatch.incidents.store import INCIDENTS, IncidentRecord
 from farwatch.monitors.record import MonitorRef
 from farwatch.store import records
 
@@ -72,12 +72,12 @@ def changed_outages(
     earliest = f"{max(0, since_ms - _COMMIT_MARGIN_MS):011x}"
 
     def confirmed(workspace: str) -> list[tuple[str, IncidentRecord]]:
-        items = backend.table.query(incident_key(workspace, "").partition, after=earliest)
+        items = backend.table.query(INCIDENTS.key(workspace).partition, after=earliest)
         return [(workspace, record) for record in records.values(items, IncidentRecord)]
 
     found = list(chain.from_iterable(in_parallel(confirmed, workspaces)))
     keys = {
-        incident_key(ref_of(key).workspace, incident): ref_of(key).workspace
+        INCIDENTS.key(ref_of(key).workspace, incident): ref_of(key).workspace
         for key, ids in still_open.items()
         for incident in ids
     }

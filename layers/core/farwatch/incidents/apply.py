@@ -14,24 +14,25 @@ from farwatch.backends.queues import RECHECKS
 from farwatch.backends.table import (
     MAX_TRANSACTION_BYTES,
     MAX_TRANSACTION_WRITES,
-    Item,
     Put,
     Write,
 )
 from farwatch.events import outbox
 from farwatch.incidents import store
-from farwatch.incidents.context import Context
+from farwatch.incidents.context import RulesLoader
 from farwatch.incidents.dependencies import has_outage, is_undecided
 from farwatch.incidents.machine import advance
-from farwatch.incidents.state import Observation, Sighting, State, Step
+from farwatch.incidents.state import MachineStep, Observation, State
+from farwatch.incidents.store import STATES
 from farwatch.incidents.writes import step_writes, watched_of
 from farwatch.locations.hand_out import hand_out, inline_work
-from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.monitors.usage import load_usage
 from farwatch.monitors.watch import Watched, watched_in
 from farwatch.results.batch import Result
 from farwatch.results.work import Task
-from farwatch.store import records
+from farwatch.store.collection import Stored, version_of
+from farwatch.store.retry import retry_conflicts
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class _Pending:
     """A dependant needs a check of it that is no older than this."""
     done: bool = False
     error: Exception | None = None
-    steps: list[tuple[Monitor, Step]] = field(default_factory=list)
+    steps: list[tuple[Monitor, MachineStep]] = field(default_factory=list)
 
 
 def apply_results(
@@ -79,7 +80,7 @@ class _Applier:
         self.backend = backend
         self.location = location
         self.enforce_deadline = enforce_deadline
-        self.context = Context(backend)
+        self.loader = RulesLoader(backend)
         self.shown_changed: set[str] = set()
         """Workspaces in which a monitor may have changed status, or was silenced or released."""
         self.inquiries: dict[MonitorRef, int] = {}
@@ -110,18 +111,18 @@ class _Applier:
 
     def _finish(self, chunk: Sequence[_Pending]) -> None:
         while any(not item.done for item in chunk):
-            records.retry_conflicts(lambda: self._attempt([item for item in chunk if not item.done]))
+            retry_conflicts(lambda: self._attempt([item for item in chunk if not item.done]))
 
     def _attempt(self, chunk: list[_Pending]) -> None:
         """Nodes drain in parallel, so each write is conditional on what was read."""
         found = self.backend.table.get_many(
-            key for item in chunk for key in (item.ref.key, store.state_key(item.ref))
+            key for item in chunk for key in (item.ref.key, STATES.key(*item.ref))
         )
-        changed: list[tuple[_Pending, Monitor, Step, list[Write]]] = []
+        changed: list[tuple[_Pending, Monitor, MachineStep, list[Write]]] = []
         for item in chunk:
-            monitor = found.get(item.ref.key)
             try:
-                planned = self._plan(item, monitor, found.get(store.state_key(item.ref))) if monitor else None
+                monitor = MONITORS.among(found, *item.ref)
+                planned = self._plan(item, monitor, STATES.among(found, *item.ref)) if monitor else None
             except BackendError:
                 raise
             except Exception as error:
@@ -138,14 +139,17 @@ class _Applier:
                 _consume(item)
 
     def _plan(
-        self, item: _Pending, monitor_item: Item, state_item: Item | None
-    ) -> tuple[Monitor, Step, list[Write]] | None:
-        monitor = records.decode(monitor_item, Monitor)
-        before = records.decode(state_item, State).value if state_item else State(monitor.value.revision)
+        self, item: _Pending, monitor: Stored[Monitor], state: Stored[State] | None
+    ) -> tuple[Monitor, MachineStep, list[Write]] | None:
+        before = state.value if state else State(monitor.value.revision)
         results = item.results[:_OBSERVATIONS_PER_STEP]
-        observations = [_observation(item.ref, self.location, result) for result in results]
+        observations = [
+            (_observation(item.ref, self.location, result), result.recheck)
+            for result in results
+            if result.revision == monitor.value.revision
+        ]
         now_ms = self.backend.clock.now_ms()
-        rules = self.context.rules(monitor.value, before, now_ms)
+        rules = self.loader.rules(monitor.value, before, now_ms)
         step = advance(
             before,
             rules,
@@ -167,15 +171,16 @@ class _Applier:
         return (
             monitor.value,
             step,
-            step_writes(self.backend, monitor, before, records.version_of(state_item), step),
+            step_writes(self.backend, monitor, before, version_of(state), step),
         )
 
-    def _keep_bodies(self, ref: MonitorRef, results: Sequence[Result], step: Step) -> None:
+    def _keep_bodies(self, ref: MonitorRef, results: Sequence[Result], step: MachineStep) -> None:
         """Only for votes that may open an incident, and for what its timeline shows."""
         suspicion = step.state.suspicion
         votes = list(suspicion.answers.values()) if suspicion and not step.state.incident else []
         wanted = {
-            seen.body_key for seen in votes + [seen for _, entry in step.timeline for seen in entry.sightings]
+            seen.body_key
+            for seen in votes + [seen for _, entry in step.timeline for seen in entry.observations]
         }
         for result in results:
             diagnosis = result.outcome.diagnosis
@@ -187,7 +192,7 @@ class _Applier:
             ):
                 self.backend.blobs.put(key, diagnosis.body)
 
-    def _send(self, steps: list[tuple[Monitor, Step]]) -> None:
+    def _send(self, steps: list[tuple[Monitor, MachineStep]]) -> None:
         """What is lost here in a crash is overdue soon, and the sweeper sends it."""
         tasks: dict[tuple[str, int], list[tuple[Task, int]]] = defaultdict(list)
         now_ms = self.backend.clock.now_ms()
@@ -205,7 +210,7 @@ class _Applier:
         for location, error in hand_out(self.backend, RECHECKS, works).items():
             log.warning("rechecks could not be sent to %s: %s", location, error)
         outbox.republish_pages(self.backend, self.shown_changed)
-        outbox.announce(self.backend, [monitor.id for monitor, step in steps if step.happenings])
+        outbox.announce(self.backend, [monitor.id for monitor, step in steps if step.transitions])
 
 
 def _shown(monitor: Monitor, state: State) -> object:
@@ -253,7 +258,7 @@ def _body_key(ref: MonitorRef, location: str, result: Result) -> str | None:
 
 def _observation(ref: MonitorRef, location: str, result: Result) -> Observation:
     outcome = result.outcome
-    seen = Sighting(
+    return Observation(
         location,
         outcome.status,
         outcome.started_ms,
@@ -264,4 +269,3 @@ def _observation(ref: MonitorRef, location: str, result: Result) -> Observation:
         outcome.diagnosis and replace(outcome.diagnosis, body=None),
         _body_key(ref, location, result),
     )
-    return Observation(seen, result.revision, result.recheck)

@@ -5,15 +5,16 @@ from functools import partial
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
-from farwatch.backends.table import Item, Write
+from farwatch.backends.table import Write
 from farwatch.events import outbox
 from farwatch.incidents.events import describe_monitor
 from farwatch.incidents.inspections import Inspection, inspect
-from farwatch.incidents.store import inspection_key
+from farwatch.incidents.store import INSPECTIONS
 from farwatch.locations.names import display_name
-from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.results.batch import Result
-from farwatch.store import records
+from farwatch.store.collection import Stored, version_of
+from farwatch.store.retry import retry_conflicts
 
 _MONITORS_PER_TRANSACTION = 20
 
@@ -21,27 +22,25 @@ _MONITORS_PER_TRANSACTION = 20
 def apply_facts(backend: Backend, location: str, results: Sequence[Result]) -> None:
     latest: dict[tuple[MonitorRef, str | None], Result] = {}
     for result in sorted(results, key=lambda result: result.outcome.started_ms):
-        latest[MonitorRef(result.workspace, result.monitor), result.aspect] = result
+        latest[MonitorRef(result.workspace, result.monitor), result.sub_check] = result
     by_monitor: dict[MonitorRef, list[Result]] = {}
     for (ref, _), result in latest.items():
         by_monitor.setdefault(ref, []).append(result)
     announced = in_parallel(
-        lambda chunk: records.retry_conflicts(partial(_apply, backend, location, dict(chunk))),
+        lambda chunk: retry_conflicts(partial(_apply, backend, location, dict(chunk))),
         chunks(list(by_monitor.items()), _MONITORS_PER_TRANSACTION),
     )
     outbox.announce(backend, [subject for subjects in announced for subject in subjects])
 
 
 def _apply(backend: Backend, location: str, results: dict[MonitorRef, list[Result]]) -> list[str]:
-    found = backend.table.get_many(key for ref in results for key in (ref.key, inspection_key(ref)))
+    found = backend.table.get_many(key for ref in results for key in (ref.key, INSPECTIONS.key(*ref)))
     writes: list[Write] = []
     events: list[outbox.Event] = []
     for ref, own in results.items():
-        if ref.key in found:
-            monitor = records.decode(found[ref.key], Monitor).value
-            writes += _inspect(
-                monitor, found.get(inspection_key(ref)), location, own, backend.clock.now_ms(), events
-            )
+        if monitor := MONITORS.among(found, *ref):
+            stored = INSPECTIONS.among(found, *ref)
+            writes += _inspect(monitor.value, stored, location, own, backend.clock.now_ms(), events)
     if writes:
         backend.table.write(*writes, *map(outbox.record, events))
     return [event.subject for event in events]
@@ -49,13 +48,13 @@ def _apply(backend: Backend, location: str, results: dict[MonitorRef, list[Resul
 
 def _inspect(
     monitor: Monitor,
-    item: Item | None,
+    stored: Stored[Inspection] | None,
     location: str,
     results: list[Result],
     now_ms: int,
     events: list[outbox.Event],
 ) -> list[Write]:
-    known = before = records.decode(item, Inspection).value if item else Inspection(monitor.target_revision)
+    known = before = stored.value if stored else Inspection(monitor.target_revision)
     if known.target_revision != monitor.target_revision:
         known = Inspection(monitor.target_revision, known.events, warned=known.warned)
     for result in results:
@@ -75,6 +74,4 @@ def _inspect(
             events.append(
                 outbox.Event(monitor.workspace, subject, known.events, kind, now_ms, data, monitor.channels)
             )
-    return (
-        [] if known == before else [records.put(inspection_key(monitor.ref), known, records.version_of(item))]
-    )
+    return [] if known == before else [INSPECTIONS.put(known, *monitor.ref, expect=version_of(stored))]

@@ -13,12 +13,11 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.events.payloads import ChangeData
 from farwatch.fields.times import DAY_MS, MINUTE_MS
-from farwatch.incidents.inspections import Inspection, describe_certificate
-from farwatch.incidents.state import Sighting
-from farwatch.incidents.store import inspection_key
+from farwatch.incidents.inspections import describe_certificate
+from farwatch.incidents.state import Observation
+from farwatch.incidents.store import INSPECTIONS
 from farwatch.monitors.record import Monitor
 from farwatch.results.batch import Result
-from farwatch.store import records
 
 BASELINES = "baselines/"
 _FRESH_MS = 10 * MINUTE_MS
@@ -98,7 +97,7 @@ def forget(backend: Backend, monitor: Monitor) -> bool:
     return True
 
 
-def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Sighting) -> list[ChangeData]:
+def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Observation) -> list[ChangeData]:
     changes: list[tuple[str, str | int | None, str | int | None]] = []
     known = _load(backend, monitor.shard, failure.location, max_age_ms=MINUTE_MS).monitors.get(monitor.id)
     address = failure.diagnosis.address if failure.diagnosis else None
@@ -107,7 +106,7 @@ def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Sighting)
     if known and known.status_code and failure.status_code not in (None, known.status_code):
         changes.append(("status", known.status_code, failure.status_code))
     inspected = "certificate" in monitor.sub_checks or monitor.lasting_facts == "certificate"
-    stored = records.load(backend.table, inspection_key(monitor.ref), Inspection) if inspected else None
+    stored = INSPECTIONS.get(backend, *monitor.ref) if inspected else None
     if stored and (seen := stored.value.certificate):
         if seen.previous and failure.at_ms - seen.since_ms < DAY_MS:
             changes.append(

@@ -1,21 +1,21 @@
 """After the clock is set back, a state's times lie in the future, and would make it deaf to new results."""
 
 from farwatch.incidents.dependencies import RECOVERY_GRACE_MS
-from farwatch.incidents.state import ANSWER_GRACE_MS, CLOCK_TOLERANCE_MS, Rules, State
+from farwatch.incidents.state import ANSWER_GRACE_MS, CLOCK_TOLERANCE_MS, IncidentRules, State
 
 
-def follow_clock(state: State, rules: Rules, now_ms: int) -> None:
+def follow_clock(state: State, rules: IncidentRules, now_ms: int) -> None:
     """Moves those times back, in place. It changes nothing while the clock only goes forward."""
     latest_ms, suspicion = now_ms + CLOCK_TOLERANCE_MS, state.suspicion
-    sightings = [*state.views.values(), *state.doubts.values(), *state.unwell.values()]
+    observations = [*state.confirmed.values(), *state.unconfirmed.values(), *state.not_passing.values()]
     answered_ms = latest_ms + rules.timeout_ms + ANSWER_GRACE_MS
     if suspicion:
-        sightings += [suspicion.first, *suspicion.answers.values()]
+        observations += [suspicion.first, *suspicion.answers.values()]
         if suspicion.began_ms > latest_ms:
             suspicion.began_ms = now_ms
         if suspicion.deadline_ms > answered_ms + rules.retry_after_ms:
             suspicion.deadline_ms = now_ms
-    for seen in sightings:
+    for seen in observations:
         if seen.at_ms > latest_ms:
             seen.at_ms = now_ms - rules.timeout_ms - ANSWER_GRACE_MS  # Before any check now under way.
     if state.inquiry and state.inquiry.deadline_ms > answered_ms + RECOVERY_GRACE_MS:

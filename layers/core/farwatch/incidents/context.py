@@ -4,20 +4,20 @@ from functools import cache
 
 from farwatch.backends import Backend
 from farwatch.incidents.dependencies import has_outage, is_undecided
-from farwatch.incidents.state import Parent, Rules, State
-from farwatch.incidents.store import state_key
+from farwatch.incidents.state import IncidentRules, Parent, State
+from farwatch.incidents.store import STATES
 from farwatch.locations.directory import load_directory
 from farwatch.maintenance.windows import WINDOWS, Window, in_maintenance_until
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import NAMES
-from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.store import records
 
 _VOTE_MS = 5 * 60_000
 """Enough for every round of a vote."""
 
 
-class Context:
+class RulesLoader:
     """Lives for one batch, and reads each shared thing once."""
 
     def __init__(self, backend: Backend) -> None:
@@ -26,7 +26,7 @@ class Context:
         self._maintenance = cache(self._load_maintenance)
         self._parent = cache(self._load_parent)
 
-    def rules(self, monitor: Monitor, state: State, now_ms: int) -> Rules:
+    def rules(self, monitor: Monitor, state: State, now_ms: int) -> IncidentRules:
         directory, cadence = self._directory, monitor.cadence
         own = directory.assign(cadence.locations, cadence.needs) if monitor.active else ()
         live = directory.live(own)
@@ -35,7 +35,7 @@ class Context:
             own = live = (HEARTBEAT,)
         may_be_silenced = monitor.active and (state.withheld or not state.incident)
         silent_until_ms, window = self.window(monitor, now_ms) if may_be_silenced else (None, None)
-        return Rules(
+        return IncidentRules(
             monitor=monitor.id,
             revision=monitor.revision,
             target_revision=monitor.target_revision,
@@ -74,11 +74,11 @@ class Context:
         if not named:
             return None
         ref = MonitorRef(workspace, named.value)
-        found = self._backend.table.get_many([ref.key, state_key(ref)])
-        if ref.key not in found or not (parent := records.decode(found[ref.key], Monitor).value).active:
+        found = self._backend.table.get_many([ref.key, STATES.key(*ref)])
+        if not (stored := MONITORS.among(found, *ref)) or not (parent := stored.value).active:
             return None
-        item = found.get(state_key(ref))
-        state = records.decode(item, State).value if item else State(parent.revision)
+        known = STATES.among(found, *ref)
+        state = known.value if known else State(parent.revision)
         if state.revision < parent.target_revision:
             state = State(parent.revision)  # It is about the old target.
         streak_ms = round((parent.failure_threshold + 1) * (parent.retry_after_s + parent.timeout_s) * 1000)

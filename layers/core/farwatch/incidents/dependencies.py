@@ -5,20 +5,20 @@ The dependant's status and incident never wait. This is part of the state machin
 
 from msgspec.structs import replace
 
-from farwatch.incidents import ledger
+from farwatch.incidents import transitions
 from farwatch.incidents.state import (
     ANSWER_GRACE_MS,
     CLOCK_TOLERANCE_MS,
     Cause,
+    IncidentRules,
     Inquiry,
+    MachineStep,
+    Observation,
     Parent,
     Recheck,
-    Rules,
-    Sighting,
     State,
-    Step,
 )
-from farwatch.incidents.votes import dissents
+from farwatch.incidents.votes import supports_change
 
 RECOVERY_GRACE_MS = 20_000
 """How long a dependant has to follow its parent's recovery, before it is checked again."""
@@ -26,17 +26,17 @@ RECOVERY_GRACE_MS = 20_000
 
 def has_outage(state: State) -> bool:
     """Whether it explains a dependant's failure: it is down, or it fails during maintenance."""
-    in_maintenance = state.held and any(view.status == "down" for view in state.views.values())
+    in_maintenance = state.suppressed and any(view.status == "down" for view in state.confirmed.values())
     return (state.incident is not None and not state.well_since_ms) or in_maintenance
 
 
 def is_undecided(state: State) -> bool:
     """Whether it is being checked, or has a failure that is not yet confirmed or dismissed."""
-    unconfirmed = [*state.doubts.values(), *([state.suspicion.first] if state.suspicion else ())]
+    unconfirmed = [*state.unconfirmed.values(), *([state.suspicion.first] if state.suspicion else ())]
     return state.inquiry is not None or any(seen.status == "down" for seen in unconfirmed)
 
 
-def inquire(step: Step, rules: Rules, since_ms: int) -> None:
+def inquire(step: MachineStep, rules: IncidentRules, since_ms: int) -> None:
     """A dependant has failed since then, and needs to know whether this monitor is well."""
     state = step.state
     if not (state.inquiry or has_outage(state) or _is_since(state.inquired_ms, since_ms, step)):
@@ -45,10 +45,10 @@ def inquire(step: Step, rules: Rules, since_ms: int) -> None:
             state.inquiry.asked_ms = max(step.now_ms, since_ms)
 
 
-def count_answer(state: State, inquiry: Inquiry, seen: Sighting) -> None:
+def count_answer(state: State, inquiry: Inquiry, seen: Observation) -> None:
     if seen.location in inquiry.waiting:
         inquiry.waiting.remove(seen.location)
-        inquiry.needed -= seen.status != "unknown" and not dissents(state, seen)
+        inquiry.needed -= seen.status != "unknown" and not supports_change(state, seen)
         if not inquiry.waiting or not inquiry.needed:
             end_inquiry(state, inquiry)
 
@@ -57,7 +57,7 @@ def end_inquiry(state: State, inquiry: Inquiry) -> None:
     state.inquiry, state.inquired_ms = None, inquiry.asked_ms
 
 
-def consult_parents(step: Step, rules: Rules) -> None:
+def consult_parents(step: MachineStep, rules: IncidentRules) -> None:
     """The last part of each step: ask the parents, blame one, or send the alert that was withheld."""
     state, suspicion = step.state, step.state.suspicion
     if suspicion and suspicion.first.status == "down" and step.rechecks:
@@ -66,7 +66,7 @@ def consult_parents(step: Step, rules: Rules) -> None:
         return
     if culprit := next((parent for parent in rules.parents if parent.has_outage), None):
         withheld.blamed = culprit.name
-        ledger.set_cause(step, Cause(culprit.id, culprit.name, culprit.incident))
+        transitions.set_cause(step, Cause(culprit.id, culprit.name, culprit.incident))
     elif rules.silent_until_ms or state.well_since_ms:
         return
     elif withheld.blamed:
@@ -76,10 +76,10 @@ def consult_parents(step: Step, rules: Rules) -> None:
         _start_inquiry(step, rules, RECOVERY_GRACE_MS, agreeing)
         consult_parents(step, rules)
     elif not (_awaits_parents(step, rules, withheld.since_ms) or state.inquiry or suspicion):
-        ledger.announce_withheld(step)
+        transitions.announce_withheld(step)
 
 
-def _awaits_parents(step: Step, rules: Rules, since_ms: int) -> bool:
+def _awaits_parents(step: MachineStep, rules: IncidentRules, since_ms: int) -> bool:
     unasked = _unasked(step, rules, since_ms) if since_ms else []
     return any(
         (parent.undecided or parent in unasked) and step.now_ms < since_ms + parent.longest_wait_ms
@@ -87,7 +87,7 @@ def _awaits_parents(step: Step, rules: Rules, since_ms: int) -> bool:
     )
 
 
-def _unasked(step: Step, rules: Rules, since_ms: int) -> list[Parent]:
+def _unasked(step: MachineStep, rules: IncidentRules, since_ms: int) -> list[Parent]:
     """The parents that have not been checked since then. The step asks for that."""
     parents = [
         parent
@@ -98,12 +98,12 @@ def _unasked(step: Step, rules: Rules, since_ms: int) -> list[Parent]:
     return parents
 
 
-def _is_since(inquired_ms: int, since_ms: int, step: Step) -> bool:
+def _is_since(inquired_ms: int, since_ms: int, step: MachineStep) -> bool:
     """A time in the future is from before the clock was set back."""
     return since_ms <= inquired_ms <= step.now_ms + CLOCK_TOLERANCE_MS
 
 
-def _start_inquiry(step: Step, rules: Rules, delay_ms: int, agreeing: int) -> None:
+def _start_inquiry(step: MachineStep, rules: IncidentRules, delay_ms: int, agreeing: int) -> None:
     state, at_ms = step.state, step.now_ms + delay_ms
     if rules.self_reporting or not rules.live:
         return

@@ -1,22 +1,32 @@
 """The events that the state machine's conclusions become. Their `data` is what a webhook receives."""
 
 from farwatch.events.outbox import Event
-from farwatch.events.payloads import CauseData, IncidentData, MonitorData, Named, SightingData, StatusChange
+from farwatch.events.payloads import (
+    CauseData,
+    IncidentData,
+    MonitorData,
+    Named,
+    ObservationData,
+    StatusChange,
+)
 from farwatch.fields.times import format_time
-from farwatch.incidents.state import Happening, Incident, Sighting
+from farwatch.incidents.state import Incident, Observation, Transition
 from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor
 
 
-def event_of(monitor: Monitor, happening: Happening, now_ms: int) -> Event[StatusChange]:
+def event_of(monitor: Monitor, transition: Transition, now_ms: int) -> Event[StatusChange]:
     data = StatusChange(
         describe_monitor(monitor),
-        happening.status,
-        describe_incident(happening.incident) if happening.incident else None,
-        [describe_sighting(seen) for seen in sorted(happening.sightings, key=lambda seen: seen.location)],
+        transition.status,
+        describe_incident(transition.incident) if transition.incident else None,
+        [
+            describe_observation(seen)
+            for seen in sorted(transition.observations, key=lambda seen: seen.location)
+        ],
     )
     return Event(
-        monitor.workspace, monitor.id, happening.number, happening.type, now_ms, data, monitor.channels
+        monitor.workspace, monitor.id, transition.number, transition.type, now_ms, data, monitor.channels
     )
 
 
@@ -53,8 +63,8 @@ def describe_incident(incident: Incident) -> IncidentData:
     )
 
 
-def describe_sighting(seen: Sighting) -> SightingData:
-    return SightingData(
+def describe_observation(seen: Observation) -> ObservationData:
+    return ObservationData(
         name=display_name(seen.location),
         status=seen.status,
         checked_at=format_time(seen.at_ms),

@@ -1,9 +1,9 @@
 """The state machine: (state, observations, now) -> (state, events, rechecks). It does no I/O.
 
-A scheduled result can only raise a doubt. A doubt becomes a suspicion, which first asks the same
+A scheduled result can only raise a seen. A seen becomes a suspicion, which first asks the same
 location again and then puts the question to a vote of the monitor's locations. Only answers to that
 vote open or close an incident, so a late, repeated or reordered result can never invent one. Every
-suspicion uses up a doubt, and a vote raises none, so rechecks cannot feed on each other.
+suspicion uses up a seen, and a vote raises none, so rechecks cannot feed on each other.
 """
 
 from collections.abc import Iterable
@@ -11,19 +11,18 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
-from farwatch.incidents import dependencies, ledger
+from farwatch.incidents import dependencies, transitions
 from farwatch.incidents.clock_steps import follow_clock
 from farwatch.incidents.state import (
     ANSWER_GRACE_MS,
+    IncidentRules,
+    MachineStep,
     Observation,
     Recheck,
-    Rules,
-    Sighting,
     State,
-    Step,
     Suspicion,
 )
-from farwatch.incidents.votes import count_votes, dissents, outvoting_views
+from farwatch.incidents.votes import count_votes, majority_for_change, supports_change
 
 MAX_ROUNDS = 3
 """How often a location that is not stale is asked before the others decide without it."""
@@ -34,20 +33,23 @@ _MAX_BACKDATING_MS = 300_000
 
 def advance(
     state: State,
-    rules: Rules,
-    observations: Iterable[Observation],
+    rules: IncidentRules,
+    observations: Iterable[tuple[Observation, int | None]],
     now_ms: int,
     *,
     enforce_deadline: bool = False,
     wanted_since_ms: int | None = None,
-) -> Step:
-    """`wanted_since_ms` is a dependant's request for a check that is no older than that."""
+) -> MachineStep:
+    """Each observation comes with the id of the recheck that it answers, or None if it was scheduled.
+
+    `wanted_since_ms` is a dependant's request for a check that is no older than that.
+    """
     machine = _Machine(msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=State), rules, now_ms)
     follow_clock(machine.state, rules, now_ms)
     machine.follow_edits()
-    for observation in observations:
-        if observation.revision == rules.revision and observation.sighting.location in rules.locations:
-            machine.observe(observation)
+    for seen, recheck in observations:
+        if seen.location in rules.locations:
+            machine.observe(seen, recheck)
     if enforce_deadline:
         machine.enforce_deadline()
     machine.resume()
@@ -58,30 +60,36 @@ def advance(
 
 
 class _Machine:
-    def __init__(self, state: State, rules: Rules, now_ms: int) -> None:
+    def __init__(self, state: State, rules: IncidentRules, now_ms: int) -> None:
         self.state = state
         self.rules = rules
         self.now_ms = now_ms
-        self.step = Step(state, now_ms, bool(rules.parents))
+        self.step = MachineStep(state, now_ms, bool(rules.parents))
 
     def follow_edits(self) -> None:
         state, rules = self.state, self.rules
         if state.revision != rules.revision:
-            state.suspicion, state.last_vote, state.inquiry, state.doubts = None, None, None, {}
+            state.suspicion, state.last_vote, state.inquiry, state.unconfirmed = None, None, None, {}
             if state.revision < rules.target_revision:
-                state.views, state.unwell, state.withheld = {}, {}, None
-                ledger.close_incident(self.step, rules.stopped or "retargeted", [], self.now_ms, self.now_ms)
-                state.status, state.held, state.review_ms = "up", False, None
+                state.confirmed, state.not_passing, state.withheld = {}, {}, None
+                transitions.close_incident(
+                    self.step, rules.stopped or "retargeted", [], self.now_ms, self.now_ms
+                )
+                state.status, state.suppressed, state.review_ms = "up", False, None
             state.revision = rules.revision
-        state.views = {name: view for name, view in state.views.items() if name in rules.locations}
-        state.doubts = {name: doubt for name, doubt in state.doubts.items() if name in rules.locations}
-        state.unwell = {name: seen for name, seen in state.unwell.items() if name in rules.locations}
-        ledger.update_status(self.step)
+        state.confirmed = {name: known for name, known in state.confirmed.items() if name in rules.locations}
+        state.unconfirmed = {
+            name: seen for name, seen in state.unconfirmed.items() if name in rules.locations
+        }
+        state.not_passing = {
+            name: seen for name, seen in state.not_passing.items() if name in rules.locations
+        }
+        transitions.update_status(self.step)
 
     def resume(self) -> None:
         """Take up what was put off: a failure seen during maintenance, or a flapping monitor's recovery."""
         state = self.state
-        if state.suspicion or not (state.held or state.well_since_ms) or self._calming:
+        if state.suspicion or not (state.suppressed or state.well_since_ms) or self._calming:
             return
         if self._silenced:
             state.window = self.rules.window
@@ -89,31 +97,28 @@ class _Machine:
                 state.review_ms = self.rules.silent_until_ms
             return
         # An outage that outlasts its window began when that closed, however late this step is.
-        began_ms = min(state.review_ms or self.now_ms, self.now_ms) if state.held else self.now_ms
+        began_ms = min(state.review_ms or self.now_ms, self.now_ms) if state.suppressed else self.now_ms
         state.review_ms = None
-        if dissent := [view for view in state.views.values() if self._dissents(view)]:
-            self._put_to_vote(self._suspect(replace(dissent[0], at_ms=began_ms)), {})
+        if for_change := [known for known in state.confirmed.values() if self._supports_change(known)]:
+            self._put_to_vote(self._suspect(replace(for_change[0], at_ms=began_ms)), {})
         else:
-            state.held, state.well_since_ms = False, None
-        ledger.update_status(self.step)
+            state.suppressed, state.well_since_ms = False, None
+        transitions.update_status(self.step)
 
-    def observe(self, observation: Observation) -> None:
-        suspicion, seen = self.state.suspicion, observation.sighting
-        inquiry = self.state.inquiry
+    def observe(self, seen: Observation, recheck: int | None) -> None:
+        suspicion, inquiry = self.state.suspicion, self.state.inquiry
         if self._is_fresh(seen):
             self._note_result(seen)
-        if observation.recheck is None:
+        if recheck is None:
             self._scheduled(seen)
-        elif inquiry and observation.recheck == inquiry.recheck:
+        elif inquiry and recheck == inquiry.recheck:
             dependencies.count_answer(self.state, inquiry, seen)
             self._scheduled(seen)
-        elif suspicion and observation.recheck == suspicion.recheck:
+        elif suspicion and recheck == suspicion.recheck:
             self._answer(suspicion, seen)
-        elif (
-            observation.recheck == self.state.last_vote and seen.status != "unknown" and self._is_fresh(seen)
-        ):
-            self._settle(seen)  # The vote was decided before this location answered.
-        self._look_into_doubts()
+        elif recheck == self.state.last_vote and seen.status != "unknown" and self._is_fresh(seen):
+            self._confirm(seen)  # The vote was decided before this location answered.
+        self._check_unconfirmed()
 
     def enforce_deadline(self) -> None:
         suspicion, inquiry = self.state.suspicion, self.state.inquiry
@@ -131,18 +136,18 @@ class _Machine:
         elif suspicion.voters:
             self._count_votes(suspicion, final=True)
         else:
-            self._origin_cannot_say(suspicion)
-        self._look_into_doubts()
+            self._lose_first_location(suspicion)
+        self._check_unconfirmed()
 
-    def _is_fresh(self, seen: Sighting) -> bool:
-        known = (self.state.views.get(seen.location), self.state.doubts.get(seen.location))
+    def _is_fresh(self, seen: Observation) -> bool:
+        known = (self.state.confirmed.get(seen.location), self.state.unconfirmed.get(seen.location))
         return all(earlier is None or earlier.at_ms < seen.at_ms for earlier in known)
 
-    def _matches_view(self, seen: Sighting) -> bool:
-        view = self.state.views.get(seen.location)
-        return seen.status == view.status if view else seen.status == "up" and not self.state.incident
+    def _matches_confirmed(self, seen: Observation) -> bool:
+        known = self.state.confirmed.get(seen.location)
+        return seen.status == known.status if known else seen.status == "up" and not self.state.incident
 
-    def _scheduled(self, seen: Sighting) -> None:
+    def _scheduled(self, seen: Observation) -> None:
         state, suspicion = self.state, self.state.suspicion
         if not self._is_fresh(seen) or seen.status == "unknown":
             return
@@ -150,36 +155,36 @@ class _Machine:
             if seen.at_ms <= suspicion.first.at_ms or self._repeats(suspicion, seen):
                 return
             state.suspicion = None  # The streak is broken.
-        if not self._matches_view(seen):
-            if (doubt := state.doubts.get(seen.location)) is None or doubt.status != seen.status:
-                state.doubts[seen.location] = _brief(seen)
+        if not self._matches_confirmed(seen):
+            if (earlier := state.unconfirmed.get(seen.location)) is None or earlier.status != seen.status:
+                state.unconfirmed[seen.location] = _brief(seen)
             return
-        state.doubts.pop(seen.location, None)
-        if not (state.suspicion or state.held or self._silenced or self._calming) and any(
-            view.location == seen.location for view in outvoting_views(state, self.rules, seen.location)
+        state.unconfirmed.pop(seen.location, None)
+        if not (state.suspicion or state.suppressed or self._silenced or self._calming) and any(
+            known.location == seen.location for known in majority_for_change(state, self.rules, seen.location)
         ):
             self._put_to_vote(self._suspect(seen), {})
 
-    def _note_result(self, seen: Sighting) -> None:
-        state, first = self.state, self.state.unwell.get(seen.location)
+    def _note_result(self, seen: Observation) -> None:
+        state, first = self.state, self.state.not_passing.get(seen.location)
         if first and (seen.at_ms < first.at_ms or seen.status == first.status):
             return
         if seen.status in ("down", "unknown"):
-            state.unwell[seen.location] = _brief(seen)
+            state.not_passing[seen.location] = _brief(seen)
         else:
-            state.unwell.pop(seen.location, None)
+            state.not_passing.pop(seen.location, None)
             state.passed_revision = self.rules.target_revision
 
-    def _repeats(self, suspicion: Suspicion, seen: Sighting) -> bool:
+    def _repeats(self, suspicion: Suspicion, seen: Observation) -> bool:
         """Whether it adds to the streak. For a recovery, a slow pass is as good as a quick one."""
-        return self._dissents(seen) if self.state.incident else seen.status == suspicion.first.status
+        return self._supports_change(seen) if self.state.incident else seen.status == suspicion.first.status
 
     @property
     def _threshold(self) -> int:
         return self.rules.recovery_threshold if self.state.incident else self.rules.failure_threshold
 
-    def _dissents(self, seen: Sighting) -> bool:
-        return dissents(self.state, seen)
+    def _supports_change(self, seen: Observation) -> bool:
+        return supports_change(self.state, seen)
 
     @property
     def _silenced(self) -> bool:
@@ -190,36 +195,38 @@ class _Machine:
     def _calming(self) -> bool:
         return self.state.well_since_ms is not None and self.now_ms < self.state.well_since_ms + CALM_MS
 
-    def _look_into_doubts(self) -> None:
+    def _check_unconfirmed(self) -> None:
         state = self.state
-        for doubt in sorted(state.doubts.values(), key=lambda doubt: not self._dissents(doubt)):
+        for seen in sorted(state.unconfirmed.values(), key=lambda seen: not self._supports_change(seen)):
             # A possible outage does not wait for the question of whether a site is slow.
-            if state.suspicion and (self._dissents(state.suspicion.first) or not self._dissents(doubt)):
+            if state.suspicion and (
+                self._supports_change(state.suspicion.first) or not self._supports_change(seen)
+            ):
                 break
-            del state.doubts[doubt.location]
-            if not self._matches_view(doubt):
-                self._look_into(doubt)
-        ledger.update_status(self.step)
+            del state.unconfirmed[seen.location]
+            if not self._matches_confirmed(seen):
+                self._check(seen)
+        transitions.update_status(self.step)
 
-    def _look_into(self, doubt: Sighting) -> None:
+    def _check(self, seen: Observation) -> None:
         rules = self.rules
         at_once = self._threshold == 1 or rules.self_reporting
         if self._silenced or self._calming:
-            self._settle(doubt)
-        elif self._dissents(doubt) and at_once:
-            self._put_to_vote(self._suspect(doubt), {})
-        elif self._dissents(doubt) or self._would_change_status(doubt):
+            self._confirm(seen)
+        elif self._supports_change(seen) and at_once:
+            self._put_to_vote(self._suspect(seen), {})
+        elif self._supports_change(seen) or self._would_change_status(seen):
             wait_ms = rules.retry_after_ms if self._threshold > 1 else 0
-            self._ask(self._suspect(doubt), [doubt.location], wait_ms)
+            self._ask(self._suspect(seen), [seen.location], wait_ms)
         else:
-            self._settle(doubt)
+            self._confirm(seen)
 
-    def _would_change_status(self, seen: Sighting) -> bool:
-        others = (view for name, view in self.state.views.items() if name != seen.location)
-        unwell = seen.status != "up" or any(view.status != "up" for view in others)
-        return not self.state.incident and unwell != (ledger.reachable_status(self.step) == "degraded")
+    def _would_change_status(self, seen: Observation) -> bool:
+        others = (known for name, known in self.state.confirmed.items() if name != seen.location)
+        unwell = seen.status != "up" or any(known.status != "up" for known in others)
+        return not self.state.incident and unwell != (transitions.reachable_status(self.step) == "degraded")
 
-    def _suspect(self, first: Sighting) -> Suspicion:
+    def _suspect(self, first: Observation) -> Suspicion:
         began_ms = min(max(first.at_ms, self.now_ms - _MAX_BACKDATING_MS), self.now_ms)
         self.state.suspicion = Suspicion(
             recheck=self._new_id(), first=_brief(first), began_ms=began_ms, deadline_ms=0
@@ -236,7 +243,7 @@ class _Machine:
         expires_ms = suspicion.deadline_ms + ANSWER_GRACE_MS * MAX_ROUNDS
         self.step.rechecks += [Recheck(suspicion.recheck, name, at_ms, expires_ms) for name in locations]
 
-    def _answer(self, suspicion: Suspicion, seen: Sighting) -> None:
+    def _answer(self, suspicion: Suspicion, seen: Observation) -> None:
         if suspicion.voters:
             earlier = suspicion.answers.get(seen.location)
             if seen.location in suspicion.voters and (not earlier or earlier.at_ms < seen.at_ms):
@@ -245,35 +252,35 @@ class _Machine:
         elif seen.location == suspicion.first.location:
             self._retried(suspicion, seen)
 
-    def _retried(self, suspicion: Suspicion, seen: Sighting) -> None:
+    def _retried(self, suspicion: Suspicion, seen: Observation) -> None:
         state, suspected = self.state, suspicion.first.status
         if seen.status == "unknown":
-            self._origin_cannot_say(suspicion)
+            self._lose_first_location(suspicion)
         elif not self._repeats(suspicion, seen):
             state.suspicion = None
-            if self._matches_view(seen):
-                self._settle(seen)  # Its time now outranks any copy of the result that raised the doubt.
+            if self._matches_confirmed(seen):
+                self._confirm(seen)  # Its time now outranks any copy of the result that raised the seen.
             elif seen.status == "down":
-                state.doubts[seen.location] = _brief(seen)
+                state.unconfirmed[seen.location] = _brief(seen)
         elif (suspected != "up" or state.incident) and suspicion.streak + 1 < self._threshold:
             suspicion.streak, suspicion.round, suspicion.recheck = suspicion.streak + 1, 1, self._new_id()
             self._ask(suspicion, [seen.location], self.rules.retry_after_ms)
-        elif self._dissents(seen):
+        elif self._supports_change(seen):
             self._put_to_vote(suspicion, {seen.location: seen})
         else:
             state.suspicion = None
-            self._settle(seen)
+            self._confirm(seen)
 
-    def _origin_cannot_say(self, suspicion: Suspicion) -> None:
+    def _lose_first_location(self, suspicion: Suspicion) -> None:
         """It went blind or silent in mid-streak. The others take over a suspected outage."""
         origin = suspicion.first.location
         self.state.suspicion = None
         others = [name for name in self.rules.live if name != origin and name not in self.state.blind]
         if suspicion.first.status == "down" and others:
             self.state.suspicion = suspicion
-            self._put_to_vote(suspicion, {origin: Sighting(origin, "unknown", suspicion.first.at_ms)})
+            self._put_to_vote(suspicion, {origin: Observation(origin, "unknown", suspicion.first.at_ms)})
 
-    def _put_to_vote(self, suspicion: Suspicion, answers: dict[str, Sighting]) -> None:
+    def _put_to_vote(self, suspicion: Suspicion, answers: dict[str, Observation]) -> None:
         # A stale location is asked too: a backlog of ours looks just like its silence.
         suspicion.voters = sorted(self.rules.locations)
         if self.rules.self_reporting:
@@ -284,47 +291,47 @@ class _Machine:
 
     def _count_votes(self, suspicion: Suspicion, *, final: bool) -> None:
         state = self.state
-        if not (verdict := count_votes(state, self.rules, suspicion, final=final)):
+        if not (vote_result := count_votes(state, self.rules, suspicion, final=final)):
             return
         state.suspicion, state.last_vote = None, suspicion.recheck
-        state.doubts = {
-            name: doubt
-            for name, doubt in state.doubts.items()
-            if name in suspicion.answers and doubt.at_ms > suspicion.answers[name].at_ms
+        state.unconfirmed = {
+            name: seen
+            for name, seen in state.unconfirmed.items()
+            if name in suspicion.answers and seen.at_ms > suspicion.answers[name].at_ms
         }
-        if state.held:  # What was seen during maintenance was never confirmed.
-            state.views, state.held = {}, False
-        if not verdict.carried or self._silenced:
+        if state.suppressed:  # What was seen during maintenance was never confirmed.
+            state.confirmed, state.suppressed = {}, False
+        if not vote_result.carried or self._silenced:
             state.well_since_ms = None
-            for vote in verdict.votes:
-                self._settle(vote)
+            for vote in vote_result.votes:
+                self._confirm(vote)
             return
-        state.views = {vote.location: _brief(vote) for vote in verdict.votes}
+        state.confirmed = {vote.location: _brief(vote) for vote in vote_result.votes}
         everyone, began_ms = list(suspicion.answers.values()), suspicion.began_ms
         if not state.incident:
-            ledger.open_incident(
-                self.step, self.rules.monitor, everyone, verdict.observers, began_ms, self.now_ms
+            transitions.open_incident(
+                self.step, self.rules.monitor, everyone, vote_result.observers, began_ms, self.now_ms
             )
             return
         if state.incident.flapping and state.well_since_ms is None:
             state.well_since_ms, state.review_ms = began_ms, began_ms + CALM_MS
-            ledger.add_to_timeline(self.step, "seen", everyone, self.now_ms)
+            transitions.add_to_timeline(self.step, "seen", everyone, self.now_ms)
         if not self._calming:
-            ledger.close_incident(
+            transitions.close_incident(
                 self.step, "recovered", everyone, state.well_since_ms or began_ms, self.now_ms
             )
 
-    def _settle(self, seen: Sighting) -> None:
-        if not self._matches_view(seen):
-            ledger.add_to_timeline(self.step, "seen", [seen], self.now_ms)
+    def _confirm(self, seen: Observation) -> None:
+        if not self._matches_confirmed(seen):
+            transitions.add_to_timeline(self.step, "seen", [seen], self.now_ms)
         state = self.state
-        state.views[seen.location] = _brief(seen)
-        if self._silenced and seen.status != "up" and not state.held:
-            state.held, state.review_ms = True, self.rules.silent_until_ms
-        if state.well_since_ms and seen.status == "down" and not outvoting_views(state, self.rules):
+        state.confirmed[seen.location] = _brief(seen)
+        if self._silenced and seen.status != "up" and not state.suppressed:
+            state.suppressed, state.review_ms = True, self.rules.silent_until_ms
+        if state.well_since_ms and seen.status == "down" and not majority_for_change(state, self.rules):
             state.well_since_ms = state.review_ms = None
 
 
-def _brief(seen: Sighting) -> Sighting:
+def _brief(seen: Observation) -> Observation:
     """Diagnoses go to the timeline. The state is read for every failing result, so it stays small."""
     return replace(seen, diagnosis=None, body_key=None)

@@ -11,20 +11,19 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.incidents.state import CLOCK_TOLERANCE_MS
-from farwatch.incidents.status import Evidence, Standing, standing_of
+from farwatch.incidents.status import Evidence, MonitorStatus, status_of
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import display_name
-from farwatch.monitors.beats import Beat, beat_key
+from farwatch.monitors.beats import BEATS, Beat
 from farwatch.monitors.listing import Listed, Search, search
 from farwatch.monitors.recorded import Recorded, load_recorded
 from farwatch.monitors.watch import Watched, watched_in
-from farwatch.store import records
 from farwatch.workspaces.access import Actor, Permission
 
 
-class Row(Struct, frozen=True, gc=False):
+class StatusRow(Struct, frozen=True, gc=False):
     line: Listed
-    status: Standing
+    status: MonitorStatus
     reason: str
     failing: Sequence[str] = ()
     silenced: bool = False
@@ -33,7 +32,7 @@ class Row(Struct, frozen=True, gc=False):
     changes_ms: int | None = None
 
 
-class Outlook(NamedTuple):
+class StatusInputs(NamedTuple):
     """All that some monitors' statuses follow from."""
 
     watched: dict[str, Watched]
@@ -51,10 +50,10 @@ def list_rows(
     backend: Backend,
     actor: Actor,
     wanted: Search,
-    statuses: Collection[Standing] = (),
+    statuses: Collection[MonitorStatus] = (),
     after: str | None = None,
     limit: int | None = None,
-) -> list[Row]:
+) -> list[StatusRow]:
     """In order of name. `after` is a line's `position`."""
     actor.require(Permission.READ)
     most = None if statuses else limit
@@ -67,20 +66,22 @@ def totals(backend: Backend, actor: Actor, wanted: Search) -> Totals:
     rows = list_rows(backend, actor, wanted)
     statuses: Counter[str] = Counter(row.status for row in rows)
     tags = Counter(tag for row in rows for tag in row.line.tags)
-    return Totals({status: statuses[status] for status in get_args(Standing)}, dict(sorted(tags.items())))
+    return Totals(
+        {status: statuses[status] for status in get_args(MonitorStatus)}, dict(sorted(tags.items()))
+    )
 
 
-def rows_of(backend: Backend, lines: Sequence[Listed]) -> list[Row]:
-    return rows_in(load_outlook(backend, lines), lines)
+def rows_of(backend: Backend, lines: Sequence[Listed]) -> list[StatusRow]:
+    return rows_in(load_status_inputs(backend, lines), lines)
 
 
-def load_outlook(backend: Backend, lines: Sequence[Listed]) -> Outlook:
+def load_status_inputs(backend: Backend, lines: Sequence[Listed]) -> StatusInputs:
     running = [line for line in lines if not line.paused_by]
     shards = sorted({line.shard for line in running})
-    beat_keys = [beat_key(line.shard, line.id) for line in running if line.self_reporting]
+    heartbeats = [(line.shard, line.id) for line in running if line.self_reporting]
     reads: list[Callable[[], Any]] = [
         lambda: watched_in(backend, shards),
-        lambda: backend.table.get_many(beat_keys),
+        lambda: BEATS.get_many(backend, heartbeats),
         lambda: load_directory(backend),
     ]
     watching, beats, directory = in_parallel(lambda read: read(), reads)
@@ -90,30 +91,30 @@ def load_outlook(backend: Backend, lines: Sequence[Listed]) -> Outlook:
         for shard, locations, needs in {(line.shard, line.locations, line.needs) for line in running}
         for name in directory.assign(locations, needs)
     }
-    pinged = {beat.monitor: beat for beat in records.values(beats.values(), Beat)}
-    return Outlook(watched, pinged, directory, load_recorded(backend, places))
+    pinged = {beat.monitor: beat for _, beat, _ in beats.values()}
+    return StatusInputs(watched, pinged, directory, load_recorded(backend, places))
 
 
-def rows_in(outlook: Outlook, lines: Sequence[Listed]) -> list[Row]:
+def rows_in(outlook: StatusInputs, lines: Sequence[Listed]) -> list[StatusRow]:
     evidence_for, now_ms = cache(partial(_evidence, outlook)), outlook.directory.now_ms
 
-    def row(line: Listed) -> Row:
+    def row(line: Listed) -> StatusRow:
         watched = None if line.paused_by else outlook.watched.get(line.id)
         if line.self_reporting:
             evidence = Evidence({}, beat=outlook.beats.get(line.id))
         else:
             evidence = evidence_for(line.shard, line.interval_s, line.locations, line.needs)
-        status, reason, changes_ms = standing_of(line, watched, evidence, now_ms)
+        status, reason, changes_ms = status_of(line, watched, evidence, now_ms)
         if not watched:
-            return Row(line, status, reason, changes_ms=changes_ms)
+            return StatusRow(line, status, reason, changes_ms=changes_ms)
         failing = [display_name(name) for name in watched.failing]
-        return Row(line, status, reason, failing, watched.silenced, watched.blamed, changes_ms)
+        return StatusRow(line, status, reason, failing, watched.silenced, watched.blamed, changes_ms)
 
     return list(map(row, lines))
 
 
 def _evidence(
-    outlook: Outlook, shard: int, interval_s: int, locations: Sequence[str], needs: Sequence[str]
+    outlook: StatusInputs, shard: int, interval_s: int, locations: Sequence[str], needs: Sequence[str]
 ) -> Evidence:
     directory, recorded_ms, absent = outlook.directory, {}, []
     for name in directory.assign(locations, needs):

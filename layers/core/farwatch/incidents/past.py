@@ -8,23 +8,27 @@ from farwatch.events.payloads import PastOutage
 from farwatch.events.types import PAST_OUTAGE
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import format_time
-from farwatch.incidents import store
-from farwatch.incidents.context import Context
+from farwatch.incidents.context import RulesLoader
 from farwatch.incidents.events import describe_incident, describe_monitor
-from farwatch.incidents.state import Cause, Incident, Sighting, TimelineEntry
+from farwatch.incidents.state import Cause, Incident, Observation, TimelineEntry
+from farwatch.incidents.store import MONITOR_INCIDENTS, TIMELINES
 from farwatch.incidents.writes import incident_writes
 from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor, MonitorRef
-from farwatch.store import records
 
 _INCIDENTS_COMPARED = 200
 
 
 def record_past_outage(
-    backend: Backend, monitor: Monitor, votes: Sequence[Sighting], observers: int, last: Sighting, end_ms: int
+    backend: Backend,
+    monitor: Monitor,
+    votes: Sequence[Observation],
+    observers: int,
+    last: Observation,
+    end_ms: int,
 ) -> None:
     """`votes` begins with the first failure. Time that an incident already covers is never recorded again."""
-    context, first, now_ms = Context(backend), votes[0], backend.clock.now_ms()
+    context, first, now_ms = RulesLoader(backend), votes[0], backend.clock.now_ms()
     start_ms = context.window(monitor, first.at_ms)[0] or first.at_ms
     known = _overlapping(backend, monitor.ref, start_ms, end_ms)
     if known:  # It outlasted the cut and was voted on, which dates it back five minutes at most.
@@ -57,20 +61,19 @@ def record_past_outage(
     events = [_notice(monitor, incident, first, end_ms)] if incident.announced else []
     backend.table.write(
         *incident_writes(monitor, incident),
-        *(records.put(store.timeline_key(monitor.ref, incident.id, each.number), each) for each in timeline),
+        *(TIMELINES.put(each, *monitor.ref, incident.id, each.number) for each in timeline),
         *map(outbox.record, events),
     )
     outbox.announce(backend, [event.subject for event in events])
 
 
 def _overlapping(backend: Backend, ref: MonitorRef, start_ms: int, end_ms: int) -> list[Incident]:
-    partition = store.monitor_incident_key(ref, "").partition
-    latest = backend.table.query(partition, descending=True, limit=_INCIDENTS_COMPARED)
-    incidents = (record.incident for record in records.values(latest, store.IncidentRecord))
+    latest = MONITOR_INCIDENTS.values(backend, *ref, descending=True, limit=_INCIDENTS_COMPARED)
+    incidents = (record.incident for record in latest)
     return [each for each in incidents if each.opened_ms < end_ms and (each.closed_ms or end_ms) > start_ms]
 
 
-def _notice(monitor: Monitor, incident: Incident, first: Sighting, end_ms: int) -> outbox.Event:
+def _notice(monitor: Monitor, incident: Incident, first: Observation, end_ms: int) -> outbox.Event:
     lasted = describe_duration((end_ms - incident.opened_ms) / 1000)
     summary = (
         f"{monitor.name} was down for {lasted} from {format_time(incident.opened_ms)}, while "

@@ -5,14 +5,19 @@ from itertools import islice
 from typing import Literal
 
 from farwatch.backends import Backend
-from farwatch.incidents import store
-from farwatch.incidents.state import State, TimelineEntry
-from farwatch.incidents.store import IncidentRecord
+from farwatch.incidents.state import TimelineEntry
+from farwatch.incidents.store import (
+    CONSEQUENCES,
+    INCIDENTS,
+    MONITOR_INCIDENTS,
+    STATES,
+    TIMELINES,
+    IncidentRecord,
+)
 from farwatch.locations.names import display_name
 from farwatch.monitors.record import MonitorRef
 from farwatch.monitors.usage import load_usage
 from farwatch.monitors.watch import watched_in
-from farwatch.store import records
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
 
@@ -42,15 +47,17 @@ def find_incidents(
         ids = sorted(
             (found for found in _open_ids(backend, actor.workspace, ref) if low < found < high), reverse=True
         )
-        keys = [store.incident_key(actor.workspace, found) for found in ids[:limit]]
-        items = backend.table.get_many(keys)
-        return records.values((items[key] for key in keys if key in items), IncidentRecord)
-    key = store.monitor_incident_key(ref, "") if ref else store.incident_key(actor.workspace, "")
-    stored = backend.table.query(
-        key.partition, after=low or None, before=high, descending=True, limit=None if state else limit
+        return _load(backend, actor.workspace, ids[:limit])
+    collection, parts = (MONITOR_INCIDENTS, ref) if ref else (INCIDENTS, (actor.workspace,))
+    every = collection.scan(
+        backend, *parts, after=low or None, before=high, descending=True, limit=None if state else limit
     )
-    every = (records.decode(item, IncidentRecord).value for item in stored)
-    return list(islice((record for record in every if not state or record.incident.closed_ms), limit))
+    return list(islice((record for _, record, _ in every if not state or record.incident.closed_ms), limit))
+
+
+def _load(backend: Backend, workspace: str, ids: list[str]) -> list[IncidentRecord]:
+    found = INCIDENTS.get_many(backend, ((workspace, each) for each in ids))
+    return [found[workspace, each].value for each in ids if (workspace, each) in found]
 
 
 def _open_ids(backend: Backend, workspace: str, only: MonitorRef | None) -> Iterator[str]:
@@ -61,30 +68,24 @@ def _open_ids(backend: Backend, workspace: str, only: MonitorRef | None) -> Iter
         for watched in watched_in(backend, shards)
         if watched.workspace == workspace and watched.status == "down"
     ]
-    states = records.values(
-        backend.table.get_many(map(store.state_key, [only] if only else down)).values(), State
-    )
-    return (state.incident.id for state in states if state.incident)
+    states = STATES.get_many(backend, [only] if only else down).values()
+    return (state.incident.id for _, state, _ in states if state.incident)
 
 
 def get_incident(backend: Backend, actor: Actor, incident: str) -> tuple[IncidentRecord, list[TimelineEntry]]:
     actor.require(Permission.READ)
-    stored = records.load(backend.table, store.incident_key(actor.workspace, incident), IncidentRecord)
-    if not stored:
+    if not (record := INCIDENTS.value(backend, actor.workspace, incident)):
         raise NotFound("there is no such incident")
-    return stored.value, store.load_timeline(
-        backend, MonitorRef(actor.workspace, stored.value.monitor), incident
-    )
+    return record, TIMELINES.values(backend, actor.workspace, record.monitor, incident)
 
 
 def consequences_of(backend: Backend, actor: Actor, record: IncidentRecord) -> list[IncidentRecord]:
     """The first incidents of dependants that this one caused."""
     actor.require(Permission.READ)
-    key = store.consequence_key(MonitorRef(actor.workspace, record.monitor), record.incident.id, "")
-    ids = records.values(backend.table.query(key.partition, prefix=key.sort, limit=MAX_CONSEQUENCES), str)
-    keys = [store.incident_key(actor.workspace, found) for found in ids]
-    items = backend.table.get_many(keys) if keys else {}
-    return records.values((items[key] for key in keys if key in items), IncidentRecord)
+    ids = CONSEQUENCES.values(
+        backend, actor.workspace, record.monitor, record.incident.id, limit=MAX_CONSEQUENCES
+    )
+    return _load(backend, actor.workspace, ids)
 
 
 def stored_body(backend: Backend, actor: Actor, incident: str, entry: str, location: str) -> bytes:
@@ -92,7 +93,7 @@ def stored_body(backend: Backend, actor: Actor, incident: str, entry: str, locat
     keys = (
         seen.body_key
         for found in get_incident(backend, actor, incident)[1]
-        for seen in found.sightings
+        for seen in found.observations
         if (str(found.number), display_name(seen.location)) == (entry, location) and seen.body_key
     )
     if (key := next(keys, None)) and (body := backend.blobs.get(key)) is not None:

@@ -1,10 +1,10 @@
 """What is known about one monitor, and what the state machine is given and gives back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from farwatch.results.diagnosis import Diagnosis
 from farwatch.results.outcome import Status
@@ -17,13 +17,13 @@ CLOCK_TOLERANCE_MS = 15_000
 """A time this far ahead comes from another machine's clock. One further ahead means a clock step."""
 
 
-class Sighting(Struct, omit_defaults=True):
+class Observation(Struct, omit_defaults=True):
     """What one location saw in one check."""
 
     location: str
     status: Status
     at_ms: int
-    """By that location's clock, so it is compared only with other sightings from there."""
+    """By that location's clock, so it is compared only with other observations from there."""
     error: str | None = None
     detail: str | None = None
     status_code: int | None = None
@@ -38,13 +38,13 @@ class Suspicion(Struct, omit_defaults=True, kw_only=True):
 
     recheck: int
     """Only answers with this id count."""
-    first: Sighting
+    first: Observation
     began_ms: int
     deadline_ms: int
     streak: int = 1
     voters: list[str] = []
     """Empty while the location that raised it is still being asked to repeat itself."""
-    answers: dict[str, Sighting] = {}
+    answers: dict[str, Observation] = {}
     round: int = 1
 
 
@@ -106,18 +106,18 @@ class Incident(Struct, omit_defaults=True, kw_only=True):
 class State(Struct, omit_defaults=True):
     revision: int = 0
     status: Status = "up"
-    views: dict[str, Sighting] = {}
+    confirmed: dict[str, Observation] = field(default_factory=dict, name="views")
     """Each location's settled opinion. One that has none is taken to agree with `status`."""
-    doubts: dict[str, Sighting] = {}
+    unconfirmed: dict[str, Observation] = field(default_factory=dict, name="doubts")
     """Scheduled results that differ from their location's view, and wait to be looked into."""
-    unwell: dict[str, Sighting] = {}
+    not_passing: dict[str, Observation] = field(default_factory=dict, name="unwell")
     """For each location whose latest result is `down` or `unknown`: the first such result in a row."""
     passed_revision: int = 0
     """The latest target revision of which a check has passed."""
     suspicion: Suspicion | None = None
     last_vote: int | None = None
     incident: Incident | None = None
-    held: bool = False
+    suppressed: bool = field(default=False, name="held")
     """A change was seen during maintenance, and has not been looked into."""
     window: str | None = None
     """The name of that maintenance window."""
@@ -137,13 +137,13 @@ class State(Struct, omit_defaults=True):
     @property
     def plain(self) -> bool:
         """Whether a healthy result can be ignored."""
-        busy = self.suspicion or self.doubts or self.held or self.unwell or self.inquiry
+        busy = self.suspicion or self.unconfirmed or self.suppressed or self.not_passing or self.inquiry
         return self.status == "up" and not busy
 
     @property
     def blind(self) -> list[str]:
         """The locations whose latest result is `unknown`."""
-        return sorted(name for name, seen in self.unwell.items() if seen.status == "unknown")
+        return sorted(name for name, seen in self.not_passing.items() if seen.status == "unknown")
 
     @property
     def deadline_ms(self) -> int | None:
@@ -167,7 +167,7 @@ class Parent:
 
 
 @dataclass(frozen=True)
-class Rules:
+class IncidentRules:
     """The monitor, and its locations, as they are now."""
 
     monitor: str
@@ -192,13 +192,6 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Observation:
-    sighting: Sighting
-    revision: int
-    recheck: int | None = None
-
-
-@dataclass(frozen=True)
 class Recheck:
     id: int
     location: str
@@ -210,29 +203,30 @@ class TimelineEntry(Struct, omit_defaults=True):
     number: int
     at_ms: int
     kind: Literal["opened", "seen", "closed"]
-    sightings: list[Sighting] = []
+    observations: list[Observation] = field(default_factory=list, name="sightings")
 
 
 @dataclass(frozen=True)
-class Happening:
+class Transition:
     """Something to announce."""
 
     number: int
     type: str
     status: Status
-    sightings: list[Sighting]
+    observations: list[Observation]
     incident: Incident | None = None
 
 
-@dataclass
-class Step:
+class MachineStep(Struct):
+    """The new state, and all else that one step of the machine decided."""
+
     state: State
     now_ms: int
     has_parents: bool = False
-    incidents: dict[str, Incident] = field(default_factory=dict)
+    incidents: dict[str, Incident] = {}
     """Those whose records must be written, by id."""
-    inquiries: dict[str, int] = field(default_factory=dict)
+    inquiries: dict[str, int] = {}
     """The parents to check, by id, unless they have been checked since that time."""
-    happenings: list[Happening] = field(default_factory=list)
-    timeline: list[tuple[Incident, TimelineEntry]] = field(default_factory=list)
-    rechecks: list[Recheck] = field(default_factory=list)
+    transitions: list[Transition] = []
+    timeline: list[tuple[Incident, TimelineEntry]] = []
+    rechecks: list[Recheck] = []

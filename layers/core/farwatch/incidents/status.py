@@ -1,4 +1,4 @@
-"""A monitor's status, and the reason for it. Whatever shows a status takes it from `standing_of`.
+"""A monitor's status, and the reason for it. Whatever shows a status takes it from `status_of`.
 
 A monitor is in the watch set from when it is saved until a check passes, and again whenever a result is
 not a pass. So for one that is not in it, the latest result from each location is a pass, and what remains
@@ -14,8 +14,8 @@ from farwatch.monitors.beats import HEARTBEAT, Beat
 from farwatch.monitors.listing import Listed
 from farwatch.monitors.watch import Watched
 
-Standing = Literal["down", "degraded", "unknown", "pending", "up", "paused"]
-"""`pending` is a monitor that waits for a first pass or ping, or for a verdict on its failures."""
+MonitorStatus = Literal["down", "degraded", "unknown", "pending", "up", "paused"]
+"""`pending` is a monitor that waits for a first pass or ping, or for a unsettled on its failures."""
 
 CONFIRMING_MS = 2 * MINUTE_MS
 """How long a monitor stays `up` while every location fails and no vote has confirmed it."""
@@ -40,8 +40,8 @@ class Evidence(NamedTuple):
     """For a heartbeat."""
 
 
-class Verdict(NamedTuple):
-    status: Standing
+class CurrentStatus(NamedTuple):
+    status: MonitorStatus
     reason: str
     changes_ms: int | None = None
     """When to ask again, because it may then change with no change to the watch set."""
@@ -52,16 +52,18 @@ def patience_ms(interval_s: int) -> int:
     return _UNOBSERVED_AFTER_INTERVALS * interval_s * 1000 + _UNOBSERVED_AFTER_MS
 
 
-def standing_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms: int) -> Verdict:
+def status_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms: int) -> CurrentStatus:
     if line.paused_by:
-        return Verdict("paused", _PAUSED[line.paused_by])
+        return CurrentStatus("paused", _PAUSED[line.paused_by])
     if watched and _is_down(watched, evidence):
-        return Verdict("down", _why_down(watched))  # An open incident stands even while no one can look.
+        return CurrentStatus(
+            "down", _why_down(watched)
+        )  # An open incident stands even while no one can look.
     if line.self_reporting:
         return _heartbeat(evidence.beat, now_ms)
     if not evidence.recorded_ms:
         reason = f"No location is at work: nothing has come from {_names(evidence.absent)}."
-        return Verdict(
+        return CurrentStatus(
             "unknown", reason if evidence.absent else "No location can check it.", now_ms + MINUTE_MS
         )
     able = {
@@ -70,17 +72,19 @@ def standing_of(line: Listed, watched: Watched | None, evidence: Evidence, now_m
         if not (watched and name in watched.unknown)
     }
     if watched and not able:
-        return Verdict("unknown", _sentence("Farwatch cannot check it", watched.unknown_detail))
+        return CurrentStatus("unknown", _sentence("Farwatch cannot check it", watched.unknown_detail))
     latest_ms = max(filter(None, able.values()), default=None)
     pending_ms = watched.pending_since_ms if watched else None
     ends_ms = (pending_ms or latest_ms or line.since_ms) + patience_ms(line.interval_s)
     if now_ms >= ends_ms:
-        return Verdict("unknown", "Its checks are due, but no passing result has come.", now_ms + MINUTE_MS)
-    if watched and (verdict := _unsettled(watched, list(able), now_ms, ends_ms)):
-        return verdict
+        return CurrentStatus(
+            "unknown", "Its checks are due, but no passing result has come.", now_ms + MINUTE_MS
+        )
+    if watched and (unsettled := _unsettled(watched, list(able), now_ms, ends_ms)):
+        return unsettled
     if latest_ms is None:
-        return Verdict("pending", "It has not been checked yet.", now_ms + MINUTE_MS)
-    return Verdict("up", "Its latest checks passed.", ends_ms)
+        return CurrentStatus("pending", "It has not been checked yet.", now_ms + MINUTE_MS)
+    return CurrentStatus("up", "Its latest checks passed.", ends_ms)
 
 
 def _is_down(watched: Watched, evidence: Evidence) -> bool:
@@ -112,35 +116,41 @@ def _why_silenced(watched: Watched) -> str:
     return " No one is alerted." if watched.silenced else ""
 
 
-def _heartbeat(beat: Beat | None, now_ms: int) -> Verdict:
+def _heartbeat(beat: Beat | None, now_ms: int) -> CurrentStatus:
     if beat and beat.error:
-        return Verdict("down", _sentence("It has failed", beat.detail), now_ms + MINUTE_MS)
+        return CurrentStatus("down", _sentence("It has failed", beat.detail), now_ms + MINUTE_MS)
     if not beat or beat.pending:
         overdue = beat and beat.noticed
-        return Verdict("pending", "Its first ping is overdue." if overdue else "It has not been pinged yet.")
+        return CurrentStatus(
+            "pending", "Its first ping is overdue." if overdue else "It has not been pinged yet."
+        )
     if now_ms <= beat.due_ms:
         # A miss or an excuse is announced by the sweeper, so a frequent job need not be asked about as often.
-        return Verdict(
+        return CurrentStatus(
             "up", "Its last ping came on time.", max(beat.due_ms + 1, now_ms + _UNOBSERVED_AFTER_MS)
         )
     excuse = "Its ping is overdue, and has extra time because Farwatch was not listening."
-    return Verdict("unknown", excuse if beat.excused_ms else "Its ping is overdue.", now_ms + MINUTE_MS)
+    return CurrentStatus("unknown", excuse if beat.excused_ms else "Its ping is overdue.", now_ms + MINUTE_MS)
 
 
-def _unsettled(watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int) -> Verdict | None:
+def _unsettled(watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int) -> CurrentStatus | None:
     if watched.status == "degraded" or watched.failing:
         where = f"It fails from {_names(watched.failing)}, which is not a majority of its locations"
         lead = where if watched.failing else "It answers, but not as well as it should"
-        return Verdict("degraded", _sentence(lead, watched.detail) + _why_silenced(watched), ends_ms)
+        return CurrentStatus("degraded", _sentence(lead, watched.detail) + _why_silenced(watched), ends_ms)
     failures_ms = [watched.unconfirmed[name] for name in able if name in watched.unconfirmed]
     if not failures_ms:
-        return Verdict("pending", "No check has passed yet.", ends_ms) if watched.pending_since_ms else None
+        return (
+            CurrentStatus("pending", "No check has passed yet.", ends_ms)
+            if watched.pending_since_ms
+            else None
+        )
     reason = _sentence("A failed check is being confirmed", watched.detail)
     if len(failures_ms) == len(able):
         ends_ms = max(failures_ms) + CONFIRMING_MS
     if watched.pending_since_ms or now_ms >= ends_ms:
-        return Verdict("pending", reason, now_ms + MINUTE_MS)
-    return Verdict("up", reason, ends_ms)
+        return CurrentStatus("pending", reason, now_ms + MINUTE_MS)
+    return CurrentStatus("up", reason, ends_ms)
 
 
 def _names(locations: Sequence[str]) -> str:

@@ -2,47 +2,56 @@
 
 from typing import NamedTuple
 
-from farwatch.incidents.state import Rules, Sighting, State, Suspicion
+from farwatch.incidents.state import IncidentRules, Observation, State, Suspicion
 
 _MAX_BATCH_LAG_MS = 30_000
 
 
-class Verdict(NamedTuple):
+class VoteResult(NamedTuple):
     carried: bool
-    votes: list[Sighting]
+    votes: list[Observation]
     observers: int
 
 
-def dissents(state: State, seen: Sighting) -> bool:
+def supports_change(state: State, seen: Observation) -> bool:
     """Whether it speaks for opening an incident, or for closing the open one."""
     return seen.status != "unknown" and (seen.status == "down") != bool(state.incident)
 
 
-def count_votes(state: State, rules: Rules, suspicion: Suspicion, *, final: bool) -> Verdict | None:
+def count_votes(
+    state: State, rules: IncidentRules, suspicion: Suspicion, *, final: bool
+) -> VoteResult | None:
     """None while the voters still to answer could make a difference. A tie changes nothing."""
     votes = [vote for vote in suspicion.answers.values() if vote.status != "unknown"]
     silent = [name for name in suspicion.voters if name in rules.locations and name not in suspicion.answers]
     awaited = 0 if final else len(silent)
-    content = sum(_is_content(state, rules, name, suspicion) for name in silent) if final else 0
-    observers, dissent = len(votes) + awaited + content, sum(dissents(state, vote) for vote in votes)
-    if 2 * dissent <= observers < 2 * (dissent + awaited):
+    against = sum(_counts_against(state, rules, name, suspicion) for name in silent) if final else 0
+    observers, for_change = (
+        len(votes) + awaited + against,
+        sum(supports_change(state, vote) for vote in votes),
+    )
+    if 2 * for_change <= observers < 2 * (for_change + awaited):
         return None
-    return Verdict(2 * dissent > observers, votes, observers)
+    return VoteResult(2 * for_change > observers, votes, observers)
 
 
-def _is_content(state: State, rules: Rules, location: str, suspicion: Suspicion) -> bool:
+def _counts_against(state: State, rules: IncidentRules, location: str, suspicion: Suspicion) -> bool:
     """It never answered, yet it is working and has seen no change: that counts against one."""
-    latest = state.doubts.get(location) or state.views.get(location)
+    latest = state.unconfirmed.get(location) or state.confirmed.get(location)
     completed_ms = rules.completed_ms.get(location, 0) if location in rules.live else 0
     working = completed_ms > suspicion.began_ms + _MAX_BATCH_LAG_MS
-    return working and location not in state.blind and not (latest and dissents(state, latest))
+    return working and location not in state.blind and not (latest and supports_change(state, latest))
 
 
-def outvoting_views(state: State, rules: Rules, *also_able: str) -> list[Sighting]:
+def majority_for_change(state: State, rules: IncidentRules, *also_able: str) -> list[Observation]:
     """The settled views that disagree with the status, if they are a majority.
 
-    A minority becomes one, with no view changing, when the others go stale or blind.
+    A minority becomes one, with no known changing, when the others go stale or blind.
     """
     observers = {*rules.live, *also_able} - set(state.blind)
-    dissent = [view for name, view in state.views.items() if name in observers and dissents(state, view)]
-    return dissent if 2 * len(dissent) > len(observers) else []
+    for_change = [
+        known
+        for name, known in state.confirmed.items()
+        if name in observers and supports_change(state, known)
+    ]
+    return for_change if 2 * len(for_change) > len(observers) else []

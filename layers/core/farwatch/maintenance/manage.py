@@ -20,7 +20,7 @@ from farwatch.maintenance.windows import (
     window_writes,
 )
 from farwatch.monitors.listing import monitors_named
-from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS, MonitorRef
 from farwatch.store import records
 from farwatch.store.records import Stored
 from farwatch.workspaces import audit
@@ -34,7 +34,7 @@ _ALL_DELETED = "(deleted)"
 def with_current_names(backend: Backend, windows: Sequence[Window]) -> list[Window]:
     """For showing. A deleted monitor is left out, and comes back if it is restored."""
     refs = {MonitorRef(window.workspace, monitor) for window in windows for monitor in window.monitor_ids}
-    found = load_monitors(backend, refs)
+    found = MONITORS.get_many(backend, refs)
     names = {ref.id: stored.value.name for ref, stored in found.items() if not stored.value.deleted_ms}
 
     def renamed(window: Window) -> Window:

@@ -1,16 +1,17 @@
 """What is known about a heartbeat's pings, and when the next one is due. A paused one has no record."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Key
 from farwatch.fields.spans import Span
 from farwatch.fields.times import MINUTE_MS
-from farwatch.monitors.record import Monitor, Schedule
-from farwatch.store import records
+from farwatch.monitors.record import Monitor, PingSchedule
+from farwatch.store.collection import Collection, version_of
+from farwatch.store.retry import retry_conflicts
 
 HEARTBEAT = "heartbeat"
 """The location of a heartbeat's results."""
@@ -52,11 +53,10 @@ class Beat(Struct, omit_defaults=True, kw_only=True):
         return not (self.pinged_ms or self.error)
 
 
-def beat_key(shard: int, monitor: str) -> Key:
-    return Key(f"heartbeats#{shard}", monitor)
+BEATS = Collection("heartbeats#{shard}", "{monitor}", Beat, "A heartbeat's latest ping and next deadline")
 
 
-def next_expected_ms(schedule: Schedule, after_ms: int) -> int:
+def next_expected_ms(schedule: PingSchedule, after_ms: int) -> int:
     if schedule.cron:
         from farwatch.fields.calendar import cron_times
 
@@ -76,7 +76,7 @@ def new_beat(monitor: Monitor, pinged_ms: int = 0) -> Beat:
     )
 
 
-def expecting(beat: Beat, schedule: Schedule, expected_ms: int) -> Beat:
+def expecting(beat: Beat, schedule: PingSchedule, expected_ms: int) -> Beat:
     due_ms = expected_ms + schedule.grace_ms
     return replace(beat, expected_ms=expected_ms, due_ms=due_ms, excused_ms=None, noticed=False)
 
@@ -86,7 +86,7 @@ def earliest_ping_ms(beat: Beat) -> int:
     return beat.started_ms or max(beat.expected_ms - _EARLY_MS, beat.pinged_ms)
 
 
-def excused_until_ms(beat: Beat, schedule: Schedule, absences: Sequence[Span]) -> int:
+def excused_until_ms(beat: Beat, schedule: PingSchedule, absences: Sequence[Span]) -> int:
     """The deadline, given when Farwatch was not listening. The grace time does not run during an absence.
 
     After one, the job gets a moment to retry. A job that runs again soon gets until that run, because
@@ -108,17 +108,17 @@ def excused_until_ms(beat: Beat, schedule: Schedule, absences: Sequence[Span]) -
 def reschedule(backend: Backend, monitors: Sequence[Monitor]) -> None:
     """After a save. A heartbeat that is paused starts afresh, as pending, when it is resumed."""
     for monitor in monitors:
-        records.retry_conflicts(lambda: _reschedule(backend, monitor))  # noqa: B023
+        retry_conflicts(partial(_reschedule, backend, monitor))
 
 
 def _reschedule(backend: Backend, monitor: Monitor) -> None:
-    key, schedule, now_ms = beat_key(monitor.shard, monitor.id), monitor.schedule, backend.clock.now_ms()
-    stored = records.load(backend.table, key, Beat)
+    parts, schedule, now_ms = (monitor.shard, monitor.id), monitor.schedule, backend.clock.now_ms()
+    stored = BEATS.get(backend, *parts)
     if stored and stored.value.revision >= monitor.revision:
         return
     if not schedule or not monitor.active:
         if stored:
-            backend.table.write(Delete(key, stored.version))
+            backend.table.write(BEATS.delete(*parts, expect=stored.version))
         return
     beat = new_beat(monitor)
     if stored and stored.value.revision >= monitor.target_revision:
@@ -130,4 +130,4 @@ def _reschedule(backend: Backend, monitor: Monitor) -> None:
         expected_ms = next_expected_ms(schedule, now_ms)
     else:
         expected_ms = max(next_expected_ms(schedule, beat.pinged_ms), now_ms)
-    backend.table.write(records.put(key, expecting(beat, schedule, expected_ms), records.version_of(stored)))
+    backend.table.write(BEATS.put(expecting(beat, schedule, expected_ms), *parts, expect=version_of(stored)))

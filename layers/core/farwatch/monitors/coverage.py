@@ -15,21 +15,18 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.table import Key
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import is_self_hosted
 from farwatch.monitors.recorded import Recorded, load_recorded, window_ms
-from farwatch.monitors.shards import Shard, entry_key, load_shards
-from farwatch.results.work import Cadence, Group
-from farwatch.store import records
+from farwatch.monitors.shards import ENTRIES, Shard, load_shards
+from farwatch.results.work import Cadence
+from farwatch.store.collection import Collection
 
 _LOOK_BACK_MS = 5 * MINUTE_MS
 ANYWHERE = ""
 """As a location: all of them together. Monitors whose locations take turns can be counted only so."""
 
-_COVERAGE = Key("pipeline", "coverage")
-EXPECTED = "expected"
 _GRACE_MS = 90_000
 """For a check to run and be drained."""
 _SETTLE_MS = 2 * MINUTE_MS
@@ -77,18 +74,17 @@ class _Window(NamedTuple):
     recorded: int
 
 
-def last_coverage(backend: Backend) -> Coverage | None:
-    found = records.load(backend.table, _COVERAGE, Coverage)
-    return found.value if found else None
+COVERAGE = Collection("pipeline", "coverage", Coverage, "Checks due against checks recorded")
+EXPECTED = Collection("expected", "{shard:06}", list[_Expected], "How many checks of a shard are due")
 
 
 def measure_coverage(backend: Backend) -> Coverage:
     """Each minute. After a stop or a clock step it starts afresh: the canary's silence reported that gap."""
-    directory, last = load_directory(backend), last_coverage(backend)
+    directory, last = load_directory(backend), COVERAGE.value(backend)
     now_ms = directory.now_ms
     shards = [stored.value for stored in load_shards(backend).values()]
-    items = backend.table.query(EXPECTED) if shards and last and last.is_current(now_ms) else ()
-    known = {int(item.key.sort): records.decode(item, list[_Expected]).value for item in items}
+    kept = EXPECTED.scan(backend) if shards and last and last.is_current(now_ms) else ()
+    known = {int(stored.key.sort): stored.value for stored in kept}
     expected = in_parallel(
         lambda shard: _update_expected(backend, directory, shard, known.get(shard.number)), shards
     )
@@ -98,7 +94,7 @@ def measure_coverage(backend: Backend) -> Coverage:
         _judge(backend, coverage, recorded, shard.number, series)
     coverage.shortfalls.sort(key=lambda shortfall: shortfall.recorded - shortfall.due)
     del coverage.shortfalls[_MOST_SHORTFALLS:]
-    backend.table.write(records.put(_COVERAGE, coverage))
+    backend.table.write(COVERAGE.put(coverage))
     return coverage
 
 
@@ -168,7 +164,7 @@ def _update_expected(
         for place, count in sorted(counts.items())
     ]
     if expected != known:
-        backend.table.write(records.put(Key(EXPECTED, f"{shard.number:06}"), expected))
+        backend.table.write(EXPECTED.put(expected, shard.number))
     return expected
 
 
@@ -196,5 +192,5 @@ def _counted_at(directory: Directory, cadence: Cadence) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def _count_monitors(backend: Backend, shard: int, _stamp: str) -> Counter[Cadence]:
-    entries = records.values(backend.table.query(entry_key(shard, "").partition), list[Group])
-    return Counter(group.cadence for entry in entries for group in entry if not group.tasks[0].aspect)
+    entries = ENTRIES.values(backend, shard)
+    return Counter(group.cadence for entry in entries for group in entry if not group.tasks[0].sub_check)

@@ -10,7 +10,7 @@ from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import WORK
-from farwatch.backends.table import ABSENT, Key, Require
+from farwatch.backends.table import ABSENT, Require
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.directory import Directory, load_directory
@@ -19,16 +19,16 @@ from farwatch.locations.health import note_dispatch
 from farwatch.monitors import manifests
 from farwatch.monitors.beats import reschedule
 from farwatch.monitors.record import Monitor
-from farwatch.monitors.shards import Mark, Shard, load_marks, load_shards, mark_key
+from farwatch.monitors.shards import MARKS, Mark, Shard, load_shards
 from farwatch.monitors.slots import cadence_at, checks_between, locations_at, slots_between
-from farwatch.monitors.watch import watch_set
+from farwatch.monitors.watch import WATCHED
 from farwatch.results.work import Cadence, Work
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored
+from farwatch.store.retry import retry_conflicts
 
 log = logging.getLogger(__name__)
 
-_LAST_TICK = Key("pipeline", "tick")
+LAST_TICK = Collection("pipeline", "tick", int, "When the dispatcher last ran")
 _AHEAD_MS = 2 * MINUTE_MS
 """How far a tick sends past its own time. So the next tick can be a minute late, and no check is."""
 _CLOCK_TOLERANCE_MS = 5000
@@ -49,8 +49,8 @@ def dispatch(backend: Backend, scheduled_ms: int) -> Dispatched:
     # The tick's own time lets a repeated tick find its work done. Beyond that, only the clock is believed.
     end_ms = min(max(scheduled_ms, now_ms - MINUTE_MS), now_ms) + _AHEAD_MS
     shards = load_shards(backend)
-    stored = load_marks(backend, shards)
-    marks = {number: _sent_through(backend, stored.get(number), now_ms) for number in shards}
+    stored = MARKS.get_many(backend, ((number,) for number in shards))
+    marks = {number: _sent_through(backend, stored.get((number,)), now_ms) for number in shards}
     due = [number for number in shards if marks[number] < end_ms]
     works: list[Work] = []
     if due:
@@ -62,14 +62,9 @@ def dispatch(backend: Backend, scheduled_ms: int) -> Dispatched:
             shards = load_shards(backend)
             works += _send(backend, directory, [shards[number].value for number in changed], marks, end_ms)
         _track_locations(backend, directory, works)
-    backend.table.write(records.put(_LAST_TICK, directory.now_ms))
+    backend.table.write(LAST_TICK.put(directory.now_ms))
     stale = [name for name, health in directory.platform_health.items() if health.is_stale(directory.now_ms)]
     return Dispatched(len(works), stale)
-
-
-def last_tick_ms(backend: Backend) -> int | None:
-    found = records.load(backend.table, _LAST_TICK, int)
-    return found.value if found else None
 
 
 def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
@@ -83,7 +78,7 @@ def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
         by_shard[monitor.shard].append(monitor)
     works: list[Work] = []
     for shard, members in by_shard.items():
-        through_ms = records.retry_conflicts(partial(_ensure_mark, backend, shard, now_ms))
+        through_ms = retry_conflicts(partial(_ensure_mark, backend, shard, now_ms))
         groups = (group for monitor in members for group in monitor.groups())
         for group in manifests.arrange(backend, groups, shards[shard].value.load):
             checks = [
@@ -97,17 +92,17 @@ def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
     _hand_out(backend, works)
 
 
-def check_now(backend: Backend, monitor: Monitor, aspect: str | None = None) -> None:
-    """One extra check, or one extra look at an aspect. Its result counts like any other."""
-    if aspect == monitor.lasting_facts:
-        aspect = None
-    groups = [group for group in monitor.groups() if group.tasks[0].aspect == aspect]
+def check_now(backend: Backend, monitor: Monitor, sub_check: str | None = None) -> None:
+    """One extra check, or one extra look at an sub_check. Its result counts like any other."""
+    if sub_check == monitor.lasting_facts:
+        sub_check = None
+    groups = [group for group in monitor.groups() if group.tasks[0].sub_check == sub_check]
     if not groups:
         cause = (
             "is paused"
             if not monitor.active
-            else f"has no {aspect} to inspect"
-            if aspect
+            else f"has no {sub_check} to inspect"
+            if sub_check
             else "is a heartbeat"
         )
         raise BadInput(f"the monitor {cause}")
@@ -128,9 +123,9 @@ def _sent_through(backend: Backend, mark: Stored[Mark] | None, now_ms: int) -> i
 
 def _ensure_mark(backend: Backend, shard: int, now_ms: int) -> int:
     """No tick has seen a new shard, so whoever saves its first monitors sends what a tick would have."""
-    if mark := records.load(backend.table, mark_key(shard), Mark):
+    if mark := MARKS.get(backend, shard):
         return _sent_through(backend, mark, now_ms)
-    backend.table.write(records.put(mark_key(shard), Mark(now_ms + _AHEAD_MS), ABSENT))
+    backend.table.write(MARKS.put(Mark(now_ms + _AHEAD_MS), shard, expect=ABSENT))
     return now_ms + _AHEAD_MS
 
 
@@ -184,7 +179,7 @@ def _plan(backend: Backend, directory: Directory, shard: Shard, through_ms: int,
         for place in (*missed, *_due(directory, cadence, start_ms, end_ms)):
             groups[place].append(position)
     failing: dict[str, list[str]] = defaultdict(list)
-    for watched in watch_set(backend, shard.number) if groups else ():
+    for watched in WATCHED.values(backend, shard.number) if groups else ():
         for location in watched.failing:
             failing[location].append(watched.monitor)
     return [
@@ -194,7 +189,7 @@ def _plan(backend: Backend, directory: Directory, shard: Shard, through_ms: int,
 
 
 def _mark(backend: Backend, shard: Stored[Shard], end_ms: int, *, if_unchanged: bool) -> bool:
-    mark = records.put(mark_key(shard.value.number), Mark(end_ms))
+    mark = MARKS.put(Mark(end_ms), shard.value.number)
     try:
         backend.table.write(mark, *([Require(shard.key, shard.version)] if if_unchanged else []))
     except Conflict:

@@ -12,7 +12,7 @@ from farwatch.fields.times import HOUR_MS
 from farwatch.locations.directory import load_directory
 from farwatch.monitors.admission import fewer_defaults
 from farwatch.monitors.listing import Listed, Search, search
-from farwatch.monitors.record import MonitorRef, PausedBy, load_monitors
+from farwatch.monitors.record import MONITORS, MonitorRef, PausedBy
 from farwatch.monitors.store import Change, save_monitors, spec_of
 from farwatch.store.rounds import take_turn
 from farwatch.workspaces.access import Actor
@@ -46,7 +46,7 @@ def enforce_plan(backend: Backend, workspace: str) -> None:
     if not wanted:
         return
     changes = []
-    for stored in load_monitors(
+    for stored in MONITORS.get_many(
         backend, [MonitorRef(workspace, monitor_id) for monitor_id in wanted]
     ).values():
         monitor, spec = stored.value, spec_of(backend, stored.value)

@@ -12,7 +12,7 @@ from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.errors import BadInput
 from farwatch.fields.secrecy import fields_of, with_stored_secrets
 from farwatch.monitors.listing import monitors_using
-from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.monitors.store import Change, save_monitors, spec_of
 from farwatch.monitors.trash import can_be_restored
 from farwatch.store import records
@@ -76,7 +76,7 @@ def follow_rename(backend: Backend, actor: Actor, old: str, new: str, dependants
 
     def attempt() -> None:
         changes = []
-        for stored in load_monitors(
+        for stored in MONITORS.get_many(
             backend, [MonitorRef(actor.workspace, each) for each in dependants]
         ).values():
             spec = spec_of(backend, stored.value)
@@ -123,7 +123,7 @@ def act_on_many(
 
     def attempt(ids: Sequence[str]) -> None:
         refs = [MonitorRef(actor.workspace, monitor_id) for monitor_id in ids]
-        found = load_monitors(backend, refs)
+        found = MONITORS.get_many(backend, refs)
         changes = [_decided(backend, _found(found.get(ref), deleted_too=True), action, tags) for ref in refs]
         save_monitors(backend, actor, changes)
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.checks.types import is_self_reporting
-from farwatch.monitors.record import Monitor, MonitorRef, PausedBy, load_monitors
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef, PausedBy
 from farwatch.monitors.usage import USAGE
 from farwatch.store import records
 from farwatch.store.collection import Collection, version_of
@@ -115,7 +115,7 @@ def _every_line(backend: Backend, workspace: str, _usage_version: str) -> list[L
 
 def monitors_named(backend: Backend, workspace: str, names: Sequence[str]) -> dict[str, Monitor]:
     ids = NAMES.get_many(backend, ((workspace, name) for name in names)).values()
-    found = load_monitors(backend, [MonitorRef(workspace, monitor.value) for monitor in ids])
+    found = MONITORS.get_many(backend, [MonitorRef(workspace, monitor.value) for monitor in ids])
     return {stored.value.name: stored.value for stored in found.values()}
 
 

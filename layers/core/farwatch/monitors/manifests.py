@@ -13,10 +13,9 @@ from farwatch.backends import LOCAL, Backend
 from farwatch.backends.errors import BackendError
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import is_aws_region
-from farwatch.monitors.shards import Shard, entry_key, load_shards, shard_key
+from farwatch.monitors.shards import ENTRIES, SHARDS, load_shards
 from farwatch.monitors.slots import spread
 from farwatch.results.work import Cadence, Group, Manifest, Task
-from farwatch.store import records
 
 MANIFESTS = "manifests/"
 _KEEP_SUPERSEDED_MS = 15 * MINUTE_MS
@@ -56,8 +55,8 @@ def cadences(backend: Backend, shard: int, stamp: str) -> list[Cadence]:
     key = manifest_key(shard, stamp)
     while not (encoded := backend.blobs.get(key)):
         # Entries may be newer than the stamp, so two builders can differ. The first to finish wins.
-        entries = records.values(backend.table.query(entry_key(shard, "").partition), list[Group])
-        stored = records.load(backend.table, shard_key(shard), Shard)
+        entries = ENTRIES.values(backend, shard)
+        stored = SHARDS.get(backend, shard)
         groups = (group for entry in entries for group in entry)
         encoded = msgspec.msgpack.encode(
             Manifest(1, arrange(backend, groups, stored.value.load if stored else 0))

@@ -12,10 +12,9 @@ from farwatch.locations.nodes import Node
 from farwatch.locations.protocol import SCHEMA, AssignedGroup, Assignment, Part
 from farwatch.locations.tickets import ticket_for
 from farwatch.monitors import manifests
-from farwatch.monitors.shards import Shard, shard_key
+from farwatch.monitors.shards import SHARDS, Shard
 from farwatch.monitors.slots import cadence_at
 from farwatch.results.work import Cadence, Task
-from farwatch.store import records
 from farwatch.store.vault import Unreadable, vault
 
 log = logging.getLogger(__name__)
@@ -45,7 +44,7 @@ def runs_at(node: Node, cadence: Cadence) -> bool:
 
 def build_part(backend: Backend, node: Node, number: int) -> Part:
     """Each cadence has the node's own phase, so an agent of any version is staggered."""
-    shard = records.load(backend.table, shard_key(number), Shard)
+    shard = SHARDS.get(backend, number)
     if not shard or not (stamp := part_stamp(node, shard.value)):
         return Part("", [])
     return Part(

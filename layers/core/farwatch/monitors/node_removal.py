@@ -2,7 +2,7 @@
 
 from farwatch.backends import Backend
 from farwatch.locations.enrolment import erase_node, find_node
-from farwatch.monitors.record import list_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.errors import Clash
@@ -18,7 +18,7 @@ def remove_node(backend: Backend, actor: Actor, name: str) -> None:
     node = find_node(backend, actor, name).value
     users = sorted(
         stored.value.name
-        for stored in (list_monitors(backend, node.workspace) if node.workspace else ())
+        for stored in (list(MONITORS.scan(backend, node.workspace)) if node.workspace else ())
         if node.location in stored.value.cadence.locations and not stored.value.deleted_ms
     )
     if users:

@@ -29,14 +29,14 @@ _TRIALS_AT_ONCE = 3
 _LONGEST_REQUEST_MS = 30_000
 
 
-def ask_for_check(backend: Backend, actor: Actor, monitor_id: str, aspect: str | None = None) -> None:
+def ask_for_check(backend: Backend, actor: Actor, monitor_id: str, sub_check: str | None = None) -> None:
     actor.require(Permission.MONITORS)
     monitor = get_monitor(backend, actor, monitor_id).value
     for_ms = round(monitor.timeout_s * 1000)
     release = occupy(backend, actor.workspace, "checks running at once", _CHECKS_AT_ONCE, for_ms)
     try:
         throttle(backend, actor.workspace, _CHECKS)
-        check_now(backend, monitor, aspect)
+        check_now(backend, monitor, sub_check)
     except BadInput:
         release()
         raise

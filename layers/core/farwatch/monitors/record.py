@@ -1,6 +1,5 @@
 """A monitor as it is stored, and its translation to and from what its owner wrote."""
 
-from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -14,8 +13,7 @@ from farwatch.checks.types import MONITOR_TYPES, SUB_CHECK_TYPES
 from farwatch.fields.base import REVEAL
 from farwatch.monitors.slots import phase_of
 from farwatch.results.work import Cadence, Group, Task
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection
 from farwatch.store.vault import vault
 
 PausedBy = Literal["user", "file", "plan"]
@@ -27,10 +25,10 @@ class MonitorRef(NamedTuple):
 
     @property
     def key(self) -> Key:
-        return Key(f"monitors#{self.workspace}", self.id)
+        return MONITORS.key(*self)
 
 
-class Schedule(Struct, omit_defaults=True, kw_only=True):
+class PingSchedule(Struct, omit_defaults=True, kw_only=True):
     """When a heartbeat's pings are due."""
 
     period_ms: int
@@ -71,8 +69,8 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
     past_tags: list[tuple[int, list[str]]] = []
     """When its tags last changed, and what they were until then. They decide which maintenance covered it."""
     sub_checks: dict[str, int] = {}
-    """Seconds between looks at each aspect."""
-    schedule: Schedule | None = None
+    """Seconds between looks at each sub_check."""
+    schedule: PingSchedule | None = None
     """Set for a heartbeat, which no probe checks."""
     started_ms: int | None = None
     """When `target_revision` began. None for a heartbeat, and for a target that 0.1.0 stored."""
@@ -103,10 +101,10 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
     def tags(self) -> list[str]:
         return list(self.settings.get("tags", ()))
 
-    def task(self, recheck: int | None = None, aspect: str | None = None) -> Task:
-        interval_s = self.sub_checks.get(aspect or "", self.cadence.interval_s)
+    def task(self, recheck: int | None = None, sub_check: str | None = None) -> Task:
+        interval_s = self.sub_checks.get(sub_check or "", self.cadence.interval_s)
         return Task(
-            self.id, self.workspace, self.shard, self.revision, self.sealed, recheck, aspect, interval_s
+            self.id, self.workspace, self.shard, self.revision, self.sealed, recheck, sub_check, interval_s
         )
 
     def groups(self) -> list[Group]:
@@ -114,12 +112,21 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
         if not self.active or self.self_reporting:
             return []
         groups = [Group(self.cadence, [self.task()])]
-        for aspect, every_s in self.sub_checks.items():
-            scattered = MONITOR_TYPES.model(SUB_CHECK_TYPES[aspect]).scattered
+        for sub_check, every_s in self.sub_checks.items():
+            scattered = MONITOR_TYPES.model(SUB_CHECK_TYPES[sub_check]).scattered
             phase_s = phase_of(self.shard, every_s, scatter=self.id if scattered else "")
             cadence = replace(self.cadence, interval_s=every_s, phase_s=phase_s, rotate=True)
-            groups.append(Group(cadence, [self.task(aspect=aspect)]))
+            groups.append(Group(cadence, [self.task(sub_check=sub_check)]))
         return groups
+
+
+MONITORS = Collection(
+    "monitors#{workspace}",
+    "{monitor}",
+    Monitor,
+    "A monitor, until it is purged",
+    sealed={"sealed": "checks", "schedule.sealed_secret": "checks"},
+)
 
 
 def split_fields(spec: MonitorBase) -> tuple[dict[str, Any], bytes]:
@@ -133,15 +140,3 @@ def open_spec(backend: Backend, workspace: str, sealed: bytes, settings: dict[st
     return MONITOR_TYPES.parse(
         msgspec.json.decode(vault(backend, "checks").open(sealed, workspace)) | settings
     )
-
-
-def load_monitors(backend: Backend, refs: Iterable[MonitorRef]) -> dict[MonitorRef, Stored[Monitor]]:
-    found = (
-        records.decode(item, Monitor) for item in backend.table.get_many(ref.key for ref in refs).values()
-    )
-    return {stored.value.ref: stored for stored in found}
-
-
-def list_monitors(backend: Backend, workspace: str) -> list[Stored[Monitor]]:
-    """Deleted ones too."""
-    return [records.decode(item, Monitor) for item in backend.table.query(f"monitors#{workspace}")]

@@ -8,15 +8,14 @@ from functools import partial
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.results.batch import Result
-from farwatch.store import records
+from farwatch.store.collection import Collection, Stored, version_of
+from farwatch.store.retry import retry_conflicts
 
 KEPT_MS = 8 * MINUTE_MS
 """How long a window's count is kept after the window that follows it has ended."""
 
-_RECORDED = "recorded"
 _FORGOTTEN_AFTER_MS = 30 * DAY_MS
 _CLOCK_TOLERANCE_MS = 15_000
 _BATCHES_REMEMBERED = 12
@@ -38,6 +37,9 @@ class _Counts(Struct, array_like=True):
     """The latest that were counted, so that draining one again adds nothing."""
 
 
+RECORDED = Collection("recorded", "{shard:06}#{location}", _Counts, "How many checks were recorded lately")
+
+
 def window_ms(interval_s: int) -> int:
     """The fewest whole intervals that fill a minute. Windows are numbered from the epoch."""
     return -(-60 // interval_s) * interval_s * 1000
@@ -45,7 +47,7 @@ def window_ms(interval_s: int) -> int:
 
 @dataclass(frozen=True)
 class Recorded:
-    _counts: dict[Key, _Counts]
+    _counts: dict[tuple[int, str], Stored[_Counts]]
     _now_ms: int
 
     def last_slot_ms(self, shard: int, location: str, interval_s: int) -> int | None:
@@ -63,15 +65,13 @@ class Recorded:
         return series.counts.get(window, 0) if series else 0
 
     def _series(self, shard: int, location: str) -> dict[int, _Series]:
-        counts = self._counts.get(_key(shard, location))
-        return counts.series if counts else {}
+        stored = self._counts.get((shard, location))
+        return stored.value.series if stored else {}
 
 
 def load_recorded(backend: Backend, places: Iterable[tuple[int, str]]) -> Recorded:
     """One batched read, for these pairs of a shard and a location."""
-    items = backend.table.get_many({_key(*place) for place in places})
-    counts = {key: records.decode(item, _Counts).value for key, item in items.items()}
-    return Recorded(counts, backend.clock.now_ms())
+    return Recorded(RECORDED.get_many(backend, places), backend.clock.now_ms())
 
 
 def note_recorded(backend: Backend, batch_id: str, location: str, scheduled: Sequence[Result]) -> None:
@@ -80,11 +80,11 @@ def note_recorded(backend: Backend, batch_id: str, location: str, scheduled: Seq
     for result in scheduled:
         by_shard[result.shard].append(result)
     for shard, results in by_shard.items():
-        records.retry_conflicts(partial(_add, backend, _key(shard, location), batch_id[:8], results))
+        retry_conflicts(partial(_add, backend, shard, location, batch_id[:8], results))
 
 
-def _add(backend: Backend, key: Key, batch_id: str, results: list[Result]) -> None:
-    stored, now_ms = records.load(backend.table, key, _Counts), backend.clock.now_ms()
+def _add(backend: Backend, shard: int, location: str, batch_id: str, results: list[Result]) -> None:
+    stored, now_ms = RECORDED.get(backend, shard, location), backend.clock.now_ms()
     counts = stored.value if stored else _Counts()
     if batch_id in counts.batches:
         return
@@ -109,8 +109,7 @@ def _add(backend: Backend, key: Key, batch_id: str, results: list[Result]) -> No
             for window, count in series.counts.items()
             if (window + 2) * window_ms(interval_s) > now_ms - KEPT_MS
         }
-    backend.table.write(records.put(key, counts, records.version_of(stored), now_ms + _FORGOTTEN_AFTER_MS))
-
-
-def _key(shard: int, location: str) -> Key:
-    return Key(_RECORDED, f"{shard:06}#{location}")
+    expires_ms = now_ms + _FORGOTTEN_AFTER_MS
+    backend.table.write(
+        RECORDED.put(counts, shard, location, expect=version_of(stored), expires_ms=expires_ms)
+    )

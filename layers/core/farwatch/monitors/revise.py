@@ -8,7 +8,7 @@ from farwatch.backends import Backend
 from farwatch.checks.heartbeat.model import HeartbeatMonitor
 from farwatch.checks.model import MonitorBase
 from farwatch.locations.directory import Directory
-from farwatch.monitors.record import Monitor, PausedBy, Schedule, split_fields
+from farwatch.monitors.record import Monitor, PausedBy, PingSchedule, split_fields
 from farwatch.monitors.slots import phase_of
 from farwatch.results.work import Cadence
 from farwatch.store.vault import vault
@@ -84,9 +84,11 @@ def _pauses(before: Monitor | None, after: Monitor, now_ms: int) -> list[tuple[i
     return [(start_ms, end_ms or now_ms) for start_ms, end_ms in pauses]
 
 
-def _schedule(backend: Backend, workspace: str, before: Monitor | None, spec: HeartbeatMonitor) -> Schedule:
+def _schedule(
+    backend: Backend, workspace: str, before: Monitor | None, spec: HeartbeatMonitor
+) -> PingSchedule:
     kept = before.schedule.sealed_secret if before and before.schedule else None
-    return Schedule(
+    return PingSchedule(
         period_ms=round((spec.period or 0) * 1000),
         cron=spec.cron,
         timezone=spec.timezone,

@@ -1,20 +1,16 @@
 """Shards: up to about a thousand monitors that are dispatched together, under one version stamp."""
 
-from collections.abc import Iterable
 from secrets import token_hex
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
 from farwatch.locations.names import is_self_hosted
 from farwatch.monitors.record import Monitor
-from farwatch.results.work import Cadence
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.results.work import Cadence, Group
+from farwatch.store.collection import Collection, Stored
 
 CAPACITY = 1000
-_SHARDS = "shards"
 
 
 class Share(Struct, array_like=True):
@@ -45,6 +41,11 @@ class Mark(Struct):
     through_ms: int
 
 
+SHARDS = Collection("shards", "{shard:06}", Shard, "A shard's load and stamps")
+ENTRIES = Collection("shard#{shard}", "{monitor}", list[Group], "What a monitor adds to its shard's manifest")
+MARKS = Collection("dispatched", "{shard:06}", Mark, "How far a shard's slots have been sent")
+
+
 def restamp(shard: Shard, before: Monitor | None, after: Monitor, now_ms: int) -> None:
     """Account for a change that reaches probes."""
     shard.load += weight(after.sealed) - (weight(before.sealed) if before else 0)
@@ -67,23 +68,5 @@ def weight(sealed: bytes) -> int:
     return 1 + len(sealed) // 4096
 
 
-def shard_key(shard: int) -> Key:
-    return Key(_SHARDS, f"{shard:06}")
-
-
-def entry_key(shard: int, monitor: str) -> Key:
-    return Key(f"shard#{shard}", monitor)
-
-
-def mark_key(shard: int) -> Key:
-    return Key("dispatched", f"{shard:06}")
-
-
 def load_shards(backend: Backend) -> dict[int, Stored[Shard]]:
-    found = (records.decode(item, Shard) for item in backend.table.query(_SHARDS))
-    return {stored.value.number: stored for stored in found}
-
-
-def load_marks(backend: Backend, shards: Iterable[int]) -> dict[int, Stored[Mark]]:
-    items = backend.table.get_many(map(mark_key, shards))
-    return {int(key.sort): records.decode(item, Mark) for key, item in items.items()}
+    return {stored.value.number: stored for stored in SHARDS.scan(backend)}

@@ -30,10 +30,10 @@ from farwatch.monitors.dispatch import dispatch_saved
 from farwatch.monitors.listing import LISTING, NAMES, OWN_IDS, listed
 from farwatch.monitors.record import Monitor, PausedBy, open_spec
 from farwatch.monitors.revise import revise
-from farwatch.monitors.shards import Shard
+from farwatch.monitors.shards import ENTRIES, SHARDS, Shard
 from farwatch.monitors.trash import trash_writes
 from farwatch.monitors.usage import USAGE, load_usage
-from farwatch.monitors.watch import Watched, watch_key
+from farwatch.monitors.watch import WATCHED, Watched
 from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
@@ -168,7 +168,7 @@ class _Transaction:
             Require(WORKSPACES.key(workspace), records.version_of(self._workspace)),
             USAGE.replace(self._usage, self._usage.value),
             *(
-                records.put(shards.shard_key(number), shard, records.version_of(self._known.get(number)))
+                records.put(SHARDS.key(number), shard, records.version_of(self._known.get(number)))
                 for number, shard in self._touched.items()
             ),
         ]
@@ -252,10 +252,10 @@ def _consequences(backend: Backend, before: Monitor | None, after: Monitor) -> l
     writes: list[Write] = [put for key, put in new.items() if key not in old or old[key].body != put.body]
     writes += [Delete(key) for key in old if key not in new]
     if _revised(before, after):
-        key = shards.entry_key(after.shard, after.id)
+        key = ENTRIES.key(after.shard, after.id)
         writes.append(records.put(key, after.groups()) if after.active else Delete(key))
     if _started(before, after):
-        key = watch_key(after.shard, after.id)
+        key = WATCHED.key(after.shard, after.id)
         if after.started_ms:
             pending = Watched(after.id, after.workspace, "up", pending_since_ms=after.started_ms)
             writes.append(records.put(key, pending))

@@ -4,14 +4,14 @@ The drain reads it once per batch, so a healthy result for any other monitor cos
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.table import Key
 from farwatch.results.outcome import Status
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 
 class Watched(Struct, omit_defaults=True):
@@ -43,15 +43,8 @@ class Watched(Struct, omit_defaults=True):
     """It is flapping, and well for now."""
 
 
-def watch_key(shard: int, monitor: str) -> Key:
-    return Key(f"watch#{shard}", monitor)
-
-
-def watch_set(backend: Backend, shard: int) -> list[Watched]:
-    return records.values(backend.table.query(watch_key(shard, "").partition), Watched)
+WATCHED = Collection("watch#{shard}", "{monitor}", Watched, "A monitor that is not plainly up")
 
 
 def watched_in(backend: Backend, shards: Iterable[int]) -> list[Watched]:
-    return [
-        entry for found in in_parallel(lambda shard: watch_set(backend, shard), shards) for entry in found
-    ]
+    return [entry for found in in_parallel(partial(WATCHED.values, backend), shards) for entry in found]

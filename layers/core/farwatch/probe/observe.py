@@ -17,14 +17,14 @@ from farwatch.results.work import Task
 FLUSH_EVERY_S = 0.5
 
 
-class Check(NamedTuple):
+class DueCheck(NamedTuple):
     task: Task
     spec: MonitorBase | None
     """None if this location cannot read it."""
     slot_ms: int
 
 
-class Progress(NamedTuple):
+class NewResults(NamedTuple):
     results: list[Result]
     """Those that are new."""
     news: bool
@@ -34,15 +34,15 @@ class Progress(NamedTuple):
 
 def spec_for(task: Task, spec: MonitorBase) -> MonitorBase:
     """The monitor itself, or the sub-check of it that the task asks for."""
-    if not task.aspect:
+    if not task.sub_check:
         return spec
-    check = MONITOR_TYPES.parse({"name": spec.name, **spec.sub_check(task.aspect)})
-    return CertificateSubCheck.of(spec, check) if task.aspect == "certificate" else check
+    check = MONITOR_TYPES.parse({"name": spec.name, **spec.sub_check(task.sub_check)})
+    return CertificateSubCheck.of(spec, check) if task.sub_check == "certificate" else check
 
 
 def observe(
-    engine: Engine, clock: Clock, checks: Sequence[Check], failing: Container[str], start_within_s: float
-) -> Iterator[Progress]:
+    engine: Engine, clock: Clock, checks: Sequence[DueCheck], failing: Container[str], start_within_s: float
+) -> Iterator[NewResults]:
     """Reports twice a second, and at the end. The checks are all rechecks, or all scheduled."""
     # The engine reads the system's clock, and results are timed by the deployment's.
     now_ms = clock.now_ms()
@@ -50,7 +50,7 @@ def observe(
     if unread := [check for check in checks if not check.spec]:
         outcome = Unobserved("probe_error", "this location cannot read the monitor").outcome(0)
         outcome.started_ms = now_ms
-        yield Progress([_result_of(check, outcome) for check in unread], news=False, done=False)
+        yield NewResults([_result_of(check, outcome) for check in unread], news=False, done=False)
     runnable = [check for check in checks if check.spec]
     recheck = checks[0].task.recheck is not None
     specs = [check.spec for check in runnable if check.spec]
@@ -61,13 +61,13 @@ def observe(
         results = [_result_of(runnable[index], outcome) for index, outcome in finished]
         news = any(
             recheck
-            or (not result.aspect and (result.outcome.status == "down") != (result.monitor in failing))
+            or (not result.sub_check and (result.outcome.status == "down") != (result.monitor in failing))
             for result in results
         )
-        yield Progress(results, news, run.done.is_set())
+        yield NewResults(results, news, run.done.is_set())
 
 
-def _result_of(check: Check, outcome: Outcome) -> Result:
+def _result_of(check: DueCheck, outcome: Outcome) -> Result:
     task = check.task
     return Result(
         task.monitor,
@@ -77,6 +77,6 @@ def _result_of(check: Check, outcome: Outcome) -> Result:
         check.slot_ms,
         outcome,
         task.recheck,
-        task.aspect,
+        task.sub_check,
         task.interval_s,
     )

@@ -10,7 +10,7 @@ from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import chunks_by_weight
 from farwatch.checks.engine import Engine
 from farwatch.intake.accept import accept
-from farwatch.probe.observe import Check, observe
+from farwatch.probe.observe import DueCheck, observe
 from farwatch.probe.tasks import due_checks
 from farwatch.results.batch import Batch, Result
 from farwatch.results.work import Work
@@ -43,7 +43,7 @@ def run_work(
     backend: Backend, engine: Engine, location: str, works: Sequence[Work], start_within_s: float
 ) -> int:
     """Returns how many checks ran. The works are all rechecks, or all scheduled."""
-    checks = [Check(*due, work.slot_ms) for work in works for due in due_checks(backend, work)]
+    checks = [DueCheck(*due, work.slot_ms) for work in works for due in due_checks(backend, work)]
     if not checks:
         accept(backend, Batch(1, location, location, []))
         return 0

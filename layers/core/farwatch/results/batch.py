@@ -17,7 +17,7 @@ class Result(Struct, array_like=True, omit_defaults=True, gc=False):
     slot_ms: int
     outcome: Outcome
     recheck: int | None = None
-    aspect: str | None = None
+    sub_check: str | None = None
     interval_s: int = 0
     """The interval that was in force when the check ran. 0 from a 0.1.0 probe or agent, and for a ping."""
 

@@ -16,7 +16,7 @@ class Task(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     """The fields of its check, encrypted."""
     recheck: int | None = None
     """The id that the answer must carry."""
-    aspect: str | None = None
+    sub_check: str | None = None
     """Set for a sub-check, such as an HTTPS monitor's certificate, which never decides up or down."""
     interval_s: int = 0
     """Of its cadence. The result carries it."""

@@ -12,7 +12,7 @@ from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.hand_out import hand_out
 from farwatch.locations.health import load_health
 from farwatch.monitors.coverage import Coverage
-from farwatch.monitors.dispatch import last_tick_ms
+from farwatch.monitors.dispatch import LAST_TICK
 from farwatch.results.work import Work
 from farwatch.store.collection import Collection
 
@@ -50,7 +50,7 @@ def release_canary(backend: Backend, coverage: Coverage) -> None:
         hand_out(backend, WORK, [Work(1, region, now_ms)])
     drained = [known.completed_ms or 0 for known in health if not known.blind]
     drained_ms = max((at_ms for at_ms in drained if is_within(at_ms, _FRESH_MS, now_ms)), default=0)
-    tick_ms = last_tick_ms(backend) or 0
+    tick_ms = LAST_TICK.value(backend) or 0
     if drained_ms and is_within(tick_ms, _FRESH_MS, now_ms) and not coverage.stopped:
         as_of_ms = min(drained_ms, tick_ms)
         backend.queues.send(ALERTS, [Message(msgspec.json.encode(Canary(as_of_ms)).decode())])

@@ -16,8 +16,8 @@ from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.history.leases import LAG_LIMIT_MS, compaction_lag_ms
 from farwatch.intake.accept import PAYLOADS, node_of
 from farwatch.locations.health import Health, load_health
-from farwatch.monitors.coverage import ANYWHERE, Coverage, last_coverage
-from farwatch.monitors.dispatch import last_tick_ms
+from farwatch.monitors.coverage import ANYWHERE, COVERAGE, Coverage
+from farwatch.monitors.dispatch import LAST_TICK
 from farwatch.self_monitoring.canary import QUIET_AFTER_MS, is_within, last_canary_ms
 from farwatch.self_monitoring.depths import MOST_COUNTED, count_parked, queue_depths
 from farwatch.self_monitoring.disk import disk_error
@@ -49,11 +49,11 @@ class Survey:
 
 
 def survey(backend: Backend) -> Survey:
-    coverage = last_coverage(backend)
+    coverage = COVERAGE.value(backend)
     now_ms = backend.clock.now_ms()
     return Survey(
         now_ms,
-        last_tick_ms(backend),
+        LAST_TICK.value(backend),
         last_canary_ms(backend),
         load_health(backend, backend.regions),
         list(islice(backend.blobs.list(PAYLOADS), MOST_COUNTED)),

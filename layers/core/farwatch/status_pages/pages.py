@@ -11,7 +11,7 @@ from farwatch.backends.table import ABSENT, Delete, Write
 from farwatch.events.payloads import PageEdit
 from farwatch.fields.problems import FieldProblem, InvalidFields, validate
 from farwatch.monitors.listing import monitors_named
-from farwatch.monitors.record import Monitor, MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.store import SLUGS, STATUS_PAGES, Page, PageRef, Shown, commit
 from farwatch.store import records
@@ -43,7 +43,9 @@ def find_page(
 
 def components_of(backend: Backend, page: Page) -> list[tuple[Shown, Monitor]]:
     """A deleted monitor's component is left out, and comes back if the monitor is restored."""
-    found = load_monitors(backend, [MonitorRef(page.workspace, shown.monitor) for shown in page.components])
+    found = MONITORS.get_many(
+        backend, [MonitorRef(page.workspace, shown.monitor) for shown in page.components]
+    )
     live = {ref.id: stored.value for ref, stored in found.items() if not stored.value.deleted_ms}
     return [(shown, live[shown.monitor]) for shown in page.components if shown.monitor in live]
 

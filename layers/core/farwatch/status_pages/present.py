@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from farwatch.backends import Backend
 from farwatch.fields.times import DAY_MS
-from farwatch.incidents.overview import Row, rows_of
+from farwatch.incidents.overview import StatusRow, rows_of
 from farwatch.maintenance.windows import WINDOWS, Window
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
@@ -85,7 +85,7 @@ def look_at(backend: Backend, page: Page, now_ms: int) -> Look:
     )
 
 
-def _state(row: Row, in_maintenance: bool) -> State:
+def _state(row: StatusRow, in_maintenance: bool) -> State:
     """The monitor's status, in a page's words. An outage that was announced is not hidden by maintenance."""
     if row.status == "paused" or (row.status == "down" and not row.silenced):
         return row.status

@@ -7,9 +7,9 @@ from functools import partial
 
 from farwatch.backends import Backend
 from farwatch.fields.times import DAY_MS
-from farwatch.monitors.beats import beat_key, reschedule
+from farwatch.monitors.beats import BEATS, reschedule
 from farwatch.monitors.listing import Search, search
-from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS
 from farwatch.store.rounds import take_turn
 from farwatch.workspaces.record import list_workspaces
 
@@ -27,7 +27,7 @@ def add_heartbeat_records_if_due(backend: Backend) -> None:
 
 def _add_records(backend: Backend, workspace: str) -> None:
     lines = search(backend, workspace, Search())
-    keys = [beat_key(line.shard, line.id) for line in lines if line.self_reporting and not line.paused_by]
-    present = backend.table.get_many(keys)
-    missing = load_monitors(backend, [MonitorRef(workspace, key.sort) for key in keys if key not in present])
+    wanted = [(line.shard, line.id) for line in lines if line.self_reporting and not line.paused_by]
+    present = BEATS.get_many(backend, wanted)
+    missing = MONITORS.get_many(backend, [(workspace, parts[1]) for parts in wanted if parts not in present])
     reschedule(backend, [stored.value for stored in missing.values()])

@@ -13,7 +13,7 @@ from farwatch.history.overview import recent_slots
 from farwatch.history.view import View
 from farwatch.incidents import overview, reading
 from farwatch.incidents.inspections import Inspection
-from farwatch.incidents.store import inspection_key
+from farwatch.incidents.store import INSPECTIONS
 from farwatch.locations.directory import load_directory
 from farwatch.monitors.beats import Beat
 from farwatch.monitors.lifecycle import get_monitor
@@ -21,7 +21,6 @@ from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.trash import can_be_restored
 from farwatch.results.outcome import Status
-from farwatch.store import records
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.pages import page, render
 from farwatch_functions.api.pages.charts import chart_of, strip_of
@@ -60,7 +59,7 @@ def monitor_page(request: Request, monitor: str, query: Viewing) -> Reply:
         restorable = can_be_restored(backend, found)
         return render(request, "monitors/gone.html", status=410, monitor=found, restorable=restorable)
     lines, now_ms = [listed(found)], backend.clock.now_ms()
-    outlook = overview.load_outlook(backend, lines)
+    outlook = overview.load_status_inputs(backend, lines)
     version = changed_version(request, stamp, news_of(outlook, actor.workspace))
     period = query.period or ("1h" if now_ms - found.created_ms < HOUR_MS else "24h")
     read = gather(
@@ -131,7 +130,7 @@ def _report(request: Request, monitor: Monitor, period: str, location: str | Non
 
 def _inspection(request: Request, monitor: Monitor) -> Inspection:
     """What was seen of an earlier target is not shown."""
-    stored = records.load(request.backend.table, inspection_key(monitor.ref), Inspection)
+    stored = INSPECTIONS.get(request.backend, *monitor.ref)
     current = stored and stored.value.target_revision >= monitor.target_revision
     return stored.value if stored and current else Inspection()
 

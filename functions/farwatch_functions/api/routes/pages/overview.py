@@ -13,12 +13,12 @@ from farwatch.fields.base import Model
 from farwatch.fields.problems import validate
 from farwatch.history.overview import overview as history_of
 from farwatch.incidents import overview, reading
-from farwatch.incidents.overview import Row
-from farwatch.incidents.status import Standing
+from farwatch.incidents.overview import StatusRow
+from farwatch.incidents.status import MonitorStatus
 from farwatch.locations.overview import list_locations
 from farwatch.monitors import lifecycle
 from farwatch.monitors.listing import Search, every_line
-from farwatch.monitors.record import MonitorRef, load_monitors
+from farwatch.monitors.record import MONITORS, MonitorRef
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.pages import done, local_path, page, render, wording
 from farwatch_functions.api.pages.charts import strip_of
@@ -40,7 +40,7 @@ class Filters(Model):
     q: str = Field("", max_length=200)
     tag: str = Field("", max_length=63)
     type: str = Field("", max_length=40)
-    status: Annotated[Standing | None, BeforeValidator(lambda text: text or None)] = None
+    status: Annotated[MonitorStatus | None, BeforeValidator(lambda text: text or None)] = None
     page: int = Field(1, ge=1)
 
 
@@ -55,7 +55,7 @@ class Ticked(Model):
 def overview_page(request: Request, query: Filters) -> Reply:
     backend, actor = request.backend, request.actor
     stamp, lines = every_line(backend, actor.workspace)
-    outlook = overview.load_outlook(backend, lines)
+    outlook = overview.load_status_inputs(backend, lines)
     version = changed_version(request, stamp, news_of(outlook, actor.workspace))
     wanted = Search(query.q, [query.tag] if query.tag else (), query.type or None)
     rows = overview.rows_in(outlook, lines if wanted == Search() else list(wanted.among(lines)))
@@ -89,7 +89,7 @@ def overview_page(request: Request, query: Filters) -> Reply:
         matching=len(rows),
         start=start,
         number=start // PAGE_ROWS + 1,
-        counts={status: counts[status] for status in get_args(Standing)},
+        counts={status: counts[status] for status in get_args(MonitorStatus)},
         tags=sorted({query.tag, *dict(tags)} - {""}),
         types=sorted({query.type, *(line.type for line in lines)} - {""}),
         **found,
@@ -112,9 +112,9 @@ def change_ticked_monitors(request: Request, body: Ticked) -> Reply:
     return done(back, message, bad=bool(causes))
 
 
-def _with_history(request: Request, rows: Sequence[Row]) -> list[dict[str, Any]]:
+def _with_history(request: Request, rows: Sequence[StatusRow]) -> list[dict[str, Any]]:
     backend = request.backend
-    stored = load_monitors(backend, [MonitorRef(request.actor.workspace, row.line.id) for row in rows])
+    stored = MONITORS.get_many(backend, [MonitorRef(request.actor.workspace, row.line.id) for row in rows])
     monitors = {ref.id: found.value for ref, found in stored.items()}
     figures, now_ms = history_of(backend, list(monitors.values())), backend.clock.now_ms()
     return [

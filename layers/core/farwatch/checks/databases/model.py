@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr, field_validator
 
 from farwatch.checks.databases.urls import MAX_URL_CHARS, DatabaseUrl, Tls, parse_database_url
 from farwatch.checks.endpoints import HANDSHAKE_BYTES, HANDSHAKE_COST_S, join_endpoint, port_needs
-from farwatch.checks.model import CHECKS_V2, Lookup, MonitorBase
+from farwatch.checks.model import CHECKS_V2, FirstLookup, MonitorBase
 from farwatch.fields.base import Model, Secret
 
 MAX_QUERY_CHARS = 4096
@@ -55,8 +55,8 @@ class DatabaseMonitor(MonitorBase):
         return parse_database_url(self.url.get_secret_value(), self.SCHEMES, self.PORT)
 
     @property
-    def first_lookup(self) -> Lookup:
-        return Lookup(self.server.host)
+    def first_lookup(self) -> FirstLookup:
+        return FirstLookup(self.server.host)
 
     @property
     def tls(self) -> bool:

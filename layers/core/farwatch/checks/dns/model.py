@@ -17,7 +17,7 @@ from pydantic import (
 
 from farwatch.checks.dns.records import RecordType, normalise_record
 from farwatch.checks.endpoints import HostName, join_endpoint
-from farwatch.checks.model import Lookup, MonitorBase
+from farwatch.checks.model import FirstLookup, MonitorBase
 from farwatch.fields.base import Model, OneOrMore
 from farwatch.fields.urls import normalise_host
 
@@ -88,8 +88,8 @@ class DnsMonitor(MonitorBase):
         return f"{self.host} {self.record}{server}"
 
     @property
-    def first_lookup(self) -> Lookup | None:
-        return None if self.name_server else Lookup(self.host, record=self.record)
+    def first_lookup(self) -> FirstLookup | None:
+        return None if self.name_server else FirstLookup(self.host, record=self.record)
 
     @property
     def repeatable(self) -> bool:

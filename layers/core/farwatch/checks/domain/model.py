@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from farwatch.checks.endpoints import HostName
-from farwatch.checks.model import Lookup, MonitorBase
+from farwatch.checks.model import FirstLookup, MonitorBase
 
 
 def _has_a_suffix(host: str) -> str:
@@ -32,7 +32,7 @@ class DomainMonitor(MonitorBase):
         return self.host
 
     @property
-    def first_lookup(self) -> Lookup | None:
+    def first_lookup(self) -> FirstLookup | None:
         return None  # The name is sent to a registry, and need not resolve.
 
     @property

@@ -263,7 +263,7 @@ class HttpMonitor(HttpRequest, MonitorBase):
     def sub_check_intervals_s(self) -> dict[str, int]:
         return {} if self.invert else self.sub_checks.intervals_s(parse_url(self.url))
 
-    def sub_check(self, aspect: str) -> dict[str, Any]:
+    def sub_check(self, sub_check: str) -> dict[str, Any]:
         return sub_check_fields(
-            aspect, parse_url(self.url), verify_tls=self.verify_tls, ipv6=self.ip_version == 6
+            sub_check, parse_url(self.url), verify_tls=self.verify_tls, ipv6=self.ip_version == 6
         )

@@ -26,13 +26,13 @@ class SubChecks(Model):
     def intervals_s(self, url: Url) -> dict[str, int]:
         named = not is_address(url.host)
         applies = {"certificate": url.scheme == "https", "dns": named, "domain": named and "." in url.host}
-        return {aspect: round(every) for aspect, every in self if every and applies[aspect]}
+        return {sub_check: round(every) for sub_check, every in self if every and applies[sub_check]}
 
 
-def sub_check_fields(aspect: str, url: Url, *, verify_tls: bool, ipv6: bool) -> dict[str, Any]:
+def sub_check_fields(sub_check: str, url: Url, *, verify_tls: bool, ipv6: bool) -> dict[str, Any]:
     """The monitor that one sub-check amounts to."""
-    if aspect == "certificate":
+    if sub_check == "certificate":
         return {"type": "tls", "host": url.host, "port": url.port, "verify_tls": verify_tls}
-    if aspect == "dns":
+    if sub_check == "dns":
         return {"type": "dns", "host": url.host, "record": "AAAA" if ipv6 else "A"}
     return {"type": "domain", "host": url.host}

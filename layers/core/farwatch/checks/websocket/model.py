@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, SecretStr
 from farwatch.checks.endpoints import HANDSHAKE_BYTES, HANDSHAKE_COST_S, port_needs
 from farwatch.checks.exchange import ExchangeMonitor
 from farwatch.checks.http.model import Headers
-from farwatch.checks.model import CHECKS_V2, Lookup
+from farwatch.checks.model import CHECKS_V2, FirstLookup
 from farwatch.fields.base import OneOrMore
 from farwatch.fields.urls import Url, as_http, normalise_url, parse_url
 
@@ -54,8 +54,8 @@ class WebsocketMonitor(ExchangeMonitor):
         return parse_url(as_http(self.url))
 
     @property
-    def first_lookup(self) -> Lookup:
-        return Lookup(self.handshake_url.host)
+    def first_lookup(self) -> FirstLookup:
+        return FirstLookup(self.handshake_url.host)
 
     @property
     def tls(self) -> bool:

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from farwatch.incidents.state import (
     Cause,
     CloseReason,
-    Happening,
     Incident,
-    Sighting,
-    Step,
+    MachineStep,
+    Observation,
     TimelineEntry,
+    Transition,
     Withheld,
 )
 from farwatch.results.outcome import Status
@@ -26,7 +26,7 @@ _PARENT_CHECK_AGE_MS = 60_000
 
 
 def open_incident(
-    step: Step, monitor: str, votes: list[Sighting], observers: int, began_ms: int, now_ms: int
+    step: MachineStep, monitor: str, votes: list[Observation], observers: int, began_ms: int, now_ms: int
 ) -> None:
     failures = [vote for vote in votes if vote.status == "down"]
     announced = _set_status(step, "down", max(began_ms, now_ms - _PARENT_CHECK_AGE_MS))
@@ -49,7 +49,7 @@ def open_incident(
 
 
 def close_incident(
-    step: Step, reason: CloseReason, votes: list[Sighting], ended_ms: int, now_ms: int
+    step: MachineStep, reason: CloseReason, votes: list[Observation], ended_ms: int, now_ms: int
 ) -> None:
     state = step.state
     if not (incident := state.incident):
@@ -65,46 +65,46 @@ def close_incident(
         update_status(step)
 
 
-def set_cause(step: Step, cause: Cause) -> None:
+def set_cause(step: MachineStep, cause: Cause) -> None:
     if (incident := step.state.incident) and incident.caused_by != cause:
         _record(step, replace(incident, caused_by=cause))
 
 
-def announce_withheld(step: Step) -> None:
+def announce_withheld(step: MachineStep) -> None:
     state = step.state
     state.withheld = None
     if state.incident:
         _record(step, replace(state.incident, announced=True))
-    votes = [entry.sightings for incident, entry in step.timeline if entry.kind == "opened"]
-    sightings = votes[-1] if votes and state.incident else list(state.views.values())
-    _announce(step, f"monitor.{state.status}", sightings)
+    votes = [entry.observations for incident, entry in step.timeline if entry.kind == "opened"]
+    observations = votes[-1] if votes and state.incident else list(state.confirmed.values())
+    _announce(step, f"monitor.{state.status}", observations)
 
 
 def add_to_timeline(
-    step: Step, kind: Literal["opened", "seen", "closed"], sightings: list[Sighting], now_ms: int
+    step: MachineStep, kind: Literal["opened", "seen", "closed"], observations: list[Observation], now_ms: int
 ) -> None:
     incident = step.state.incident
     if incident and (kind != "seen" or incident.entries < MAX_TIMELINE_ENTRIES):
         incident = step.state.incident = replace(incident, entries=incident.entries + 1)
         if incident.id in step.incidents:
             step.incidents[incident.id] = incident
-        step.timeline.append((incident, TimelineEntry(incident.entries, now_ms, kind, sightings)))
+        step.timeline.append((incident, TimelineEntry(incident.entries, now_ms, kind, observations)))
 
 
-def reachable_status(step: Step) -> Status:
-    return "degraded" if any(view.status != "up" for view in step.state.views.values()) else "up"
+def reachable_status(step: MachineStep) -> Status:
+    return "degraded" if any(view.status != "up" for view in step.state.confirmed.values()) else "up"
 
 
-def update_status(step: Step) -> None:
+def update_status(step: MachineStep) -> None:
     """Outside an incident, the status follows from the views."""
     state = step.state
-    if state.incident or state.held or state.status == (status := reachable_status(step)):
+    if state.incident or state.suppressed or state.status == (status := reachable_status(step)):
         return
     if _set_status(step, status, step.now_ms):
-        _announce(step, f"monitor.{status}", list(state.views.values()))
+        _announce(step, f"monitor.{status}", list(state.confirmed.values()))
 
 
-def _set_status(step: Step, status: Status, since_ms: int) -> bool:
+def _set_status(step: MachineStep, status: Status, since_ms: int) -> bool:
     """Returns whether to announce it now. A dependant's trouble waits for `consult_parents`."""
     state, withheld = step.state, step.state.withheld
     heard = withheld.heard if withheld else state.status
@@ -114,11 +114,11 @@ def _set_status(step: Step, status: Status, since_ms: int) -> bool:
     return status != heard and not state.withheld
 
 
-def _record(step: Step, incident: Incident) -> None:
+def _record(step: MachineStep, incident: Incident) -> None:
     step.state.incident = step.incidents[incident.id] = incident
 
 
-def _announce(step: Step, kind: str, sightings: list[Sighting]) -> None:
+def _announce(step: MachineStep, kind: str, observations: list[Observation]) -> None:
     state = step.state
     state.events += 1
-    step.happenings.append(Happening(state.events, kind, state.status, sightings, state.incident))
+    step.transitions.append(Transition(state.events, kind, state.status, observations, state.incident))
