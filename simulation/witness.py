@@ -8,6 +8,7 @@ import msgspec
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Put, Write
+from farwatch.fields.times import HOUR_MS
 from farwatch.incidents.state import State, TimelineEntry
 from farwatch.incidents.store import IncidentRecord
 from farwatch.intake.accept import PAYLOADS, accept, payload_key
@@ -19,8 +20,6 @@ from simulation.promises.incidents import judge_change, misremembered
 from simulation.scenario import JOB
 from simulation.scheduler import Process
 
-WRITES_PER_BATCH = 3
-"""Its tail item, its count of recorded checks and its node's report."""
 _FOR_CHANGES = ("inspections#", "node-inbox#", "blind-spells", "late-failures")
 """A certificate that is new, a recheck for an agent, and what an agent saw while blind or cut off."""
 
@@ -53,7 +52,7 @@ class Witness:
         elif service == "blobs" and arguments[0].startswith(PAYLOADS):
             batch = self._payloads.get(arguments[0].removesuffix(".answers"))
             if method == "get":
-                self._allowance[self._account.scheduler.process] += WRITES_PER_BATCH
+                self._allowance[self._account.scheduler.process] += _writes_for(batch)
             elif method == "delete" and batch:
                 for story, drained in self._scheduled(batch):
                     story.drained.add((batch.location, drained.slot_ms))
@@ -94,7 +93,7 @@ class Witness:
         elif process.function in ("probe", "drain"):
             self._allowance[process] -= 1
             if self._allowance[process] < 0:
-                account.violate(6, f"{key} is more than {WRITES_PER_BATCH} writes for a batch")
+                account.violate(6, f"{key} is one too many writes for a batch")
 
     def _saved(self, monitor: Monitor) -> None:
         account, cadence = self._account, monitor.cadence
@@ -143,6 +142,12 @@ class Witness:
             judge = judge_heartbeat if story.name in account.scenario.jobs else judge_change
             judge(account, story, change)
             story.changes.append(change)
+
+
+def _writes_for(batch: Batch | None) -> int:
+    """Its node's report, and for each shard a count of recorded checks and a tail item for each hour."""
+    hours = {(result.shard, result.slot_ms // HOUR_MS) for result in batch.results} if batch else set()
+    return 1 + len({shard for shard, _ in hours}) + len(hours)
 
 
 def _describe(state: State) -> str:
