@@ -134,7 +134,7 @@ class _Run:
             if wrong := alerts.unwarned(account, story) or alerts.unrecalled(account, story):
                 yield wrong, settling_ms + alerts.DELIVERED_WITHIN_MS
             if wrong := alerts.unnoticed(account, story):
-                yield wrong, alerts.notice_due_ms(story)
+                yield wrong, alerts.notice_due_ms(story) - min(self.scenario.step.by_ms, 0)
         for blob in self.backend.blobs.list(PAYLOADS):
             if self.scheduler.wall_ms() - blob.modified_ms > MINUTE_MS:
                 yield Violation(3, f"{blob.key} has not been drained"), _DRAINED_WITHIN_MS

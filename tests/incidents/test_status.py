@@ -8,6 +8,7 @@ from farwatch.backends.table import Delete
 from farwatch.incidents.store import STATES
 from farwatch.intake.accept import accept
 from farwatch.locations.directory import load_directory
+from farwatch.monitors.dispatch import dispatch
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
@@ -199,3 +200,14 @@ def test_a_recovery_is_seen_after_the_clock_is_set_back(deployment, shop, reader
     deployment.run(200)
     assert shop.heard == ["monitor.down", "monitor.recovered"]
     assert reader.statuses() == {"shop": "up"}
+
+
+@sqlite_only
+def test_a_location_that_stops_as_the_clock_is_set_back_turns_stale(deployment, site):
+    deployment.apply([{"name": "shop", "url": site.url(), "locations": [VIRGINIA]}])
+    hand_in(deployment, "shop", "up")
+    deployment.clock.advance(-3600)
+    dispatch(deployment.backend, deployment.clock.ms)
+    for seconds in (300, 3400):  # The second takes the clock past the location's last report.
+        deployment.clock.advance(seconds)
+        assert load_directory(deployment.backend).health[VIRGINIA].is_stale(deployment.clock.ms)

@@ -296,3 +296,12 @@ def test_uptime_is_never_rounded_up():
         "0.00%",
         "no data",
     ]
+
+
+@on_sqlite
+def test_a_page_keeps_up_after_the_clock_is_set_back(acme, shop, deployment):
+    deployment.step_clock(-3600)
+    shop.fail()
+    until(deployment, deployment.incidents)
+    acme.settle()
+    assert acme.states == {"Store": "down"}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from farwatch.backends import Backend
+from farwatch.fields.times import is_before_a_step
 from farwatch.store.collection import Collection
 
 STALE_AFTER_MS = 150_000
@@ -61,6 +62,13 @@ def load_health(backend: Backend, locations: Iterable[str]) -> dict[str, Health]
         if name in health and (health[name].completed_ms or 0) < since_ms:
             health[name].owed_since_ms = since_ms
     return health
+
+
+def forget_future_reports(backend: Backend, now_ms: int) -> None:
+    """After the clock is set back, they would show a dead location as working."""
+    for report in NODE_REPORTS.values(backend):
+        if is_before_a_step(report.drained_ms, now_ms):
+            backend.table.write(NODE_REPORTS.delete(report.node))
 
 
 def note_dispatch(backend: Backend, health: Mapping[str, Health], first_slots_ms: Mapping[str, int]) -> None:

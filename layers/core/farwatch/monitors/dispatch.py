@@ -12,10 +12,10 @@ from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import WORK
 from farwatch.backends.table import ABSENT, Require
 from farwatch.fields.errors import BadInput
-from farwatch.fields.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS, is_before_a_step
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.hand_out import hand_out, inline_work
-from farwatch.locations.health import note_dispatch
+from farwatch.locations.health import forget_future_reports, note_dispatch
 from farwatch.monitors import manifests
 from farwatch.monitors.beats import reschedule
 from farwatch.monitors.record import Monitor
@@ -50,6 +50,9 @@ def dispatch(backend: Backend, scheduled_ms: int) -> Dispatched:
     end_ms = min(max(scheduled_ms, now_ms - MINUTE_MS), now_ms) + _AHEAD_MS
     shards = load_shards(backend)
     stored = MARKS.get_many(backend, ((number,) for number in shards))
+    if any(is_before_a_step(mark.value.through_ms - _AHEAD_MS, now_ms) for mark in stored.values()):
+        forget_future_reports(backend, now_ms)
+        directory = load_directory(backend)
     marks = {number: _sent_through(backend, stored.get((number,)), now_ms) for number in shards}
     due = [number for number in shards if marks[number] < end_ms]
     works: list[Work] = []

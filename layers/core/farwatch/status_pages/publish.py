@@ -69,7 +69,7 @@ def _begin(backend: Backend, asked: Publish) -> "_Run | None":
     """None if another run began late enough to do instead. Should that one die, the sweeper asks again."""
     key, now_ms = publication_key(asked.slug), backend.clock.now_ms()
     stored = records.load(backend.table, key, Publication)
-    last = stored.value if stored else Publication()
+    last = stored.value.as_of(now_ms) if stored else Publication()
     running = last.leased_until_ms > now_ms
     if (last.leased_until_ms - LEASE_MS if running else last.looked_ms) >= asked.due_ms:
         return None

@@ -9,7 +9,7 @@ from farwatch.backends.queues import PAGES, message_at
 from farwatch.backends.table import Key
 from farwatch.events.outbox import Event
 from farwatch.events.payloads import PageEdit
-from farwatch.fields.times import MINUTE_MS
+from farwatch.fields.times import MINUTE_MS, is_before_a_step
 from farwatch.locations.directory import load_directory
 from farwatch.locations.names import owner_of
 from farwatch.status_pages.mailings import MAILINGS, Mailing
@@ -57,6 +57,11 @@ class Publication(Struct, omit_defaults=True):
     unfinished: bool = False
     """A run has begun and not finished, so the files may not be as they are recorded."""
 
+    def as_of(self, now_ms: int) -> "Publication":
+        """After the clock is set back its times mean nothing, and the page is due at once."""
+        latest_ms = max(self.looked_ms, self.leased_until_ms - LEASE_MS)
+        return Publication(next_ms=now_ms, unfinished=True) if is_before_a_step(latest_ms, now_ms) else self
+
 
 def publication_key(slug: str) -> Key:
     return Key("status-publications", slug)
@@ -75,7 +80,7 @@ def _due_ms(backend: Backend) -> int:
 def republish(backend: Backend, workspace: str) -> None:
     """Something that a page may show has changed. All but the first call in a stretch cost one read."""
     key, due_ms = Key(f"status-due#{workspace}", "due"), _due_ms(backend)
-    if (asked := records.load(backend.table, key, int)) and asked.value >= due_ms:
+    if (asked := records.load(backend.table, key, int)) and due_ms <= asked.value < due_ms + 5 * GATHER_MS:
         return
     if slugs := [
         stored.value.slug for stored in STATUS_PAGES.scan(backend, workspace) if stored.value.published
@@ -115,14 +120,15 @@ def wake_pages(backend: Backend) -> int:
     """For the sweeper: ask for what falls due before its next run. Returns how much was long overdue."""
     now_ms = backend.clock.now_ms()
     publications = [
-        records.decode(item, Publication) for item in backend.table.query(publication_key("").partition)
+        (item.key, records.decode(item, Publication).value.as_of(now_ms))
+        for item in backend.table.query(publication_key("").partition)
     ]
     due = sorted(
         (max(found.next_ms, found.looked_ms + 1), key.sort)
-        for key, found, _ in publications
+        for key, found in publications
         if found.next_ms < now_ms + SWEEP_MS
     )[:_MOST_PER_SWEEP]
-    looked_ms = {key.sort: found.looked_ms for key, found, _ in publications}
+    looked_ms = {key.sort: found.looked_ms for key, found in publications}
     losing = sorted(_losing_a_location(backend, looked_ms))[:_MOST_PER_SWEEP] if publications else []
     heads: dict[str, Mailing] = {}
     for item in backend.table.query(MAILINGS, limit=_MOST_PER_SWEEP):
