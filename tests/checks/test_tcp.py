@@ -7,7 +7,8 @@ import time
 import pytest
 
 from farwatch.checks.types import MONITOR_TYPES
-from farwatch.config.document import read_document
+from farwatch.config.document import Problem, read_document
+from farwatch.config.export import as_document, as_yaml, exported
 from farwatch.fields.problems import InvalidFields
 from tests.support.protocol_servers import NAME, tls_context
 from tests.support.servers import closed_port, wait_for
@@ -154,3 +155,30 @@ def test_tls_is_verified_by_name_before_anything_is_sent(check, dns, authority):
 def test_what_is_refused(fields):
     with pytest.raises(InvalidFields, match=next(iter(fields))):
         MONITOR_TYPES.parse({"name": "x", "type": "tcp", "host": "a.test", "port": 1, **fields})
+
+
+def test_bytes_survive_an_export_as_a_variable():
+    fields = {"name": "x", "type": "tcp", "host": "a.test", "port": 1}
+    monitor = MONITOR_TYPES.parse(fields | {"send_base64": "AP8B", "expect": {"contains_base64": "1234"}})
+    document, [variable] = as_document({"monitors": [exported(monitor)]})
+    assert b"AP8B" not in as_yaml(document)
+    read, _ = read_document(as_yaml(document), {variable: "AP8B"})
+    assert MONITOR_TYPES.parse(read["monitors"][0]) == monitor
+
+
+def test_binary_is_refused_in_a_field_that_takes_text():
+    with pytest.raises(Problem, match="only for send and contains"):
+        read_document(b"host: !!binary YQ==", {})
+
+
+def test_only_what_a_released_agent_cannot_read_needs_a_newer_one():
+    def needs(**fields):
+        return MONITOR_TYPES.parse({"name": "x", "type": "tcp", "host": "a.test", "port": 1, **fields}).needs
+
+    assert not needs(send="a", expect={"contains": "b"}, tls=False)
+    assert (
+        needs(tls=True)
+        == needs(send_base64="YQ==")
+        == needs(expect={"contains_base64": "YQ=="})
+        == {"checks-v2"}
+    )

@@ -175,6 +175,8 @@ def redis(authority, *more):
 @contextlib.contextmanager
 def grpc_server(authority, *, health=True):
     """Yields its plain port, its TLS port and each call's metadata. `shop` serves and `sick` does not."""
+    # Its fork handlers would run, and can hang, whenever a later test starts a program.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     import grpc
     from grpc_health.v1 import health_pb2, health_pb2_grpc
     from grpc_health.v1.health import HealthServicer

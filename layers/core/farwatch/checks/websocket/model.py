@@ -75,7 +75,7 @@ class WebsocketMonitor(ExchangeMonitor):
 
     @property
     def cpu_cost_s(self) -> float:
-        return 0.0007 + (HANDSHAKE_COST_S if self.tls else 0)
+        return 0.001 + (HANDSHAKE_COST_S if self.tls else 0)
 
     @property
     def sent_bytes(self) -> int:
