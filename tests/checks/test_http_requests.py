@@ -8,9 +8,6 @@ from base64 import b64encode
 import pytest
 
 from farwatch.checks.engine import Engine
-from farwatch.checks.http.check import check_request
-from farwatch.checks.http.model import HttpRequest
-from farwatch.checks.http.visit import Visit
 from farwatch.fields.base import Bare
 from farwatch.fields.network import NetworkSettings
 from tests.support.http import http, raw, verdict
@@ -308,24 +305,6 @@ def test_a_replica_that_redirects_to_its_own_name_is_still_the_one_asked(check, 
         [],
     )
     assert [site.requests[1].headers[name] for name in ("Host", "Authorization")] == ["shop.test", "Bearer t"]
-
-
-def test_the_requests_of_one_visit_share_cookies_and_nothing_else(check, site, monkeypatch):
-    async def two_steps(monitor, session, deadline):
-        visit = Visit(session, deadline)
-        try:
-            login = HttpRequest(url=site.url("/login"), method="POST", body="a=1", auth={"bearer": "t"})
-            await check_request(login, visit, recheck=False, keep_body=True)
-            assert visit.response.body(100) == b"ok"
-            return await check_request(monitor, visit, recheck=False)
-        finally:
-            visit.close()
-
-    monkeypatch.setattr("farwatch.checks.blame.check_for", lambda _: two_steps)
-    site.routes = {"/login": Reply(headers={"Set-Cookie": "sid=1"})}
-    assert verdict(check(url=site.url())) == "up"
-    last = site.requests[1]
-    assert (last.method, last.headers["Cookie"], last.headers["Authorization"]) == ("GET", "sid=1", None)
 
 
 def test_a_post_with_an_idempotency_key_may_be_repeated(check, site):

@@ -11,6 +11,7 @@ from farwatch.checks.inversion import inverted
 from farwatch.checks.self_test import SelfTest
 from farwatch.checks.stalls import Stall
 from farwatch.checks.types import check_for
+from farwatch.results.facts import CLEANUP
 from farwatch.results.outcome import Outcome
 
 log = logging.getLogger(__name__)
@@ -71,10 +72,12 @@ def judge(job: Job, outcome: Outcome, stall: Stall) -> Outcome:
             if took_s - lost_s <= limit_s:
                 return _stalled(outcome, lost_s)
             outcome.status = "down" if status == "down" else "degraded"
-            outcome.error, outcome.detail = (
-                "slow",
-                f"took {took_s * 1000:.0f} ms, over {limit_s * 1000:.0f} ms",
-            )
+            outcome.error = "slow"
+            outcome.detail = f"took {took_s * 1000:.0f} ms, over {limit_s * 1000:.0f} ms"
+            if outcome.facts and outcome.facts.steps:
+                steps = (step for step in outcome.facts.steps if step.name != CLEANUP)
+                slowest = max(steps, key=lambda step: step.total_us)
+                outcome.detail += f"; {slowest.name} took {slowest.total_us / 1000:.0f} ms"
     return outcome
 
 

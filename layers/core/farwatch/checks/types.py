@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 MONITOR_TYPES: TypeRegistry[MonitorBase] = TypeRegistry(
     {
         "http": "farwatch.checks.http.model:HttpMonitor",
+        "flow": "farwatch.checks.flow.model:FlowMonitor",
         "tcp": "farwatch.checks.tcp.model:TcpMonitor",
         "tls": "farwatch.checks.tls.model:TlsMonitor",
         "dns": "farwatch.checks.dns.model:DnsMonitor",

@@ -11,12 +11,12 @@ _MAX_MEMORY_BYTES = 512 * 1024
 
 
 @lru_cache(maxsize=256)
-def compile_pattern(pattern: str) -> Any:
-    """An RE2 expression that searches UTF-8 bytes. Raises `ValueError`."""
+def compile_pattern(pattern: str, *, groups: bool = False) -> Any:
+    """An RE2 expression that searches UTF-8 bytes, and captures only with `groups`. Raises `ValueError`."""
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()
-    options.max_mem, options.log_errors, options.never_capture = _MAX_MEMORY_BYTES, False, True
+    options.max_mem, options.log_errors, options.never_capture = _MAX_MEMORY_BYTES, False, not groups
     try:
         compiled = re2.compile(pattern.encode(), options)
     except re2.error as error:

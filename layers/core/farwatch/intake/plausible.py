@@ -7,7 +7,7 @@ import msgspec
 from farwatch.fields.base import printable
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.results.batch import Result
-from farwatch.results.facts import MAX_OTHER_CERTIFICATES, Facts
+from farwatch.results.facts import MAX_OTHER_CERTIFICATES, MAX_STEPS, Facts
 from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome
 
 MAX_AGE_DAYS = 7
@@ -58,7 +58,7 @@ def outcome_flaw(outcome: Outcome, encoded_bytes: int) -> str | None:
 
 def _in_range(facts: Facts) -> bool:
     certificate, domain, ping = facts.certificate, facts.domain, facts.ping
-    if ping and not ping.sent:
+    if (ping and not ping.sent) or len(facts.steps) > MAX_STEPS + 1:
         return False
     certificates = (certificate, *certificate.others) if certificate else ()
     if len(certificates) > 1 + MAX_OTHER_CERTIFICATES or any(other.others for other in certificates[1:]):
@@ -70,6 +70,7 @@ def _in_range(facts: Facts) -> bool:
     figures = [
         *((ping.sent, ping.received, ping.min_us, ping.mean_us, ping.max_us) if ping else ()),
         *((facts.dns.count,) if facts.dns else ()),
+        *(span for step in facts.steps for span in (step.total_us, *step.phases_us.values())),
     ]
     return all(instant in _INSTANTS_S for instant in instants) and all(
         0 <= (figure or 0) <= _MAX_TIMING_US for figure in figures

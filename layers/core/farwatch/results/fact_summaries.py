@@ -2,7 +2,15 @@
 
 from farwatch.fields.base import printable
 from farwatch.fields.durations import describe_duration
-from farwatch.results.facts import CertificateFacts, DnsFacts, DomainFacts, Facts, PingFacts, format_instant
+from farwatch.results.facts import (
+    CertificateFacts,
+    DnsFacts,
+    DomainFacts,
+    Facts,
+    PingFacts,
+    StepFacts,
+    format_instant,
+)
 
 _SHOWN_ANSWERS = 4
 _DAY_S = 86_400
@@ -14,6 +22,7 @@ def summarise(facts: Facts, now_s: float) -> list[str]:
         facts.dns and _dns(facts.dns),
         facts.domain and _domain(facts.domain, now_s),
         facts.ping and _ping(facts.ping),
+        *map(_step, facts.steps),
     )
     return [line for line in lines if line]
 
@@ -47,6 +56,13 @@ def _ping(ping: PingFacts) -> str:
     )
     trips = [f"{trip / 1000:.2f}" for trip in (ping.min_us, ping.mean_us, ping.max_us) if trip is not None]
     return f"{line}, min/mean/max {'/'.join(trips)} ms" if trips else line
+
+
+def _step(step: StepFacts) -> str:
+    phases = ", ".join(f"{name} {span / 1000:.1f}" for name, span in step.phases_us.items() if span)
+    answer = f"status {step.status_code}" if step.status_code else "no answer"
+    line = f"{printable(step.name, 60)}: {'' if step.passed else 'failed, '}{answer}"
+    return f"{line} in {step.total_us / 1000:.1f} ms ({phases})" if phases else line
 
 
 def _expiry(expires: int, now_s: float) -> str:

@@ -10,6 +10,9 @@ Validity = Literal["valid", "invalid", "unknown"]
 MAX_SUBJECT_NAMES = 10
 MAX_OTHER_CERTIFICATES = 7
 MAX_ANSWERS = 20
+MAX_STEPS = 10
+CLEANUP = "clean-up"
+"""The name of a flow's last request, which does not count in its time."""
 MAX_ANSWER_CHARS = 200
 
 
@@ -76,8 +79,34 @@ class PingFacts(Struct, frozen=True, omit_defaults=True, gc=False):
     max_us: int | None = None
 
 
+class StepFacts(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One request of a flow, with its phases in the order of `Timings`."""
+
+    name: str
+    passed: bool
+    status_code: int | None = None
+    dns_us: int | None = None
+    connect_us: int | None = None
+    tls_us: int | None = None
+    first_byte_us: int | None = None
+    download_us: int | None = None
+    total_us: int = 0
+
+    @property
+    def phases_us(self) -> dict[str, int | None]:
+        return {
+            "DNS": self.dns_us,
+            "connect": self.connect_us,
+            "TLS": self.tls_us,
+            "first byte": self.first_byte_us,
+            "download": self.download_us,
+        }
+
+
 class Facts(Struct, omit_defaults=True):
     certificate: CertificateFacts | None = None
     dns: DnsFacts | None = None
     domain: DomainFacts | None = None
     ping: PingFacts | None = None
+    steps: tuple[StepFacts, ...] = ()
+    """Those that ran, and then the clean-up."""

@@ -84,6 +84,9 @@ JsonText = Annotated[
 ]
 """Any JSON value, held as its text, so that `null` differs from no value and `true` from 1."""
 
+JsonPath = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500), AfterValidator(_check_path)
+]
 Bound = Annotated[float, Field(allow_inf_nan=False)]
 Length = Annotated[int, Field(ge=0, le=10**9)]
 
@@ -91,11 +94,7 @@ Length = Annotated[int, Field(ge=0, le=10**9)]
 class JsonAssertion(Model):
     """Every value that the path selects must meet every condition. With no condition, one must exist."""
 
-    path: Annotated[
-        str,
-        StringConstraints(strip_whitespace=True, min_length=1, max_length=500),
-        AfterValidator(_check_path),
-    ] = Field(description="An RFC 9535 path, such as $.db.")
+    path: JsonPath = Field(description="An RFC 9535 path, such as $.db.")
     equals: JsonText = None
     not_equals: JsonText = None
     less_than: Bound | None = None

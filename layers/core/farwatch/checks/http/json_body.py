@@ -84,7 +84,7 @@ _CONDITIONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
 
 async def judge_json(assertions: Sequence[JsonAssertion], text: str) -> list[Assertion]:
     try:
-        document = json.loads(text) if len(text) <= ALWAYS_READ_BYTES else await _parse_large(text)
+        document = await _parse(text)
     except (ValueError, RecursionError):
         return [_outcome(assertion, "a body that is not JSON", passed=False) for assertion in assertions]
     outcomes, paced, unproven = [], None, None
@@ -104,7 +104,26 @@ async def judge_json(assertions: Sequence[JsonAssertion], text: str) -> list[Ass
     return outcomes
 
 
-async def _parse_large(text: str) -> Any:
+async def first_value(path: str, text: str) -> Any:
+    """None if the text is not JSON, or the path selects nothing. Raises `Unproven`."""
+    query = compile_path(path)
+    try:
+        document = await _parse(text)
+    except (ValueError, RecursionError):
+        return None
+    try:
+        if query.singular_query():
+            node = query.find_one(document)
+        else:
+            node = await within_budget(lambda: query.find_one(_paced(document)), path)
+    except (JSONPathRecursionError, RecursionError):
+        raise Unproven("assertion_too_costly", f"the body is nested too deeply for {path}") from None
+    return node.value if node else None
+
+
+async def _parse(text: str) -> Any:
+    if len(text) <= ALWAYS_READ_BYTES:
+        return json.loads(text)
     if text.lstrip().startswith(("{", "[")) and sum(map(text.count, ",[{")) > _MAX_VALUES:
         raise Unproven("body_too_large", f"JSON assertions take a body of up to {_MAX_VALUES:,} values")
     return await within_budget(partial(json.loads, text, object_hook=pace), "parsing JSON")

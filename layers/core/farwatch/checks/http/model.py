@@ -31,6 +31,8 @@ MAX_BODY_CHARS = 32 * 1024
 MAX_HEADER_CHARS = 16 * 1024
 MAX_HEADERS = 100
 FORM = "application/x-www-form-urlencoded"
+FOR_ANY_ORIGIN = ("user-agent", "accept", "accept-language", "accept-encoding", "content-type")
+"""The only headers of a request that follow a redirect to another origin."""
 
 _STATUS = re.compile(r"([1-5]\d\d)(?:\s*[-\u2013]\s*([1-5]\d\d))?|([1-5])xx")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -132,6 +134,9 @@ ExpectedHeaders = Annotated[
     Field(max_length=20),
     AfterValidator(_check_expected_headers),
 ]
+HeaderName = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=200), AfterValidator(_check_header_name)
+]
 Method = Annotated[
     str,
     Field(max_length=40, examples=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]),
@@ -221,6 +226,17 @@ class HttpRequest(Model):
                 raise ValueError(f"ip_version is {self.ip_version}, but {host} is not such an address")
         return self
 
+    @property
+    def cpu_cost_s(self) -> float:
+        return 0.0011 if self.url.startswith("https:") else 0.0003
+
+    @property
+    def sent_bytes(self) -> int:
+        """`python -m benchmarks cost` measures the two constants."""
+        own = len(self.url) + len(self.body.get_secret_value() if self.body else "")
+        own += sum(len(name) + len(value.get_secret_value()) for name, value in (self.headers or {}).items())
+        return own + (1290 if self.url.startswith("https:") else 560)
+
 
 class HttpMonitor(HttpRequest, MonitorBase):
     unused_fields = ()
@@ -248,17 +264,6 @@ class HttpMonitor(HttpRequest, MonitorBase):
     @property
     def repeatable(self) -> bool:
         return self.method in ("GET", "HEAD")
-
-    @property
-    def cpu_cost_s(self) -> float:
-        return 0.0011 if self.url.startswith("https:") else 0.0003
-
-    @property
-    def sent_bytes(self) -> int:
-        """`python -m benchmarks cost` measures the two constants."""
-        own = len(self.url) + len(self.body.get_secret_value() if self.body else "")
-        own += sum(len(name) + len(value.get_secret_value()) for name, value in (self.headers or {}).items())
-        return own + (1290 if self.url.startswith("https:") else 560)
 
     def sub_check_intervals_s(self) -> dict[str, int]:
         return {} if self.invert else self.sub_checks.intervals_s(parse_url(self.url))

@@ -41,9 +41,9 @@ class Redactor:
     """Hides a monitor's secrets, as they are or as URLs, JSON and HTML would spell them."""
 
     def __init__(self, request: HttpRequest, others: Sequence[str] = ()) -> None:
-        spellings = {spelling for secret in set(_secrets(request, others)) for spelling in _spellings(secret)}
-        self._secrets = sorted(spellings, key=len, reverse=True)
-        self._longest = len(self._secrets[0]) if spellings else 0
+        spelt = {spelling for secret in set(secrets_of(request, others)) for spelling in spellings(secret)}
+        self._secrets = sorted(spelt, key=len, reverse=True)
+        self._longest = len(self._secrets[0]) if spelt else 0
 
     def text(self, text: str, limit: int) -> str:
         """One printable line."""
@@ -70,7 +70,7 @@ class Redactor:
         return body[: -max(map(len, secrets))] if cut and secrets else body
 
 
-def _secrets(request: HttpRequest, others: Sequence[str]) -> Iterator[str]:
+def secrets_of(request: HttpRequest, others: Sequence[str] = ()) -> Iterator[str]:
     wholes, compounds = [*others], [monitor_url(request.url).query[1:], *others]
     if auth := request.auth:
         given = (auth.username, auth.password, auth.bearer, auth.client_secret)
@@ -109,10 +109,11 @@ def _unescaped(quoted: str) -> str:
         return quoted
 
 
-def _spellings(secret: str) -> set[str]:
+def spellings(secret: str) -> set[str]:
     in_json, in_html = json.dumps(secret)[1:-1], html.escape(secret)
     return {
         secret,
+        repr(secret)[1:-1],  # As a finding quotes a keyword.
         quote(secret),
         quote(secret, safe=""),
         quote_plus(secret),

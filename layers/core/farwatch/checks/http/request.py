@@ -9,13 +9,12 @@ from typing import NamedTuple
 from farwatch.checks.curl_handle import Handle
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.http.credentials import ClientCertificate
-from farwatch.checks.http.model import FORM, HttpRequest
+from farwatch.checks.http.model import FOR_ANY_ORIGIN, FORM, HttpRequest
 from farwatch.checks.libcurl import CurlOpt
 from farwatch.fields.urls import Url, parse_url
 
 BROWSER_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 _IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE", "TRACE", "QUERY", "PROPFIND", "REPORT", "SEARCH")
-_FOR_ANY_ORIGIN = ("user-agent", "accept", "accept-language", "accept-encoding", "content-type")
 _ABOUT_THE_BODY = ("content-type", "content-encoding", "content-language", "content-location")
 _DECODABLE = re.compile(r"\s*(?:gzip|deflate|br|zstd|identity)\s*(?:;|$)", re.IGNORECASE)
 _FORM_TEXT = re.compile(r"[^\s=&]+=[^\s&]*(?:&[^\s&]*)*")
@@ -90,7 +89,7 @@ def build_message(hop: Hop) -> Message:
     headers = {"accept-language": ("Accept-Language", "*")} | {
         key: (name, value.get_secret_value())
         for name, value in (request.headers or {}).items()
-        if ((key := name.lower()) in _FOR_ANY_ORIGIN or own_origin)
+        if ((key := name.lower()) in FOR_ANY_ORIGIN or own_origin)
         and (sends_body or key not in _ABOUT_THE_BODY)
     }
     if offer := headers.get("accept-encoding"):
@@ -102,7 +101,7 @@ def build_message(hop: Hop) -> Message:
     if hop.authorization and own_origin:
         headers["authorization"] = ("Authorization", hop.authorization)
     if body and "content-type" not in headers:
-        headers["content-type"] = ("Content-Type", _media_type(body))
+        headers["content-type"] = ("Content-Type", media_type(body))
     if own_origin and (replica := replica_of(request)):
         url = url._replace(host=replica.name)  # It must be asked for, and prove, the site's name.
     content = (body or "").encode() if body or method in ("POST", "PUT", "PATCH") else None
@@ -169,7 +168,7 @@ def own_cookies(message: Message, jar: dict[str, str]) -> list[str]:
     return [pair for pair in pairs if pair and pair.partition("=")[0] not in jar]
 
 
-def _media_type(body: str) -> str:
+def media_type(body: str) -> str:
     text = body.strip()
     if text.startswith(("{", "[")):
         with contextlib.suppress(ValueError, RecursionError):

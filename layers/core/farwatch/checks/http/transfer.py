@@ -25,7 +25,7 @@ class Transfers:
     def __init__(self, session: Session, deadline: float) -> None:
         self.address: str | None = None
         self.response: Response | None = None
-        self._session, self._deadline = session, deadline
+        self._session, self.deadline = session, deadline
         self._handle = session.curl.acquire()
         self._reusable = True
         self._phases: list[int | None] = [None] * 5
@@ -60,7 +60,7 @@ class Transfers:
             from farwatch.checks.http.second_opinion import verified_key
 
             ca_file, address = self._session.settings.ca_file, self.address
-            if not (key := await verified_key(build_message(hop).url, address, ca_file, self._deadline)):
+            if not (key := await verified_key(build_message(hop).url, address, ca_file, self.deadline)):
                 raise
         return await self._run(hop._replace(verified_key=key), (address,), keep_body)
 
@@ -130,7 +130,7 @@ class Transfers:
             self.address = handle.text(CurlInfo.PRIMARY_IP) or addresses[0]
             if code:
                 raise transfer_failure(handle, code, cause, url.origin, public)
-            await exchange.run(self._deadline)
+            await exchange.run(self.deadline)
         except TimeoutError:
             failure = Failure("timeout", f"timed out reading the response from {url.origin}", doubtful=public)
         except Failure as error:
@@ -167,9 +167,7 @@ class Transfers:
 
     def _aim(self, handle: Handle, url: Url) -> None:
         handle.set_bytes(CurlOpt.URL, url.text.encode())
-        handle.set_number(
-            CurlOpt.TIMEOUT_MS, max(1, math.ceil((self._deadline - self._session.now()) * 1000))
-        )
+        handle.set_number(CurlOpt.TIMEOUT_MS, max(1, math.ceil((self.deadline - self._session.now()) * 1000)))
 
     def _record_transfer(self, response: Response) -> None:
         handle = self._handle

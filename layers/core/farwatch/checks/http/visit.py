@@ -2,6 +2,7 @@
 
 import socket
 import time
+from collections.abc import Callable
 
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
@@ -29,7 +30,9 @@ class Visit:
         """What the result must say, whether it passes or fails."""
         self.secrets: list[str] = []
         """Tokens and digests that were sent, which are not among the monitor's fields."""
-        self._session, self._deadline = session, deadline
+        self.before_redirect: Callable[[Url], None] | None = None
+        """It may refuse the next URL by raising `Failure`."""
+        self._session = session
         self._transfers = Transfers(session, deadline)
 
     @property
@@ -44,6 +47,14 @@ class Visit:
     def timings(self) -> Timings:
         return self._transfers.timings()
 
+    def reset(self) -> None:
+        """Forget the latest `fetch`, but not its cookies."""
+        self.redirects, self.note = [], None
+        self._transfers.reset()
+
+    def extend(self, deadline: float) -> None:
+        self._transfers.deadline = max(self._transfers.deadline, deadline)
+
     def close(self) -> None:
         self._transfers.close()
 
@@ -52,8 +63,7 @@ class Visit:
 
         With `keep_body`, the response holds its whole body, up to the limit for JSON.
         """
-        self.redirects, self.note = [], None
-        self._transfers.reset()
+        self.reset()
         auth = request.auth
         if not (auth and auth.token_url):
             return await self._follow(request, auth.header if auth else None, keep_body)
@@ -65,9 +75,8 @@ class Visit:
             response = await self._follow(request, f"Bearer {token}", keep_body)
             if response.status != 401:
                 return response
-            self.redirects, self.note = [], None
-            self._transfers.reset()
-        token = await oauth.new_token(request, Visit(self._session, self._deadline))
+            self.reset()
+        token = await oauth.new_token(request, Visit(self._session, self._transfers.deadline))
         self.secrets.append(token)
         return await self._follow(request, f"Bearer {token}", keep_body)
 
@@ -86,9 +95,7 @@ class Visit:
             url, method = self._next(hop.url, location, replica, first), hop.method
             if (response.status == 303 and method != "HEAD") or (response.status < 303 and method == "POST"):
                 method = "GET"
-            own = _same_site(first, url) or bool(
-                replica and _same_site(first._replace(host=replica.name), url)
-            )
+            own = same_site(first, url) or bool(replica and same_site(first._replace(host=replica.name), url))
             hop = Hop(request, url, method, own, authorization)
             if request.body and method == request.method and not own:
                 self.note = f"the body was not sent on to {url.origin}, which is another origin"
@@ -117,6 +124,8 @@ class Visit:
             raise Failure("unsupported_scheme", f"{url.display} redirects elsewhere, but {error}") from None
         except ValueError:
             raise Failure("bad_redirect", f"{url.display} redirects to something that is not a URL") from None
+        if self.before_redirect:
+            self.before_redirect(url)
         self.redirects.append(url.display)
         if replica and (url.scheme, url.host, url.port) == (first.scheme, *replica):
             # The server means itself, and knows only the port that it was told in `Host`.
@@ -129,12 +138,12 @@ class Visit:
             raise Failure("bad_redirect", f"redirected to {host}, which is not an IPv{version} address")
         began = time.monotonic()
         try:
-            return await self._session.locate(host, self._deadline, _FAMILIES[version])
+            return await self._session.locate(host, self._transfers.deadline, _FAMILIES[version])
         finally:
             self._transfers.add_lookup(round((time.monotonic() - began) * 1e6))
 
 
-def _same_site(first: Url, url: Url) -> bool:
+def same_site(first: Url, url: Url) -> bool:
     """The same origin, or its upgrade from http to https."""
     upgraded = (first.scheme, first.port, url.scheme, url.port) == ("http", 80, "https", 443)
     return url.host == first.host and (upgraded or (url.scheme, url.port) == (first.scheme, first.port))

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from farwatch.checks.failure import Failure
 from farwatch.fields.patterns import compile_pattern
@@ -44,12 +44,22 @@ _budget = threading.local()
 
 
 async def pattern_found(pattern: str, text: bytes, start: int, end: int) -> bool:
-    compiled = compile_pattern(pattern)
+    return bool(await _search(compile_pattern(pattern), text, start, end))
+
+
+async def first_match(pattern: str, text: bytes) -> bytes | None:
+    """What the pattern's group matched, or the whole match if it has no group."""
+    compiled = compile_pattern(pattern, groups=True)
+    match = await _search(compiled, text, 0, len(text))
+    return match.group(compiled.groups) if match else None
+
+
+async def _search(compiled: Any, text: bytes, start: int, end: int) -> Any:
     if compiled.programsize * len(text) <= _INLINE_STEPS:
-        return bool(compiled.search(text, start, end))
+        return compiled.search(text, start, end)
     # RE2 lets go of the interpreter while it searches.
     loop = asyncio.get_running_loop()
-    return bool(await loop.run_in_executor(_SEARCHES, compiled.search, text, start, end))
+    return await loop.run_in_executor(_SEARCHES, compiled.search, text, start, end)
 
 
 async def within_budget(work: Callable[[], T], subject: str) -> T:

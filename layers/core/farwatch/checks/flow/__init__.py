@@ -1,0 +1,1 @@
+"""The `flow` monitor: several HTTP requests in a row."""
