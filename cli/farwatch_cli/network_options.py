@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import resource
 
 from farwatch.fields.network import NetworkSettings
@@ -28,6 +29,18 @@ def add_network_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--rdap-bootstrap", metavar="URL", help="the list of domain registries to use, instead of IANA's"
     )
+    group.add_argument(
+        "--proxy",
+        metavar="URL",
+        help="send web checks and alerts through this HTTP proxy (or FARWATCH_PROXY)",
+    )
+    group.add_argument(
+        "--no-proxy",
+        metavar="CIDR",
+        action="append",
+        default=[],
+        help="reach this range without the proxy (repeatable)",
+    )
 
 
 def network_settings(arguments: argparse.Namespace) -> NetworkSettings:
@@ -37,6 +50,8 @@ def network_settings(arguments: argparse.Namespace) -> NetworkSettings:
         arguments.resolver,
         arguments.reference,
         arguments.rdap_bootstrap,
+        arguments.proxy or os.environ.get("FARWATCH_PROXY"),
+        arguments.no_proxy,
     )
 
 

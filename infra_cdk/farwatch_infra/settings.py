@@ -15,7 +15,7 @@ from farwatch.backends.names import Names
 from farwatch.channels.model import SecretUrl
 from farwatch.checks.endpoints import HostName
 from farwatch.config.document import Problem, read_document
-from farwatch.fields.base import Duration, Model, OneOrMore, between, one_line
+from farwatch.fields.base import Duration, Model, OneOrMore, Secret, between, one_line
 from farwatch.fields.errors import BadInput
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.problems import InvalidFields, validate
@@ -108,10 +108,18 @@ class Network(Model):
     resolver: str | None = None
     reference: str | None = None
     rdap_bootstrap: str | None = None
+    proxy: Secret | None = None
+    no_proxy: OneOrMore[str] = ()
 
     def parsed(self) -> NetworkSettings:
         return NetworkSettings.parse(
-            list(self.allow_net), self.ca_file, self.resolver, self.reference, self.rdap_bootstrap
+            list(self.allow_net),
+            self.ca_file,
+            self.resolver,
+            self.reference,
+            self.rdap_bootstrap,
+            self.proxy.get_secret_value() if self.proxy else None,
+            self.no_proxy,
         )
 
 

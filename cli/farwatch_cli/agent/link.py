@@ -11,9 +11,11 @@ import httpx
 import msgspec
 
 from farwatch import __version__
+from farwatch.checks.endpoints import is_address
 from farwatch.checks.trust import trust_store
 from farwatch.fields.base import printable
 from farwatch.fields.errors import BadInput
+from farwatch.fields.network import NetworkSettings
 from farwatch.locations import protocol
 from farwatch.locations.protocol import Part, Receipt, Sync, Upload, Vitals
 from farwatch_cli.agent.clock import DeploymentClock
@@ -59,12 +61,15 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def new_client(ca_file: str | None) -> httpx.Client:
+def new_client(network: NetworkSettings, url: str) -> httpx.Client:
+    """`url` is the operator's own choice, so a proxy may look its name up."""
+    host = httpx.URL(url).host
+    proxy = network.proxy_for(host) if is_address(host) else network.proxy
     try:
-        trusted = ssl.create_default_context(cafile=trust_store(ca_file))
+        trusted = ssl.create_default_context(cafile=trust_store(network.ca_file))
     except OSError as error:
         raise BadInput(f"cannot load the certificate authorities: {error}") from None
-    return httpx.Client(verify=trusted, trust_env=False)
+    return httpx.Client(verify=trusted, trust_env=False, proxy=proxy.url if proxy else None)
 
 
 class Uplink:

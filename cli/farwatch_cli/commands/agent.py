@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     clock = DeploymentClock(SystemClock(), Uptime())
     with (
         sole_agent(arguments.data / node_id) as folder,
-        new_client(network.ca_file) as client,
+        new_client(network, url) as client,
     ):
         link = Uplink(client, url, token, clock, allow_http=arguments.allow_http)
         with Engine(network) as engine:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 STOPPED = Unobserved("probe_error", "the probe stopped before the check had ended")
 _NETWORK_ERRORS = ("timeout", "unreachable", "connection_refused", "connection_reset", "dns_failure")
+_CUT_SHORT = ("tls_handshake", "empty_response", "incomplete_response", "protocol_error")
 _RESOLVER_TEST_KEPT_S = 1.0
 _TIMEOUT_SHARE = 0.25
 """A timeout stands on a busy machine, as long as we were running for the rest of it."""
@@ -44,12 +45,21 @@ def our_fault(error: Exception, kind: str) -> Failure:
     return Unobserved("probe_error", f"the probe itself failed: {type(error).__name__}")
 
 
-async def after_self_test(failure: Failure, self_test: SelfTest) -> Failure:
+async def after_self_test(failure: Failure, self_test: SelfTest, *, proxied: bool) -> Failure:
     """The reference address speaks for every target, and the resolver only for names and public addresses."""
-    if failure.status != "down" or not (failure.doubtful or failure.error in _NETWORK_ERRORS):
+    # A proxy that dies in the middle of an exchange looks like a target that does.
+    suspect = (
+        failure.doubtful or failure.error in _NETWORK_ERRORS or (proxied and failure.error in _CUT_SHORT)
+    )
+    if failure.status != "down" or not suspect:
         return failure
     now = asyncio.get_running_loop().time()
-    if await self_test.reference_is_gone(now):
+    if proxied and await self_test.proxy_is_dead(now):
+        unseen = failure.copy()
+        unseen.status, unseen.error = "unknown", "proxy_failed"
+        unseen.detail = f"{failure.detail[:300]} (not counted: this location's proxy fails its test)"
+        return unseen
+    if not proxied and await self_test.reference_is_gone(now):
         return failure.blinded("it cannot reach its reference address")
     if failure.doubtful and await self_test.resolver_is_dead(now - _RESOLVER_TEST_KEPT_S):
         return failure.blinded("its resolver does not answer")

@@ -36,8 +36,13 @@ class Connection:
 
 
 @asynccontextmanager
-async def connect(session: Session, host: str, port: int, deadline: float) -> AsyncIterator[Connection]:
-    """Ends the block at the deadline. Whatever goes wrong in it leaves as a `Failure`, with its timings."""
+async def connect(
+    session: Session, host: str, port: int, deadline: float, *, web: bool = False
+) -> AsyncIterator[Connection]:
+    """Ends the block at the deadline. Whatever goes wrong in it leaves as a `Failure`, with its timings.
+
+    A `web` connection goes through the proxy, if there is one.
+    """
     where, watch = join_endpoint(host, port), Stopwatch(session.now)
     address = connection = None
     try:
@@ -48,7 +53,7 @@ async def connect(session: Session, host: str, port: int, deadline: float) -> As
         address = addresses[0]
         try:
             async with asyncio.timeout_at(deadline):
-                opened, address = await dial(addresses, port, deadline)
+                opened, address = await (session.dial_web if web else dial)(addresses, port, deadline)
                 with opened:
                     watch.lap("connect")
                     connection = Connection(opened, address, where, watch)

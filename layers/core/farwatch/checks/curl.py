@@ -124,6 +124,8 @@ class Curl:
         self._transfers.pop(handle.pointer, None)
         lib.curl_multi_remove_handle(self._multi, handle.pointer)
         handle.reader = handle.waiter = None
+        if handle.tunnel:
+            handle.use_tunnel(None)
 
     def close(self) -> None:
         while self._idle:

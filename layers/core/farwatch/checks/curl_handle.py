@@ -4,12 +4,14 @@ This uses curl_cffi's bindings directly. Its own classes keep a handle for one r
 """
 
 import asyncio
+import socket
 from typing import Any, Protocol
 
 from farwatch.checks.libcurl import CurlInfo, CurlOpt, ffi, lib
 
 _PAUSE = 0x10000001
 _ABORT = 0xFFFFFFFF
+_ALREADY_CONNECTED = 2
 _FIRST_BLOB_OPTION = 40000
 _CALLBACK = "size_t(char *, size_t, size_t, void *)"
 
@@ -44,6 +46,11 @@ def _on_body(data: Any, _size: int, count: int, owner: Any) -> int:
 
 _ON_HEADER = ffi.callback(_CALLBACK, _on_header, error=_ABORT)
 _ON_BODY = ffi.callback(_CALLBACK, _on_body, error=_ABORT)
+# A socket that has been detached gives -1, so libcurl cannot make a second connection of its own.
+_ON_OPEN = ffi.callback(
+    "int(void *, int, void *)", lambda owner, *_: ffi.from_handle(owner).tunnel.detach(), error=-1
+)
+_ON_OPENED = ffi.callback("int(void *, int, int)", lambda *_: _ALREADY_CONNECTED)
 
 
 class Handle:
@@ -54,6 +61,7 @@ class Handle:
         self.reader: Reader | None = None
         self.ending: Ending | None = None
         self.waiter: asyncio.Future[None] | None = None
+        self.tunnel: socket.socket | None = None
         self._lists: dict[int, tuple[tuple[bytes, ...], Any]] = {}
         self._message = ffi.new("char[256]")
         self._number = ffi.new("long *")
@@ -72,6 +80,15 @@ class Handle:
             lib.curl_slist_free_all(linked)
         self._lists.clear()
         self.pointer, self._owner = ffi.NULL, None
+
+    def use_tunnel(self, tunnel: socket.socket | None) -> None:
+        """The next transfer takes this socket over. With None, libcurl connects by itself again."""
+        if self.tunnel:
+            self.tunnel.close()
+        self.tunnel = tunnel
+        self._set(CurlOpt.OPENSOCKETDATA, self._owner)
+        self._set(CurlOpt.OPENSOCKETFUNCTION, _ON_OPEN if tunnel else ffi.NULL)
+        self._set(CurlOpt.SOCKOPTFUNCTION, _ON_OPENED if tunnel else ffi.NULL)
 
     def wake(self) -> None:
         if self.waiter and not self.waiter.done():

@@ -4,11 +4,14 @@ import asyncio
 import errno
 import os
 import socket
+from collections.abc import Awaitable, Callable
 
 from farwatch.checks.failure import OUR_ERRNOS, Failure, Unobserved
 
 _HEAD_START_S = 0.2
 _MAX_PER_LANE = 4
+
+Connect = Callable[[str, int], Awaitable[tuple[socket.socket, str]]]
 
 
 def lanes(addresses: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -35,20 +38,23 @@ def socket_failure(error: OSError, where: str, *, public: bool) -> Failure:
     return Failure("unreachable", f"cannot reach {where}: {reason}", doubtful=public)
 
 
-async def dial(addresses: tuple[str, ...], port: int, deadline: float) -> tuple[socket.socket, str]:
+async def dial(
+    addresses: tuple[str, ...], port: int, deadline: float, connect: Connect | None = None
+) -> tuple[socket.socket, str]:
     """Race the two lanes, so that a check never holds more than two descriptors.
 
     The caller enforces the deadline. If both lanes fail, the error is the second's, which is IPv4's.
     """
+    connect = connect or _connect
     first, *others = lanes(addresses)
     if not others:
-        return await _in_turn(first, port, deadline)
-    racers = [asyncio.create_task(_in_turn(first, port, deadline))]
+        return await _in_turn(first, port, deadline, connect)
+    racers = [asyncio.create_task(_in_turn(first, port, deadline, connect))]
     winner = None
     try:
         await asyncio.wait(racers, timeout=_HEAD_START_S)
         if not _connected(racers[0]):
-            racers.append(asyncio.create_task(_in_turn(others[0], port, deadline)))
+            racers.append(asyncio.create_task(_in_turn(others[0], port, deadline, connect)))
         while not any(map(_connected, racers)) and (open_ := [racer for racer in racers if not racer.done()]):
             await asyncio.wait(open_, return_when=asyncio.FIRST_COMPLETED)
         winner = next(filter(_connected, racers), racers[-1])
@@ -63,16 +69,18 @@ def _connected(racer: asyncio.Task[tuple[socket.socket, str]]) -> bool:
     return racer.done() and not racer.cancelled() and not racer.exception()
 
 
-async def _in_turn(lane: tuple[str, ...], port: int, deadline: float) -> tuple[socket.socket, str]:
+async def _in_turn(
+    lane: tuple[str, ...], port: int, deadline: float, connect: Connect
+) -> tuple[socket.socket, str]:
     """Each address but the last gets half of the time that is left."""
     for address in lane[:-1]:
         try:
             async with asyncio.timeout((deadline - asyncio.get_running_loop().time()) / 2):
-                return await _connect(address, port)
+                return await connect(address, port)
         except OSError as error:
             if error.errno in OUR_ERRNOS:
                 raise
-    return await _connect(lane[-1], port)
+    return await connect(lane[-1], port)
 
 
 async def _connect(address: str, port: int) -> tuple[socket.socket, str]:

@@ -58,5 +58,11 @@ async def _get(url: Url, session: Session, deadline: float, accept: str, max_byt
         raise Unobserved("no_trust_store", f"this location has no trust store to verify {url.origin} with")
     addresses = await session.locate(url.host, deadline)
     return await pinned_request(
-        "GET", url, addresses, context, headers={"Accept": accept}, max_bytes=max_bytes
+        "GET",
+        url,
+        addresses,
+        context,
+        headers={"Accept": accept},
+        max_bytes=max_bytes,
+        proxy=session.proxy_for(addresses),
     )

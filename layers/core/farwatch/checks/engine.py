@@ -283,7 +283,7 @@ class Engine:
             if isinstance(seen, Failure):
                 self._other_tasks.add(task)
                 try:
-                    seen = await blame.after_self_test(seen, self._self_test)
+                    seen = await blame.after_self_test(seen, self._self_test, proxied=job.session.proxied)
                 except Exception as error:
                     seen = blame.our_fault(error, job.monitor.type)
                 finally:

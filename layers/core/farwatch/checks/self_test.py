@@ -10,6 +10,8 @@ from secrets import token_hex
 import pycares
 
 from farwatch.checks.dialling import dial
+from farwatch.checks.failure import Failure
+from farwatch.checks.proxy import answers, dial_through
 from farwatch.checks.resolver import Resolver, name_is_absent
 from farwatch.checks.stalls import Stalls
 from farwatch.fields.network import NetworkSettings, split_endpoint
@@ -34,6 +36,7 @@ class SelfTest:
         self._loop = asyncio.get_running_loop()
         self._resolver = _SharedTest(self._query, stalls)
         self._reference = _SharedTest(self._connect, stalls)
+        self._proxy = _SharedTest(self._try_proxy, stalls)
 
     async def resolver_is_dead(self, since: float) -> bool:
         return await self._resolver.loss(since) == 1
@@ -45,18 +48,35 @@ class SelfTest:
     async def reference_is_gone(self, since: float) -> bool:
         return bool(self._settings.reference) and await self._reference.loss(since) == 1
 
+    async def proxy_is_dead(self, since: float) -> bool:
+        return await self._proxy.loss(since) == 1
+
+    async def _try_proxy(self) -> float:
+        """Only the reference address can show that a proxy which answers has lost its own network."""
+        settings, deadline = self._settings, self._loop.time() + TIMEOUT_S
+        address, port = split_endpoint(settings.reference) if settings.reference else ("", 0)
+        try:
+            async with asyncio.timeout_at(deadline):
+                if address and (proxy := settings.proxy_for(address)):
+                    (await dial_through(proxy, (address,), port, deadline))[0].close()
+                elif settings.proxy:
+                    await answers(settings.proxy)
+        except (OSError, Failure):
+            return 1
+        return 0
+
     async def _query(self) -> float:
         """Each query is sent once, because a retry would hide a loss."""
         resolver = Resolver(self._settings.resolver, timeout_s=_CONTROL_TIMEOUT_S, tries=1)
         deadline = self._loop.time() + 3 * _CONTROL_TIMEOUT_S
         names = [f"farwatch-{token_hex(6)}.{_CONTROL_ZONE}" for _ in range(_CONTROL_QUERIES)]
         try:
-            answers = await asyncio.gather(
+            replies = await asyncio.gather(
                 *(resolver.records(name, pycares.QUERY_TYPE_A, deadline) for name in names)
             )
         finally:
             resolver.close()
-        return sum(not name_is_absent(error) for _, error in answers) / len(answers)
+        return sum(not name_is_absent(error) for _, error in replies) / len(replies)
 
     async def _connect(self) -> float:
         address, port = split_endpoint(self._settings.reference or "")

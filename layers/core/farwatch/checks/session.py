@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from farwatch.checks.curl import Curl
+from farwatch.checks.dialling import dial
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Unobserved
 from farwatch.checks.guard import Guard, is_public
 from farwatch.checks.lookups import Lookup, Lookups, Question
+from farwatch.checks.proxy import dial_through
 from farwatch.checks.resolver import Answer, Resolver, lookup_failure
-from farwatch.fields.network import NetworkSettings
+from farwatch.fields.network import NetworkSettings, Proxy
 
 
 @dataclass(slots=True)
@@ -34,6 +36,21 @@ class Session:
     """What this check has looked up. The engine makes the first lookup before it starts the check."""
     lost_s: float = 0.0
     """Time in the check that went on waiting for a turn to look up, or on lookups that were lost."""
+    proxied: bool = False
+    """It has gone through the proxy, which may then be to blame for its failure."""
+
+    def proxy_for(self, addresses: tuple[str, ...]) -> Proxy | None:
+        proxy = self.settings.proxy_for(addresses[0])
+        self.proxied |= bool(proxy)
+        return proxy
+
+    async def dial_web(
+        self, addresses: tuple[str, ...], port: int, deadline: float
+    ) -> tuple[socket.socket, str]:
+        """As `dial`, but through the proxy if there is one."""
+        if proxy := self.proxy_for(addresses):
+            return await dial_through(proxy, addresses, port, deadline)
+        return await dial(addresses, port, deadline)
 
     async def locate(
         self, host: str, deadline: float, family: socket.AddressFamily = socket.AF_UNSPEC

@@ -2,16 +2,36 @@
 
 import ipaddress
 import ssl
-from collections.abc import Mapping
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
 
 from farwatch.fields.errors import BadInput
-from farwatch.fields.urls import parse_url
+from farwatch.fields.urls import Url, parse_url
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 IANA_RDAP_BOOTSTRAP = "https://data.iana.org/rdap/dns.json"
+
+
+@dataclass(frozen=True)
+class Proxy:
+    host: str
+    port: int
+    userinfo: str = field(default="", repr=False)
+    """`user:password`, percent-encoded."""
+
+    @property
+    def url(self) -> str:
+        """With the credentials."""
+        return Url("http", self.userinfo, self.host, self.port, "", "").text
+
+    @property
+    def authorization(self) -> str | None:
+        user, _, password = self.userinfo.partition(":")
+        return f"Basic {b64encode(unquote(f'{user}:{password}').encode()).decode()}" if user else None
 
 
 @dataclass(frozen=True)
@@ -26,6 +46,13 @@ class NetworkSettings:
     """`IP:PORT` that always accepts connections. A node that cannot reach it is blind."""
     rdap_bootstrap: str = IANA_RDAP_BOOTSTRAP
     """The URL of the list that says which RDAP server knows each suffix."""
+    proxy: Proxy | None = None
+    no_proxy: tuple[Network, ...] = ()
+    """Ranges that are reached directly."""
+
+    def proxy_for(self, address: str) -> Proxy | None:
+        direct = self.proxy and any(ipaddress.ip_address(address) in network for network in self.no_proxy)
+        return None if direct else self.proxy
 
     @classmethod
     def parse(
@@ -35,13 +62,17 @@ class NetworkSettings:
         resolver: str | None,
         reference: str | None,
         rdap_bootstrap: str | None = None,
+        proxy: str | None = None,
+        no_proxy: Sequence[str] = (),
     ) -> "NetworkSettings":
         return cls(
-            tuple(_network(text) for entry in allow_net for text in entry.replace(",", " ").split()),
+            _networks("--allow-net", allow_net),
             _ca_file(ca_file) if ca_file else None,
             _endpoint("--resolver", resolver, 53) if resolver else None,
             _endpoint("--reference", reference, 443) if reference else None,
             _rdap_bootstrap(rdap_bootstrap) if rdap_bootstrap else IANA_RDAP_BOOTSTRAP,
+            _proxy(proxy) if proxy else None,
+            _networks("--no-proxy", no_proxy),
         )
 
     @classmethod
@@ -52,6 +83,8 @@ class NetworkSettings:
             environment.get("FARWATCH_RESOLVER"),
             environment.get("FARWATCH_REFERENCE"),
             environment.get("FARWATCH_RDAP_BOOTSTRAP"),
+            environment.get("FARWATCH_PROXY"),
+            [environment.get("FARWATCH_NO_PROXY", "")],
         )
 
     def to_environment(self) -> dict[str, str]:
@@ -61,6 +94,8 @@ class NetworkSettings:
             "FARWATCH_RESOLVER": self.resolver or "",
             "FARWATCH_REFERENCE": self.reference or "",
             "FARWATCH_RDAP_BOOTSTRAP": self.rdap_bootstrap,
+            "FARWATCH_PROXY": self.proxy.url if self.proxy else "",
+            "FARWATCH_NO_PROXY": ",".join(map(str, self.no_proxy)),
         }
 
 
@@ -70,11 +105,27 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
     return address.strip("[]"), int(port)
 
 
-def _network(text: str) -> Network:
+def _proxy(text: str) -> Proxy:
+    """The error repeats nothing, because a mistyped password could be read as any part of the URL."""
+    text = text.strip()
+    with suppress(ValueError):
+        url = parse_url(text if "://" in text else f"http://{text}")
+        if url.scheme == "http" and url.path == "/" and not (url.query or "#" in text):
+            return Proxy(url.host, url.port, url.userinfo)
+    raise BadInput(
+        "--proxy: expected http://HOST:PORT, or http://USER:PASSWORD@HOST:PORT with both percent-encoded"
+    )
+
+
+def _networks(option: str, entries: Sequence[str]) -> tuple[Network, ...]:
+    return tuple(_network(option, text) for entry in entries for text in entry.replace(",", " ").split())
+
+
+def _network(option: str, text: str) -> Network:
     try:
         return ipaddress.ip_network(text, strict=False)
     except ValueError:
-        raise BadInput(f"--allow-net: {text!r} is not an address range such as 10.0.0.0/8") from None
+        raise BadInput(f"{option}: {text!r} is not an address range such as 10.0.0.0/8") from None
 
 
 def _ca_file(path: str) -> str:

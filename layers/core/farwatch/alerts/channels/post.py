@@ -20,6 +20,7 @@ from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import Guard
 from farwatch.checks.pinned import Reply, pinned_request
+from farwatch.checks.proxy import NoTunnel
 from farwatch.checks.resolver import Resolver
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.urls import Url, parse_url
@@ -87,7 +88,14 @@ async def _post(url: Url, body: bytes, headers: Mapping[str, str], network: Netw
             found = await resolver.addresses(url.host, asyncio.get_running_loop().time() + TIMEOUT_S / 2)
             addresses = Guard(network.allow_net).vet(url.host, found)
             return await pinned_request(
-                "POST", url, addresses, context, headers=headers, body=body, max_bytes=_MAX_REPLY_BYTES
+                "POST",
+                url,
+                addresses,
+                context,
+                headers=headers,
+                body=body,
+                max_bytes=_MAX_REPLY_BYTES,
+                proxy=network.proxy_for(addresses[0]),
             )
     finally:
         resolver.close()
@@ -98,6 +106,8 @@ def _describe(error: BaseException) -> str:
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return "the receiver's certificate is not valid for it"
+        if isinstance(cause, NoTunnel):
+            return "the proxy cannot reach the receiver"
         if isinstance(cause, ConnectionRefusedError):
             return "the receiver refused the connection"
         cause = cause.__cause__ or cause.__context__

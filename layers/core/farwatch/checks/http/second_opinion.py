@@ -12,17 +12,17 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from farwatch.checks.contexts import verifying_context
-from farwatch.checks.dialling import dial
+from farwatch.checks.session import Session
 from farwatch.fields.urls import Url
 
 
-async def verified_key(url: Url, address: str, ca_file: str | None, deadline: float) -> bytes | None:
+async def verified_key(url: Url, address: str, session: Session, deadline: float) -> bytes | None:
     """The server's public key, as a pin for libcurl, if OpenSSL accepts its chain and its name."""
-    if not (context := await verifying_context(ca_file, check_hostname=True)):
+    if not (context := await verifying_context(session.settings.ca_file, check_hostname=True)):
         return None
     try:
         async with asyncio.timeout_at(deadline):
-            opened, _ = await dial((address,), url.port, deadline)
+            opened, _ = await session.dial_web((address,), url.port, deadline)
             transport, _ = await asyncio.get_running_loop().create_connection(
                 asyncio.Protocol, sock=opened, ssl=context, server_hostname=url.host.removesuffix(".")
             )

@@ -1,5 +1,6 @@
 """One request to vetted addresses, with its response and its timings."""
 
+import asyncio
 import math
 import time
 
@@ -47,8 +48,11 @@ class Transfers:
         return Timings(dns, connect, tls, first_byte, download, self._total_us)
 
     def add_lookup(self, lookup_us: int) -> None:
-        self._phases[0] = (self._phases[0] or 0) + lookup_us
-        self._total_us += lookup_us
+        self._add(0, lookup_us)
+
+    def _add(self, phase: int, span_us: int) -> None:
+        self._phases[phase] = (self._phases[phase] or 0) + span_us
+        self._total_us += span_us
 
     async def run(self, hop: Hop, addresses: tuple[str, ...], keep_body: bool) -> Response:
         """Raises `Failure`."""
@@ -59,8 +63,8 @@ class Transfers:
                 raise
             from farwatch.checks.http.second_opinion import verified_key
 
-            ca_file, address = self._session.settings.ca_file, self.address
-            if not (key := await verified_key(build_message(hop).url, address, ca_file, self.deadline)):
+            address = self.address
+            if not (key := await verified_key(build_message(hop).url, address, self._session, self.deadline)):
                 raise
         return await self._run(hop._replace(verified_key=key), (address,), keep_body)
 
@@ -68,6 +72,8 @@ class Transfers:
         if _irregular and (hop.method, hop.url) in _irregular:
             return await self._run_leniently(hop, addresses, keep_body)
         handle, response, url = self._handle, self._new_response(hop, keep_body), hop.url
+        if self._session.settings.proxy:
+            addresses = await self._tunnel(handle, addresses, url)
         if self._reusable and hop.is_plain:
             self._aim(handle, url)
         else:
@@ -98,6 +104,22 @@ class Transfers:
             raise transfer_failure(handle, code, cause, url.origin, is_public(addresses[0]))
         return response
 
+    async def _tunnel(self, handle: Handle, addresses: tuple[str, ...], url: Url) -> tuple[str, ...]:
+        """Connects the handle through the proxy, if one applies. Returns the addresses to start it with."""
+        if not self._session.proxy_for(addresses):
+            return addresses
+        self.address, began = addresses[0], time.monotonic()
+        try:
+            async with asyncio.timeout_at(self.deadline):
+                opened, address = await self._session.dial_web(addresses, url.port, self.deadline)
+        except TimeoutError:
+            detail = f"timed out connecting to {url.origin} through the proxy"
+            raise Failure("timeout", detail, doubtful=is_public(addresses[0])) from None
+        finally:
+            self._add(1, round((time.monotonic() - began) * 1e6))
+        handle.use_tunnel(opened)
+        return (address,)
+
     async def _perform(self, response: Response, addresses: tuple[str, ...], port: int) -> Ending:
         curl, handle = self._session.curl, self._handle
         try:
@@ -109,8 +131,8 @@ class Transfers:
                 curl.resume(handle)
             return ending
         finally:
+            self.address = _address_of(handle, addresses)
             curl.stop(handle)
-            self.address = handle.text(CurlInfo.PRIMARY_IP) or addresses[0]
 
     async def _run_leniently(self, hop: Hop, addresses: tuple[str, ...], keep_body: bool) -> Response:
         """Only this attempt is timed, since a browser would have needed one."""
@@ -122,12 +144,14 @@ class Transfers:
         exchange = lenient.Exchange(handle, self._handle, message, response)
         began, failure = time.monotonic(), None
         try:
+            addresses = await self._tunnel(handle, addresses, url)
+            began = time.monotonic()
             lenient.prepare(handle)
             set_tls(handle, message)
             self._aim(handle, message.url)
             curl.start(handle, addresses, url.port, None)
             code, cause = await curl.wait(handle) or (0, "")
-            self.address = handle.text(CurlInfo.PRIMARY_IP) or addresses[0]
+            self.address = _address_of(handle, addresses)
             if code:
                 raise transfer_failure(handle, code, cause, url.origin, public)
             await exchange.run(self.deadline)
@@ -188,6 +212,10 @@ class Transfers:
                 phases[phase] = (phases[phase] or 0) + max(0, end - previous)
                 previous = end
         self._total_us += total_us
+
+
+def _address_of(handle: Handle, addresses: tuple[str, ...]) -> str:
+    return addresses[0] if len(addresses) == 1 else handle.text(CurlInfo.PRIMARY_IP) or addresses[0]
 
 
 def _remember_irregular(hop: Hop) -> None:

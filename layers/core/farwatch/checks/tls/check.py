@@ -80,7 +80,7 @@ class _Survey:
     async def _visit(
         self, host: str, port: int, name: str, deadline: float, context: SSL.Context
     ) -> tuple[Handshake, str, Timings]:
-        async with connect(self._session, host, port, deadline) as connection:
+        async with connect(self._session, host, port, deadline, web=not self._monitor.starttls) as connection:
             if self._monitor.starttls:
                 await start_tls(connection, self._monitor.starttls)
             handshake = await shake_hands(connection, context, name)
