@@ -32,3 +32,5 @@ probe_regions: [us-east-2, eu-central-1, ap-southeast-1]
 #   resolver: 192.0.2.53:53
 #   reference: 192.0.2.1:443
 #   rdap_bootstrap: https://data.iana.org/rdap/dns.json
+#   proxy: http://proxy.example.com:3128
+#   no_proxy: [10.0.0.0/8]

@@ -37,6 +37,17 @@ FULL = {
         },
     },
     "tcp": {"host": "shop.test", "port": 6379, "send": f"{SECRET}\r\n", "expect": {"contains": "OK"}},
+    "flow": {
+        "steps": [
+            {
+                "name": "login",
+                "url": "https://shop.test/in?a=1",
+                "method": "POST",
+                "extract": {"a": {"json": "$.a"}, "b": {"regex": "b: (.)"}, "c": {"header": "C"}},
+            },
+        ],
+        "cleanup": {"url": "https://api.test/{{c}}", "method": "DELETE"},
+    },
     "tls": {"host": "shop.test", "port": 587, "starttls": "smtp", "spread": "all"},
     "dns": {"host": "shop.test", "record": "TXT", "expect": {"values": ["a, b", "c"], "exact": True}},
     "ping": {"host": "shop.test", "count": 5, "max_loss_percent": 0},

@@ -16,7 +16,7 @@ from tests.api.test_every_form import join
 from tests.support.api import PASSWORD, anonymous, client
 from tests.support.browser import chromium, visit
 from tests.support.history import make_monitors
-from tests.support.servers import wait_for
+from tests.support.servers import Reply, wait_for
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 
@@ -120,3 +120,20 @@ def test_editing_inside_a_mask_replaces_the_secret(tab, link, deployment):
     tab.wait_for_url(f"{link.url}/monitors/{monitor.id}")
     saved = fields_of(spec_of(deployment.backend, deployment.monitor("shop")), reveal=True)
     assert saved["headers"] == {"X-Key": "new"}
+
+
+def test_a_flow_is_built_from_added_steps_and_tested(tab, link, site):
+    site.routes["/in"] = Reply(body='{"token": "abc123"}')
+    tab.goto(link.url + "/monitors/new?type=flow")
+    tab.locator('[name="name"]').fill("login")
+    tab.locator('[name="steps.0.url"]').fill(site.url("/in"))
+    tab.locator('[name="steps.0.extract:name"]').fill("token")
+    tab.locator('[name="steps.0.extract"]').fill("json: $.token")
+    tab.locator('[data-rows="steps"] + button').click()
+    tab.locator('[name="steps.1.url"]').fill(site.url("/me"))
+    tab.locator('[data-rows="steps.1.headers"] + button').click()
+    tab.locator('[name="steps.1.headers:name"]').last.fill("X-Token")
+    tab.locator('[name="steps.1.headers"]').last.fill("{{token}}")
+    tab.locator('button[name="test"]').click()
+    expect(tab.locator("main")).to_contain_text("step 2: status 200", timeout=30_000)
+    assert site.requests[1].headers["X-Token"] == "abc123"

@@ -171,7 +171,9 @@ class Form(Generic[M]):
                 ]
             case "pairs" | "secret_pairs":
                 pairs = [*(present or {}).items(), ("", "")]
-                shown.pairs = [(key, self._masked(control, f"{name}:{key}", text)) for key, text in pairs]
+                shown.pairs = [
+                    (key, self._masked(control, f"{name}:{key}", _one_line(text))) for key, text in pairs
+                ]
             case "checkboxes":
                 shown.chosen = [str(each) for each in (value if given else control.default) or ()]
             case "checkbox" | "select":
@@ -237,3 +239,8 @@ class Form(Generic[M]):
                 text = self._unmasked(control, name, text)
                 return control.value_of(text) if text else _ABSENT
         return value or ([] if control.empty_differs and f"{name}:none" in posted else _ABSENT)
+
+
+def _one_line(value: Any) -> str:
+    """The value of a pair can be keys and values itself, as a flow's `json: $.token` is."""
+    return ", ".join(f"{key}: {item}" for key, item in value.items()) if isinstance(value, dict) else value

@@ -46,14 +46,20 @@ function enhance(root) {
 }
 
 // A list always ends with an empty row, which is the pattern for new ones.
-const patterns = new Map([...document.querySelectorAll("[data-rows]")].map((list) => [
-  list, { html: list.lastElementChild.outerHTML, number: list.children.length - 1, added: 0 },
-]));
+const patterns = new Map();
+
+function notePatterns(root) {
+  for (const list of root.querySelectorAll("[data-rows]")) {
+    patterns.set(list, { html: list.lastElementChild.outerHTML, number: list.children.length - 1, added: 0 });
+  }
+}
+notePatterns(document);
 
 function addRow(list) {
   const pattern = patterns.get(list);
   const prefix = (number) => `${list.dataset.rows}.${number}.`;
   list.insertAdjacentHTML("beforeend", pattern.html.replaceAll(prefix(pattern.number), prefix(pattern.number + ++pattern.added)));
+  notePatterns(list.lastElementChild);
   enhance(list);
   list.lastElementChild.querySelector("input, select").focus();
 }

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from farwatch.checks.http.json_assertions import JsonPath
 from farwatch.checks.http.model import FOR_ANY_ORIGIN, HeaderName, HttpRequest
-from farwatch.checks.model import CHECKS_V2, Lookup, MonitorBase
+from farwatch.checks.model import CHECKS_V2, FirstLookup, MonitorBase
 from farwatch.fields.base import REVEAL, Model, OneOrMore, one_line
 from farwatch.fields.patterns import Pattern, compile_pattern
 from farwatch.fields.urls import parse_url
@@ -140,8 +140,8 @@ class FlowMonitor(MonitorBase):
         return [*steps, (CLEANUP, self.cleanup)] if self.cleanup else steps
 
     @property
-    def first_lookup(self) -> Lookup:
-        return Lookup(parse_url(self.steps[0].url).host, self.steps[0].ip_version)
+    def first_lookup(self) -> FirstLookup:
+        return FirstLookup(parse_url(self.steps[0].url).host, self.steps[0].ip_version)
 
     @property
     def cpu_cost_s(self) -> float:
