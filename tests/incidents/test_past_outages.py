@@ -3,6 +3,7 @@
 import pytest
 
 from farwatch.intake.accept import accept
+from farwatch.monitors.dispatch import check_now
 from farwatch.results.batch import Batch
 from tests.support.dns import SERVFAIL
 from tests.support.monitors import sqlite_only
@@ -68,7 +69,7 @@ def test_an_outage_that_the_others_confirmed_is_not_recorded_twice(fleet, shop):
 @sqlite_only
 def test_fewer_failures_than_the_threshold_are_no_outage(fleet, shop):
     office = fleet.add("office")
-    shop.watch(locations=["office"], interval="10s", failure_threshold=3)
+    shop.watch(locations=["office"], interval="10s", failure_threshold=3, retry_after="30s")
     cut_off(fleet, office, lambda: shop.fail("office"), shop.recover, outage_s=20)
     assert (fleet.deployment.incidents(), shop.heard) == ([], [])
 
@@ -95,3 +96,47 @@ def test_a_dependants_past_outage_is_caused_by_its_parents(fleet, site, receiver
     cut_off(fleet, office, lambda: site.routes.update({"/": Reply(500)}), site.routes.clear)
     assert reader.incidents("app")[0]["caused_by"]["incident"] == reader.incidents("db")[0]["id"]
     assert [request.json()["data"]["monitor"]["name"] for request in receiver.requests] == ["db"]
+
+
+def run_until_checked(fleet, box):
+    """A cut-off node holds its result, so that shows when its check ran."""
+    held = box.pending
+    while box.pending == held:
+        fleet.run(5, step_s=5)
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("fields", "fails_for_s", "incidents"),
+    [({}, 30, 1), ({}, 0, 0), ({"failure_threshold": 4}, 30, 1), ({"failure_threshold": 4}, 10, 0)],
+    ids=["the defaults", "one failed check", "a higher threshold", "a pass before the threshold"],
+)
+def test_a_cut_off_node_confirms_a_failure_by_its_own_rechecks(fleet, shop, fields, fails_for_s, incidents):
+    office = fleet.add("office")
+    shop.watch(locations=["office"])
+    fleet.run(20, step_s=10)
+    shop.watch(locations=["office"], **fields)
+    fleet.run(130, step_s=10)
+    office.online = False
+    shop.fail("office")
+    run_until_checked(fleet, office)
+    fleet.run(fails_for_s, step_s=5)
+    shop.recover()
+    run_until_checked(fleet, office)
+    office.online = True
+    fleet.run(40, step_s=10)
+    assert [each.past for each in fleet.deployment.incidents()] == [True] * incidents
+    assert shop.heard == ["incident.past"] * incidents
+    assert sum(result.outcome.status == "down" for result in fleet.results(office)) == 1
+
+
+@sqlite_only
+def test_a_connected_node_leaves_rechecks_to_the_deployment(fleet, shop, site):
+    office = fleet.add("office")
+    shop.watch(locations=["office"], interval="1h")
+    fleet.run(20, step_s=5)
+    shop.fail("office")
+    before = len(site.requests)
+    check_now(fleet.backend, fleet.deployment.monitor("shop"))
+    fleet.run(40, step_s=1)
+    assert (len(site.requests) - before, shop.heard, office.pending) == (2, ["monitor.down"], 0)

@@ -109,8 +109,9 @@ def test_checks_that_stop_while_their_location_does_other_work_turn_unknown(depl
     deployment.run(30)
     deployment.meddle = lambda queue, messages: [] if queue == WORK else [messages]
     kept = deployment.monitor("kept")
-    for _ in range(6):
+    for expected in ("up", "unknown", "unknown"):  # Two intervals and 90 s end in the second minute.
         deployment.run(60)
+        assert reader.statuses()["lost"] == expected
         now_ms = deployment.clock.now_ms()
         result = Result(kept.id, "default", 0, 1, now_ms, Outcome("up", now_ms), interval_s=60)
         accept(deployment.backend, Batch(1, VIRGINIA, VIRGINIA, [result]))

@@ -6,6 +6,8 @@ import pytest
 from farwatch.backends.queues import WORK
 from farwatch.monitors import shards
 from farwatch.monitors.shards import load_shards
+from farwatch.probe.tasks import due_checks
+from farwatch.results.work import Work
 from tests.support.backends import REGIONS
 from tests.support.history import read_tail
 
@@ -81,3 +83,10 @@ def test_superseded_manifests_are_removed(deployment, site):
     deployment.clock.advance(3700)
     deployment.run(1)
     assert len(list(deployment.backend.blobs.list("manifests/"))) == 1
+
+
+def test_a_probe_knows_each_checks_own_interval(deployment, site):
+    deployment.apply([{"name": "shop", "url": site.url(), "interval": "15m"}])
+    tasks = [deployment.monitor("shop").task()]
+    work = Work(1, "us-east-1", 0, tasks=tasks, expires_ms=deployment.clock.now_ms())
+    assert [due.spec.interval for due in due_checks(deployment.backend, work)] == [900]

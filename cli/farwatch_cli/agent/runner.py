@@ -14,6 +14,7 @@ from farwatch.locations.protocol import Assignment, Entry
 from farwatch.probe.observe import DueCheck, observe, spec_for
 from farwatch.results.batch import Result
 from farwatch_cli.agent.clock import DeploymentClock
+from farwatch_cli.agent.own_rechecks import OwnRechecks
 from farwatch_cli.agent.schedule import Round, Schedule
 from farwatch_cli.agent.uploader import Uploader
 
@@ -44,6 +45,7 @@ class Runner:
         self._running: list[threading.Thread] = []
         self._failing: set[str] = set()
         self._unreadable: set[str] = set()
+        self._own_rechecks = OwnRechecks(uploader)
 
     def add(self, extra: Round) -> None:
         with self._lock:
@@ -52,6 +54,7 @@ class Runner:
     def forget_all_but(self, monitors: set[str]) -> None:
         self._failing &= monitors
         self._unreadable &= monitors
+        self._own_rechecks.forget_all_but(monitors)
 
     def step(self) -> float:
         """Start what is due. Returns the seconds to the next whole one, at which slots fall."""
@@ -75,39 +78,42 @@ class Runner:
             thread.join(timeout_s)
 
     def _run(self, due: Round) -> None:
+        assignments = (
+            due.assignments if due.own_recheck_after is None else self._own_rechecks.still_wanted(due)
+        )
+        if not assignments:
+            return
         began_ms = self._clock.now_ms()
-        tickets = {
-            (each.task.monitor, each.task.sub_check, each.task.recheck): each.ticket
-            for each in due.assignments
-        }
+        by_check = {(each.task.monitor, each.task.sub_check, each.task.recheck): each for each in assignments}
         # Parsed for each round: that adds little to a check, and a parsed monitor is far larger.
-        checks = [DueCheck(each.task, self._spec(each), due.slot_ms) for each in due.assignments]
+        checks = [DueCheck(each.task, self._spec(each), due.slot_ms) for each in assignments]
         spool = self._uploader.results if checks[0].task.recheck is None else self._uploader.answers
         start_within_s = min((due.expires_ms - began_ms) / 1000, _START_WITHIN_S)
-        for progress in observe(self._engine, self._clock, checks, self._failing, start_within_s):
-            if not progress.results:
+        for results, news, _ in observe(self._engine, self._clock, checks, self._failing, start_within_s):
+            if not results:
                 continue
             now_ms = self._clock.now_ms()
-            entries = []
-            for result in progress.results:
+            checked = [by_check[result.monitor, result.sub_check, result.recheck] for result in results]
+            for result in results:
                 # The engine reads the machine's clock, which may have jumped since the round began.
                 result.outcome.started_ms = min(
                     max(result.outcome.started_ms, began_ms), max(now_ms, began_ms)
                 )
-                self._remember(result)
-                ticket = tickets[result.monitor, result.sub_check, result.recheck]
-                entries.append(msgspec.msgpack.encode(Entry(ticket, result)))
-            spool.append(entries, now_ms)
+                (self._remember if due.own_recheck_after is None else self._own_rechecks.note_recheck)(result)
+            for recheck in self._own_rechecks.next_rounds(checked, now_ms):
+                self.add(recheck)
+            if due.own_recheck_after is not None:
+                continue
+            entries = (Entry(each.ticket, result) for each, result in zip(checked, results, strict=True))
+            spool.append([msgspec.msgpack.encode(entry) for entry in entries], now_ms)
             if due.prompt:
                 self._uploader.hurry()
-            self._on_results(progress.news)
+            self._on_results(news)
 
     def _spec(self, assignment: Assignment) -> MonitorBase | None:
         task = assignment.task
         try:
-            return spec_for(
-                task, MONITOR_TYPES.parse(msgspec.json.decode(assignment.check) | {"name": task.monitor})
-            )
+            return spec_for(task, MONITOR_TYPES.parse(msgspec.json.decode(assignment.check) | task.settings))
         except (BadInput, msgspec.DecodeError) as error:
             if task.monitor not in self._unreadable:
                 self._unreadable.add(task.monitor)
@@ -115,5 +121,11 @@ class Runner:
             return None
 
     def _remember(self, result: Result) -> None:
-        if not result.sub_check:
-            (self._failing.add if result.outcome.status == "down" else self._failing.discard)(result.monitor)
+        if result.sub_check:
+            return
+        down = result.outcome.status == "down"
+        if result.recheck is None:
+            self._own_rechecks.note_scheduled(
+                result, new_failure=down and result.monitor not in self._failing
+            )
+        (self._failing.add if down else self._failing.discard)(result.monitor)

@@ -19,6 +19,8 @@ class Round(NamedTuple):
     assignments: list[Assignment]
     prompt: bool = False
     """Someone is waiting for its results."""
+    own_recheck_after: int | None = None
+    """Set for the node's own rechecks: how many uploads had succeeded when the checks failed."""
 
 
 class _Rotation(NamedTuple):

@@ -48,6 +48,8 @@ class Uploader:
         Those from before go in order, because the drain reads a blind spell from its start.
         """
         self.given_up = 0
+        self.uploads = 0
+        """How many have succeeded."""
 
     def hurry(self) -> None:
         self._hurried = True
@@ -111,6 +113,7 @@ class Uploader:
             self._fresh_from = self.results.mark()
         self._failures, self._owes_sign = 0, False
         self._successes += 1
+        self.uploads += 1
         if self._successes % _GROW_AFTER == 0:
             self._batch_size = min(2 * self._batch_size, MAX_UPLOAD_RESULTS)
         self.given_up += len(receipt.rejected)

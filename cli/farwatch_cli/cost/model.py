@@ -107,6 +107,10 @@ def _status_pages(work: Workload) -> Usage:
         usage.add("sweep", refreshes, calls=1, sqs=1)
         usage.add("publish", refreshes, invocations=1, sqs=2, calls=22, reads=16, writes=5, gets=2, puts=2)
         usage.add("publish", refreshes * components, reads=1.03, writes=0.16, cpu_s=0.0033)
+        # Between two refreshes, one look finds that results are still coming, and publishes nothing.
+        usage.add("sweep", refreshes, calls=1, sqs=1)
+        usage.add("publish", refreshes, invocations=1, sqs=2, calls=22, reads=22, writes=2, gets=1)
+        usage.add("publish", refreshes * components, reads=1.03)
     return usage
 
 

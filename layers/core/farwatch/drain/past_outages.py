@@ -1,7 +1,8 @@
 """Outages that a node saw while it was cut off, and that were over before a vote could be held.
 
-A streak of failures that began in late results is followed until it ends. It then becomes a closed incident,
-if it reached the monitor's threshold and most of the locations that could observe it then saw it too.
+Failures in a row that began in late results are followed until they end. They become a closed incident
+if, with the node's own rechecks, they reached the monitor's threshold, and most of the locations that
+could observe the monitor at the time saw them too.
 """
 
 from collections.abc import Sequence
@@ -88,6 +89,8 @@ def _follow(
         outcome, streak = result.outcome, streaks.get(result.monitor)
         if streak and outcome.started_ms <= streak.last_ms:
             continue
+        if streak and result.revision == streak.revision:
+            streak.count = max(streak.count, result.failures_before)
         if outcome.status in ("up", "degraded"):
             passed_ms = outcome.started_ms
         if streak and (outcome.status != "down" or result.revision != streak.revision):

@@ -8,6 +8,7 @@ to be known is whether results are still coming.
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import display_name
 from farwatch.monitors.beats import HEARTBEAT, Beat
@@ -20,6 +21,9 @@ MonitorStatus = Literal["down", "degraded", "unknown", "pending", "up", "paused"
 CONFIRMING_MS = 2 * MINUTE_MS
 """How long a monitor stays `up` while every location fails and no vote has confirmed it."""
 
+_MISSED_ROUNDS = 2
+_IN_FLIGHT_MS = MAX_TIMEOUT_S * 1000 + 30_000
+"""From a slot until its result is recorded: the longest check, then the wait for its batch and the drain."""
 _UNOBSERVED_AFTER_INTERVALS = 3
 _UNOBSERVED_AFTER_MS = 5 * MINUTE_MS
 _PAUSED = {
@@ -75,7 +79,10 @@ def status_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms:
         return CurrentStatus("unknown", _sentence("Farwatch cannot check it", watched.unknown_detail))
     latest_ms = max(filter(None, able.values()), default=None)
     pending_ms = watched.pending_since_ms if watched else None
-    ends_ms = (pending_ms or latest_ms or line.since_ms) + patience_ms(line.interval_s)
+    if latest_ms and not pending_ms:
+        ends_ms = latest_ms + _MISSED_ROUNDS * line.interval_s * 1000 + _IN_FLIGHT_MS
+    else:  # It is not shown as up meanwhile, so it can wait longer.
+        ends_ms = (pending_ms or line.since_ms) + patience_ms(line.interval_s)
     if now_ms >= ends_ms:
         return CurrentStatus(
             "unknown", "Its checks are due, but no passing result has come.", now_ms + MINUTE_MS

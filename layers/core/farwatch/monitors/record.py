@@ -11,6 +11,7 @@ from farwatch.backends.table import Key
 from farwatch.checks.model import SETTINGS, MonitorBase
 from farwatch.checks.types import MONITOR_TYPES, SUB_CHECK_TYPES
 from farwatch.fields.base import REVEAL
+from farwatch.locations.names import is_self_hosted
 from farwatch.monitors.slots import phase_of
 from farwatch.results.work import Cadence, Group, Task
 from farwatch.store.collection import Collection
@@ -103,9 +104,12 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
 
     def task(self, recheck: int | None = None, sub_check: str | None = None) -> Task:
         interval_s = self.sub_checks.get(sub_check or "", self.cadence.interval_s)
-        return Task(
+        task = Task(
             self.id, self.workspace, self.shard, self.revision, self.sealed, recheck, sub_check, interval_s
         )
+        if not any(map(is_self_hosted, self.cadence.locations)):
+            return task
+        return replace(task, failure_threshold=self.failure_threshold, retry_after_s=self.retry_after_s)
 
     def groups(self) -> list[Group]:
         """What it adds to its shard's manifest."""

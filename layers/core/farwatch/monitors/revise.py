@@ -67,7 +67,7 @@ def revise(
     retagged = [(backend.clock.now_ms(), before.tags)] if set(before.tags) != set(after.tags) else []
     after.past_tags = [*before.past_tags, *retagged][-_TAG_CHANGES_KEPT:]
     moved = (before.type, before.target, before.active) != (after.type, after.target, after.active)
-    if moved or not same_check or before.cadence != after.cadence:
+    if moved or (before.task(), before.cadence) != (after.task(), after.cadence):
         revision = before.revision + 1
         return replace(
             after, revision=revision, target_revision=revision if moved else before.target_revision

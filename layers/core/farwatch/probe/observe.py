@@ -36,7 +36,7 @@ def spec_for(task: Task, spec: MonitorBase) -> MonitorBase:
     """The monitor itself, or the sub-check of it that the task asks for."""
     if not task.sub_check:
         return spec
-    check = MONITOR_TYPES.parse({"name": spec.name, **spec.sub_check(task.sub_check)})
+    check = MONITOR_TYPES.parse({**task.settings, "name": spec.name, **spec.sub_check(task.sub_check)})
     return CertificateSubCheck.of(spec, check) if task.sub_check == "certificate" else check
 
 

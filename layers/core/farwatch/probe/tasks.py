@@ -66,9 +66,7 @@ def _manifest(backend: Backend, shard: int, stamp: str) -> list[_Group]:
 
 def _open(backend: Backend, task: Task) -> Due:
     try:
-        return Due(
-            task, spec_for(task, open_spec(backend, task.workspace, task.sealed, {"name": task.monitor}))
-        )
+        return Due(task, spec_for(task, open_spec(backend, task.workspace, task.sealed, task.settings)))
     except BadInput as error:
         log.error("monitor %s cannot be read: %s", task.monitor, error)
         return Due(task, None)

@@ -20,6 +20,8 @@ class Result(Struct, array_like=True, omit_defaults=True, gc=False):
     sub_check: str | None = None
     interval_s: int = 0
     """The interval that was in force when the check ran. 0 from a 0.1.0 probe or agent, and for a ping."""
+    failures_before: int = 0
+    """From a cut-off node: the failures in a row of its previous check and its own rechecks."""
 
 
 class Batch(Struct):

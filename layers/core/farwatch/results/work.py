@@ -20,6 +20,14 @@ class Task(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     """Set for a sub-check, such as an HTTPS monitor's certificate, which never decides up or down."""
     interval_s: int = 0
     """Of its cadence. The result carries it."""
+    failure_threshold: int = 2
+    retry_after_s: float = 5
+    """With these two, a node that is cut off rechecks a failure by itself."""
+
+    @property
+    def settings(self) -> dict[str, str | int]:
+        """What the engine needs beside the sealed fields. The interval orders and bounds a check's wait."""
+        return {"name": self.monitor, **({"interval": self.interval_s} if self.interval_s else {})}
 
 
 class Cadence(Struct, frozen=True, omit_defaults=True):
