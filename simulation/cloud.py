@@ -27,8 +27,8 @@ from simulation.world import ScriptedEngine
 POISON = b"\xc1 not a batch"
 MAX_SKEW_MS = 2000
 """Of any function's clock, all the time. An episode takes a region's much further."""
-_PAGE_SKEW_MS = 250
-"""If two functions' clocks differ by over half a second, a page may wait for its next refresh."""
+_PAGE_SKEW_MS = 1000
+"""If two functions' clocks differ by over two seconds, a page may wait for its next refresh."""
 _SCHEDULED = ("dispatch", "sweep", "compact")
 _MOST_JITTER_MS = 20_000
 

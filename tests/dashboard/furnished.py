@@ -1,8 +1,7 @@
 """A workspace with one of everything that the managing pages show, and a walk through those pages."""
 
 from farwatch.status_pages.store import PageRef
-from farwatch.status_pages.subscribers import Subscriber, subscriber_key
-from farwatch.store import records
+from farwatch.status_pages.subscribers import SUBSCRIBERS, Subscriber
 from tests.support.api import client
 from tests.support.status_pages import picture
 
@@ -37,7 +36,7 @@ def stock(backend, site, name):
     api.put(f"/api/v1/status-pages/{page}/logo", content=picture()).raise_for_status()
     post(f"status-pages/{page}/incidents", title=name, text=name, components=[name])
     subscriber = Subscriber("1", PageRef("default", page), "ada@example.com", "s", backend.clock.now_ms())
-    backend.table.write(records.put(subscriber_key(page, subscriber.id), subscriber))
+    backend.table.write(SUBSCRIBERS.put(subscriber, page, subscriber.id))
 
 
 def walk(me, start=SECTIONS[:-1]):

@@ -29,7 +29,7 @@ from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.results.work import Task, Work
 from farwatch.status_pages.store import PageRef
-from farwatch.status_pages.subscribers import Subscriber, subscriber_key
+from farwatch.status_pages.subscribers import SUBSCRIBERS, Subscriber
 from farwatch.store import records
 from farwatch.workspaces import forms, plan_changes
 from farwatch.workspaces.access import Actor, Permission
@@ -308,7 +308,7 @@ def a_status_page_is_published_read_followed_and_removed(shop):
     acme.ask("ada@example.com").raise_for_status()
     acme.settle()
     made = Subscriber("1", PageRef(WORKSPACE, acme.id), "bob@example.com", token_hex(24), 1, 1)
-    deployment.backend.table.write(records.put(subscriber_key(acme.id, made.id), made))
+    deployment.backend.table.write(SUBSCRIBERS.put(made, acme.id, made.id))
     acme.write("Payments fail")
     for change in (shop.fail, shop.recover):
         change()

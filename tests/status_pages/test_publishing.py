@@ -14,7 +14,7 @@ from farwatch.fields.times import HOUR_MS, MINUTE_MS
 from farwatch.history.uptime import Accounts
 from farwatch.status_pages import publish as publishing
 from farwatch.status_pages.past import Day
-from farwatch.status_pages.schedule import LEASE_MS, Publish, on_change
+from farwatch.status_pages.schedule import GATHER_MS, LEASE_MS, Publish, on_change
 from farwatch.status_pages.wording import percent
 from tests.support.backends import NAMES
 from tests.support.status_pages import Acme, lived_in
@@ -305,3 +305,18 @@ def test_a_page_keeps_up_after_the_clock_is_set_back(acme, shop, deployment):
     until(deployment, deployment.incidents)
     acme.settle()
     assert acme.states == {"Store": "down"}
+
+
+@on_sqlite
+@pytest.mark.parametrize("into_period_ms", range(0, GATHER_MS, 500))
+def test_a_request_is_not_dropped_by_a_publisher_whose_clock_is_two_seconds_ahead(
+    acme, backend, clock, monkeypatch, into_period_ms
+):
+    clock.advance(10 + (into_period_ms - clock.now_ms() % GATHER_MS) / 1000)
+    with monkeypatch.context() as patch:
+        ahead_ms = clock.now_ms() + 2000
+        patch.setattr(clock, "now_ms", lambda: ahead_ms)
+        publishing.publish(backend, Publish("acme", ahead_ms))
+    acme.change(name="Newer")
+    acme.settle()
+    assert acme.json["name"] == "Newer"

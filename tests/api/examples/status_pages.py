@@ -1,8 +1,7 @@
 from secrets import token_hex
 
 from farwatch.status_pages.store import PageRef
-from farwatch.status_pages.subscribers import Subscriber, subscriber_key
-from farwatch.store import records
+from farwatch.status_pages.subscribers import SUBSCRIBERS, Subscriber
 from tests.api.examples import Call, example
 from tests.support.status_pages import picture
 
@@ -79,7 +78,7 @@ def a_correction(world):
 def a_subscriber(world):
     page, secret = a_page(world).path["page"], token_hex(24)
     made = Subscriber("1", PageRef(world.workspace, page), f"{world.name()}@example.com", secret, 1)
-    world.backend.table.write(records.put(subscriber_key(page, made.id), made))
+    world.backend.table.write(SUBSCRIBERS.put(made, page, made.id))
     path = {"page": page, "subscriber": made.id, "secret": secret}
     return Call(path, forged_path={**path, "secret": token_hex(24)})
 

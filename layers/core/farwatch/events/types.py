@@ -31,7 +31,8 @@ TYPES: dict[str, EventType] = {}
 
 
 def _declare(name: str, payload: type[Payload], audience: Audience, meaning: str, **more: Any) -> str:
-    TYPES[name] = EventType(payload, audience, meaning, **({"tone": "good"} if "ends" in more else {}) | more)
+    more.setdefault("tone", "good" if "ends" in more else "warning")
+    TYPES[name] = EventType(payload, audience, meaning, **more)
     return name
 
 

@@ -36,7 +36,7 @@ def describe_monitor(monitor: Monitor) -> MonitorData:
         name=monitor.name,
         type=monitor.type,
         target=monitor.target,
-        tags=monitor.tags,
+        tags=tuple(monitor.tags),
         description=monitor.settings.get("description"),
         runbook=monitor.settings.get("runbook"),
     )

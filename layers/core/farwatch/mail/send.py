@@ -7,15 +7,16 @@ from email.policy import SMTP
 from email.utils import format_datetime
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
 from farwatch.fields.base import printable
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import DAY_MS
 from farwatch.mail import ses, smtp
 from farwatch.mail.refusal import Refusal
 from farwatch.mail.settings import mail_configured, mail_settings
-from farwatch.store import records
+from farwatch.store.collection import Collection, version_of
+from farwatch.store.retry import retry_conflicts
 
+SPENT = Collection("mail#{account}", "{day}", int, "The recipients mailed in a day. It expires that night")
 _SEVEN_BIT = SMTP.clone(cte_type="7bit", refold_source="none")
 
 
@@ -71,14 +72,15 @@ def send_mail(
 
 def _spend(backend: Backend, account: str, recipients: int, allowed: int, now_ms: int) -> bool:
     day = now_ms // DAY_MS
-    key = Key(f"mail#{account}", str(day))
 
     def attempt() -> bool:
-        spent = records.load(backend.table, key, int)
+        spent = SPENT.get(backend, account, day)
         total = (spent.value if spent else 0) + recipients
         if recipients > 0 and total > allowed:
             return False
-        backend.table.write(records.put(key, total, records.version_of(spent), (day + 1) * DAY_MS))
+        backend.table.write(
+            SPENT.put(total, account, day, expect=version_of(spent), expires_ms=(day + 1) * DAY_MS)
+        )
         return True
 
-    return records.retry_conflicts(attempt)
+    return retry_conflicts(attempt)

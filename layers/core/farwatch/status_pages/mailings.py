@@ -8,9 +8,8 @@ from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
 from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.store import Page, PageRef
-from farwatch.store import records
+from farwatch.store.collection import Collection, Stored
 
-MAILINGS = "status-mailings"
 LIFETIME_MS = DAY_MS
 """News that is older misleads more than it helps."""
 
@@ -25,11 +24,24 @@ class Mailing(Struct, omit_defaults=True, kw_only=True):
     only: str | None = None
     """The one subscriber who is still to get this news. It waits in their own lane."""
     after: str | None = None
-    """The last subscriber that it is done with."""
+    """The last subscriber that has been mailed or skipped."""
     failures: int = 0
     """In a row, for the next subscriber."""
     held_until_ms: int = 0
     """A sender has it, or it waits to be tried again."""
+
+
+MAILINGS = Collection("status-mailings", "{lane}#{number}", Mailing, "Mail that subscribers have yet to get")
+
+
+def lane_and_number(key: Key) -> tuple[str, str]:
+    lane, _, number = key.sort.partition("#")
+    return lane, number
+
+
+def subscriber_mailings(backend: Backend, page: str, limit: int | None = None) -> list[Stored[Mailing]]:
+    """Those in the lanes of single subscribers."""
+    return list(MAILINGS.scan(backend, after=f"{page}.", before=f"{page}/", limit=limit))
 
 
 def lane_of(page: Page, subscriber: str | None = None) -> str:
@@ -47,5 +59,5 @@ def mailing_write(backend: Backend, page: Page, subject: str, text: str, confirm
         confirms=confirms,
     )
     # The nanoseconds keep one millisecond's mailings in order.
-    key = Key(MAILINGS, f"{lane_of(page, confirms)}#{now_ms:011x}{time.monotonic_ns():016x}")
-    return records.put(key, mailing, expires_ms=now_ms + LIFETIME_MS)
+    number = f"{now_ms:011x}{time.monotonic_ns():016x}"
+    return MAILINGS.put(mailing, lane_of(page, confirms), number, expires_ms=now_ms + LIFETIME_MS)

@@ -7,16 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Delete, Key, Require, Write
+from farwatch.backends.table import ABSENT, Delete, Require, Write
 from farwatch.events.payloads import PageEdit
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.pages import change, find_page
-from farwatch.status_pages.store import LOGOS, Page
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.status_pages.store import Page
+from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound, OverLimit, Stale
 
@@ -51,20 +50,19 @@ class Notice(Struct):
         return [shown.name for shown in page.components if shown.monitor in self.monitors]
 
 
-def _key(page: str, notice: str, *, resolved: bool) -> Key:
-    return Key(LOGOS.key(page).partition, f"{'past' if resolved else 'open'}#{notice}")
+NOTICES = Collection("status-page#{page}", "open#{notice}", Notice, "An open incident of a status page")
+PAST_NOTICES = Collection(
+    "status-page#{page}", "past#{notice}", Notice, "A resolved incident of a status page"
+)
 
 
 def page_notices(backend: Backend, page: str, *, before: str | None = None, limit: int) -> list[Notice]:
     """Newest first: every open one, and the latest `limit` that are resolved."""
     found: dict[str, Notice] = {}
     # One that is resolved between the reads is found twice, rather than missed.
-    for resolved, most in ((False, None), (True, limit)):
-        partition, prefix = _key(page, "", resolved=resolved)
-        items = backend.table.query(
-            partition, prefix=prefix, before=prefix + before if before else None, descending=True, limit=most
-        )
-        found |= {notice.id: notice for notice in records.values(items, Notice)}
+    for kept_in, most in ((NOTICES, None), (PAST_NOTICES, limit)):
+        latest = kept_in.values(backend, page, before=before or None, descending=True, limit=most)
+        found |= {notice.id: notice for notice in latest}
     return sorted(found.values(), key=lambda notice: notice.id, reverse=True)
 
 
@@ -149,10 +147,10 @@ def remove_notice(backend: Backend, actor: Actor, page_id: str, notice_id: str) 
 
 
 def _load(backend: Backend, page: Page, notice_id: str) -> Stored[Notice]:
-    found = backend.table.get_many(_key(page.id, notice_id, resolved=resolved) for resolved in (False, True))
+    found = backend.table.get_many(kept_in.key(page.id, notice_id) for kept_in in (NOTICES, PAST_NOTICES))
     if not found:
         raise NotFound("this status page has no such incident")
-    return records.decode(next(iter(found.values())), Notice)
+    return NOTICES.decode(next(iter(found.values())))
 
 
 def _save(
@@ -166,15 +164,15 @@ def _save(
     notify: bool,
 ) -> Notice:
     page, notice = stored.value, replace(notice, edited_ms=backend.clock.now_ms())
-    key = _key(page.id, notice.id, resolved=notice.resolved)
+    kept_in = PAST_NOTICES if notice.resolved else NOTICES
     writes: list[Write] = [Require(stored.key, stored.version)]
-    expect = before.version if before and before.key == key else ABSENT
+    expect = before.version if before and before.value.resolved == notice.resolved else ABSENT
     if expect == ABSENT:
         writes += [Delete(before.key, before.version)] if before else []
         if not notice.resolved:
             _require_room(backend, page)
     expires_ms = notice.updates[-1].at_ms + RETENTION_DAYS * DAY_MS if notice.resolved else None
-    writes.append(records.put(key, notice, expect, expires_ms))
+    writes.append(kept_in.put(notice, page.id, notice.id, expect=expect, expires_ms=expires_ms))
     edit = PageEdit([page.slug])
     if notify and page.sends_mail:
         writes.append(mailing_write(backend, page, *_words(notice, notice.component_names(page))))
@@ -184,8 +182,7 @@ def _save(
 
 
 def _require_room(backend: Backend, page: Page) -> None:
-    partition, prefix = _key(page.id, "", resolved=False)
-    if len(list(backend.table.query(partition, prefix=prefix, limit=MAX_OPEN))) >= MAX_OPEN:
+    if len(list(NOTICES.items(backend, page.id, limit=MAX_OPEN))) >= MAX_OPEN:
         raise OverLimit(f"a status page can have at most {MAX_OPEN} open incidents: resolve one first")
 
 

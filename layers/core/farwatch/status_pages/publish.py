@@ -1,20 +1,19 @@
-"""Bringing the files at one slug into line with its page.
+"""Updating the files at one slug to match its page.
 
-A run holds a lease and reads only after taking it, so an older look never overwrites a newer one.
+A run holds a lease and reads only after taking it, so older data never overwrites newer data.
 """
 
 import hashlib
 from collections.abc import Mapping
-from contextlib import suppress
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.errors import BackendError, Conflict
+from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.table import Delete, Key, Write
+from farwatch.backends.table import Write
 from farwatch.fields.times import MINUTE_MS
 from farwatch.status_pages import files, wording
 from farwatch.status_pages.logo import load_logo
@@ -24,17 +23,18 @@ from farwatch.status_pages.present import Look, look_at
 from farwatch.status_pages.render import INDEX, render
 from farwatch.status_pages.schedule import (
     LEASE_MS,
+    PUBLICATIONS,
     REFRESH_MS,
     SWEEP_MS,
     Publication,
     Publish,
     Send,
     enqueue,
-    publication_key,
 )
 from farwatch.status_pages.store import Page, page_at
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, version_of
+from farwatch.store.lease import Hold, Lease
+from farwatch.store.retry import retry_conflicts
 
 OUTAGE_MAIL_EVERY_MS = 5 * MINUTE_MS
 
@@ -48,56 +48,55 @@ class Published(Struct):
     """A digest of what was shown, apart from history and the time."""
     files: dict[str, str] = {}
     """Digests, by name."""
-    told: list[str] = []
+    mailed_down: list[str] = field(default_factory=list, name="told")
     """The monitors that subscribers believe to be down."""
-    told_ms: int = 0
+    mailed_ms: int = field(default=0, name="told_ms")
+
+
+_PUBLISHED = Collection("status-files#{slug}", "files", Published, "What a slug's files hold")
+_LEASE = Lease(PUBLICATIONS, LEASE_MS, field="leased_until_ms")
 
 
 def publish(backend: Backend, asked: Publish) -> None:
     """Raises `BackendError` while an earlier run has the lease, so that the message comes again."""
-    if run := records.retry_conflicts(lambda: _begin(backend, asked)):
+    if run := retry_conflicts(lambda: _begin(backend, asked)):
         try:
             run.finish()
         except Exception:
-            with suppress(BackendError, Conflict):
-                released = replace(run.held.value, next_ms=run.now_ms, leased_until_ms=0, unfinished=True)
-                backend.table.write(records.put(run.held.key, released, run.held.version))
+            run.hold.give_up(replace(run.hold.stored.value, leased_until_ms=0))
             raise
 
 
 def _begin(backend: Backend, asked: Publish) -> "_Run | None":
     """None if another run began late enough to do instead. Should that one die, the sweeper asks again."""
-    key, now_ms = publication_key(asked.slug), backend.clock.now_ms()
-    stored = records.load(backend.table, key, Publication)
+    stored, now_ms = PUBLICATIONS.get(backend, asked.slug), backend.clock.now_ms()
     last = stored.value.as_of(now_ms) if stored else Publication()
-    running = last.leased_until_ms > now_ms
+    running = _LEASE.is_held(last, now_ms)
     if (last.leased_until_ms - LEASE_MS if running else last.looked_ms) >= asked.due_ms:
         return None
     if running:
         raise BackendError(f"the status page {asked.slug!r} is being published by another run")
-    leased = replace(last, next_ms=now_ms, leased_until_ms=now_ms + LEASE_MS, unfinished=True)
-    backend.table.write(lease := records.put(key, leased, records.version_of(stored)))
-    return _Run(backend, asked, Stored(key, last, lease.version), now_ms)
+    begun = replace(last, next_ms=now_ms, unfinished=True)
+    return _Run(asked, last, _LEASE.take(backend, begun, asked.slug, expect=version_of(stored)))
 
 
 class _Run:
-    def __init__(self, backend: Backend, asked: Publish, held: Stored[Publication], now_ms: int) -> None:
-        self.backend, self.asked, self.held, self.now_ms = backend, asked, held, now_ms
-        self.folder = files.folder(asked.slug)
-        self.key = Key(f"status-files#{asked.slug}", "files")
+    def __init__(self, asked: Publish, last: Publication, hold: Hold[Publication]) -> None:
+        self.asked, self.last, self.hold = asked, last, hold
+        self.backend, self.now_ms, self.folder = hold.backend, hold.taken_ms, files.folder(asked.slug)
 
     def finish(self) -> None:
-        backend, last, now_ms = self.backend, self.held.value, self.now_ms
-        stored = records.load(backend.table, self.key, Published)
+        backend, last, now_ms, slug = self.backend, self.last, self.now_ms, self.asked.slug
+        stored = _PUBLISHED.get(backend, slug)
         before = stored.value if stored else Published()
-        page = page_at(backend, self.asked.slug)
+        page = page_at(backend, slug)
         if last.unfinished or not stored or not page:
             # A restored table, or a run that was cut short, knows nothing certain about the files.
             found = (blob.key.removeprefix(self.folder) for blob in backend.blobs.list(self.folder))
             before = replace(before, present="", files=dict.fromkeys(found, ""))
         if not page:
             self._write({}, before.files)
-            backend.table.write(Delete(self.held.key, self.held.version), Delete(self.key))
+            backend.table.write(self.hold.remove(), _PUBLISHED.delete(slug))
             return
         look = look_at(backend, page, now_ms)
         after = replace(
@@ -113,8 +112,8 @@ class _Run:
         mail, mail_ms = self._outage_mail(page, look, after, known=before.page == page.id)
         next_ms = min(filter(None, (published_ms + REFRESH_MS, look.changes_ms, mail_ms)))
         backend.table.write(
-            records.put(self.held.key, Publication(now_ms, published_ms, next_ms), self.held.version),
-            *([] if stored and after == stored.value else [records.put(self.key, after)]),
+            self.hold.release(Publication(now_ms, published_ms, next_ms)),
+            *([] if stored and after == stored.value else [_PUBLISHED.put(after, slug)]),
             *mail,
         )
         follow: list[Publish | Send] = [Send(lane_of(page))] if mail else []
@@ -123,12 +122,12 @@ class _Run:
         enqueue(backend, follow)
 
     def _write(self, rendered: Mapping[str, bytes], known: Mapping[str, str]) -> dict[str, str]:
-        """Only what differs. The page goes after what it refers to, and before what it no longer does."""
+        """Only what differs. New files are written before the page, and old ones are deleted after it."""
         digests = {name: _digest(body) for name, body in rendered.items()}
         changed = [name for name in digests if digests[name] != known.get(name)]
 
         def write(name: str) -> None:
-            if self.backend.clock.now_ms() > self.now_ms + LEASE_MS - _WRITING_MS:
+            if self.hold.left_ms() < _WRITING_MS:
                 raise BackendError(f"publishing {self.asked.slug!r} has outlasted its lease")
             if name not in rendered:
                 self.backend.blobs.delete(self.folder + name)
@@ -153,21 +152,21 @@ class _Run:
         """One mail for all that has changed since the last, or when to come back. Updates `state`."""
         down = [shown.monitor for shown in look.outages]
         if not (known and page.sends_mail and page.mail_outages):
-            state.told = down
+            state.mailed_down = down
             return [], None
-        failed = [shown.name for shown in look.outages if shown.monitor not in state.told]
+        failed = [shown.name for shown in look.outages if shown.monitor not in state.mailed_down]
         # A paused monitor has not recovered: it is only no longer watched.
         back = [
             shown.name
             for shown, shows in look.present.components
-            if shown.monitor in state.told and shown.monitor not in down and shows != "paused"
+            if shown.monitor in state.mailed_down and shown.monitor not in down and shows != "paused"
         ]
-        if (failed or back) and self.now_ms < state.told_ms + OUTAGE_MAIL_EVERY_MS:
-            return [], state.told_ms + OUTAGE_MAIL_EVERY_MS
-        state.told = down
+        if (failed or back) and self.now_ms < state.mailed_ms + OUTAGE_MAIL_EVERY_MS:
+            return [], state.mailed_ms + OUTAGE_MAIL_EVERY_MS
+        state.mailed_down = down
         if not failed and not back:
             return [], None
-        state.told_ms = self.now_ms
+        state.mailed_ms = self.now_ms
         subject = f"Down: {wording.some(failed)}" if failed else f"Recovered: {wording.some(back)}"
         still = [shown.name for shown in look.outages if shown.name not in failed]
         lists = {"Down": failed, "Still down": still, "Recovered": back}

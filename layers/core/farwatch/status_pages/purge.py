@@ -3,9 +3,10 @@
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete
 from farwatch.events.payloads import PageEdit
-from farwatch.status_pages.mailings import MAILINGS
+from farwatch.status_pages.mailings import MAILINGS, subscriber_mailings
+from farwatch.status_pages.notices import NOTICES, PAST_NOTICES
 from farwatch.status_pages.store import LOGOS, SLUGS, STATUS_PAGES, commit
-from farwatch.status_pages.subscribers import subscriber_key
+from farwatch.status_pages.subscribers import SUBSCRIBERS
 
 _MOST_PER_CALL = 500
 _PAGES_PER_CALL = 10
@@ -13,13 +14,10 @@ _PAGES_PER_CALL = 10
 
 def purge_page(backend: Backend, page: str) -> bool:
     """Its logo, incidents, subscribers and unsent mail. True when nothing is left."""
-    folders = [(LOGOS.key(page).partition, ""), (subscriber_key(page, "").partition, ""), (MAILINGS, page)]
-    found = [
-        [item.key for item in backend.table.query(partition, prefix=prefix, limit=_MOST_PER_CALL)]
-        for partition, prefix in folders
-    ]
-    backend.table.write_many([Delete(key) for keys in found for key in keys])
-    return max(map(len, found)) < _MOST_PER_CALL
+    mailings = subscriber_mailings(backend, page, _MOST_PER_CALL)
+    backend.table.write_many([Delete(mailing.key) for mailing in mailings])
+    cleared = [each.clear(backend, page) for each in (LOGOS, NOTICES, PAST_NOTICES, SUBSCRIBERS, MAILINGS)]
+    return all(cleared) and len(mailings) < _MOST_PER_CALL
 
 
 def purge_workspace(backend: Backend, workspace: str) -> bool:

@@ -6,26 +6,26 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.queues import PAGES, message_at
-from farwatch.backends.table import Key
 from farwatch.events.outbox import Event
 from farwatch.events.payloads import PageEdit
 from farwatch.fields.times import MINUTE_MS, is_before_a_step
 from farwatch.locations.directory import load_directory
 from farwatch.locations.names import owner_of
-from farwatch.status_pages.mailings import MAILINGS, Mailing
+from farwatch.status_pages.mailings import MAILINGS, Mailing, lane_and_number
 from farwatch.status_pages.purge import purge_page
 from farwatch.status_pages.store import STATUS_PAGES
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 REFRESH_MS = 5 * MINUTE_MS
 STALE_AFTER_MS = 3 * REFRESH_MS
 LEASE_MS = 45_000
 """Longer than the publish function can run."""
 GATHER_MS = 2000
-"""Changes within one such stretch of time share a publication."""
+"""Changes within one period of this length share a publication."""
 SWEEP_MS = MINUTE_MS
 
-_CLOCK_SKEW_MS = 500
+_CLOCK_SKEW_MS = 2000
+"""A request is due at least this far ahead, so a publisher whose clock is ahead does not take it as met."""
 _MOST_PER_SWEEP = 2000
 _SWEPT_HOPS = 10
 _SWEEP_JITTER_MS = 15_000
@@ -33,7 +33,7 @@ _LATE_SWEEP_MS = REFRESH_MS
 
 
 class Publish(Struct, tag="publish/1"):
-    """Asks for the files to reflect a look that is taken at `due_ms` or later."""
+    """Asks for the files to show the state at `due_ms` or later."""
 
     slug: str
     due_ms: int
@@ -63,8 +63,8 @@ class Publication(Struct, omit_defaults=True):
         return Publication(next_ms=now_ms, unfinished=True) if is_before_a_step(latest_ms, now_ms) else self
 
 
-def publication_key(slug: str) -> Key:
-    return Key("status-publications", slug)
+PUBLICATIONS = Collection("status-publications", "{slug}", Publication, "When a slug's files are published")
+_REQUESTED = Collection("status-due#{workspace}", "due", int, "When the latest request to publish is due")
 
 
 def enqueue(backend: Backend, messages: Iterable[Publish | Send]) -> None:
@@ -78,16 +78,14 @@ def _due_ms(backend: Backend) -> int:
 
 
 def republish(backend: Backend, workspace: str) -> None:
-    """Something that a page may show has changed. All but the first call in a stretch cost one read."""
-    key, due_ms = Key(f"status-due#{workspace}", "due"), _due_ms(backend)
-    if (asked := records.load(backend.table, key, int)) and due_ms <= asked.value < due_ms + 5 * GATHER_MS:
+    """Something that a page may show has changed. All but the first call in one period cost one read."""
+    due_ms = _due_ms(backend)
+    if due_ms <= (_REQUESTED.value(backend, workspace) or 0) < due_ms + 5 * GATHER_MS:
         return
-    if slugs := [
-        stored.value.slug for stored in STATUS_PAGES.scan(backend, workspace) if stored.value.published
-    ]:
+    if slugs := [page.slug for page in STATUS_PAGES.values(backend, workspace) if page.published]:
         # Marked after it is sent: a race or a crash then gives a repeat, which the publisher drops.
         enqueue(backend, [Publish(slug, due_ms) for slug in slugs])
-        backend.table.write(records.put(key, due_ms, expires_ms=due_ms + MINUTE_MS))
+        backend.table.write(_REQUESTED.put(due_ms, workspace, expires_ms=due_ms + MINUTE_MS))
 
 
 def on_change(backend: Backend, event: Event) -> None:
@@ -110,19 +108,14 @@ def _losing_a_location(backend: Backend, looked_ms: Mapping[str, int]) -> Iterat
         at_ms = health.stale_at_ms
         if at_ms and -_LATE_SWEEP_MS < at_ms - directory.now_ms < SWEEP_MS + _SWEEP_JITTER_MS:
             owner = owner_of(name)
-            slugs = (
-                [stored.value.slug for stored in STATUS_PAGES.scan(backend, owner)] if owner else looked_ms
-            )
+            slugs = [page.slug for page in STATUS_PAGES.values(backend, owner)] if owner else looked_ms
             yield from ((at_ms, slug) for slug in slugs if looked_ms.get(slug, at_ms) < at_ms)
 
 
 def wake_pages(backend: Backend) -> int:
     """For the sweeper: ask for what falls due before its next run. Returns how much was long overdue."""
     now_ms = backend.clock.now_ms()
-    publications = [
-        (item.key, records.decode(item, Publication).value.as_of(now_ms))
-        for item in backend.table.query(publication_key("").partition)
-    ]
+    publications = [(key, found.as_of(now_ms)) for key, found, _ in PUBLICATIONS.scan(backend)]
     due = sorted(
         (max(found.next_ms, found.looked_ms + 1), key.sort)
         for key, found in publications
@@ -131,8 +124,8 @@ def wake_pages(backend: Backend) -> int:
     looked_ms = {key.sort: found.looked_ms for key, found in publications}
     losing = sorted(_losing_a_location(backend, looked_ms))[:_MOST_PER_SWEEP] if publications else []
     heads: dict[str, Mailing] = {}
-    for item in backend.table.query(MAILINGS, limit=_MOST_PER_SWEEP):
-        heads.setdefault(item.key.sort.partition("#")[0], records.decode(item, Mailing).value)
+    for key, mailing, _ in MAILINGS.scan(backend, limit=_MOST_PER_SWEEP):
+        heads.setdefault(lane_and_number(key)[0], mailing)
     lanes = [lane for lane, mailing in heads.items() if mailing.held_until_ms <= now_ms]
     enqueue(
         backend,

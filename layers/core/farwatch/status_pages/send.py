@@ -9,16 +9,22 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.table import Delete, Key
+from farwatch.backends.table import Delete
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS
 from farwatch.mail.refusal import Refusal
 from farwatch.mail.send import send_mail
-from farwatch.status_pages.mailings import LIFETIME_MS, MAILINGS, Mailing, lane_of
+from farwatch.status_pages.mailings import (
+    LIFETIME_MS,
+    MAILINGS,
+    Mailing,
+    lane_and_number,
+    lane_of,
+    subscriber_mailings,
+)
 from farwatch.status_pages.schedule import LEASE_MS, Send, enqueue
 from farwatch.status_pages.store import Page, public_page
-from farwatch.status_pages.subscribers import Subscriber, page_subscribers, subscriber_key
-from farwatch.store import records
+from farwatch.status_pages.subscribers import SUBSCRIBERS, Subscriber
 from farwatch.store.collection import Stored
 
 log = logging.getLogger(__name__)
@@ -34,8 +40,7 @@ def send_lane(backend: Backend, network: NetworkSettings, asked: Send) -> None:
     """After a crash, one subscriber may get a mail twice, under the same message id."""
     ends = time.monotonic() + TURN_S
     with suppress(Conflict):  # Another sender has it, or the page is gone.
-        while item := next(backend.table.query(MAILINGS, prefix=f"{asked.lane}#", limit=1), None):
-            stored = records.decode(item, Mailing)
+        while stored := next(MAILINGS.scan(backend, asked.lane, limit=1), None):
             if stored.value.held_until_ms > backend.clock.now_ms():
                 return
             if not _Turn(backend, network, stored).run(ends) or time.monotonic() >= ends:
@@ -48,11 +53,12 @@ class _Turn:
     def __init__(self, backend: Backend, network: NetworkSettings, stored: Stored[Mailing]) -> None:
         self.backend, self.network = backend, network
         self.key, self.mailing, self.version = stored
+        self.lane, self.number = lane_and_number(self.key)
         self.single = self.mailing.confirms or self.mailing.only
         self.apart: list[str] = []
 
     def run(self, ends: float) -> bool:
-        """Whether the mailing is done with."""
+        """Whether the mailing is finished."""
         page = public_page(self.backend, self.mailing.page)
         if page and page.sends_mail:
             self.apart = self._waiting_apart(page)
@@ -71,25 +77,28 @@ class _Turn:
     def _hold(self, for_ms: int) -> None:
         mailing = self.mailing
         mailing.held_until_ms = self.backend.clock.now_ms() + for_ms if for_ms else 0
-        put = records.put(self.key, mailing, self.version, mailing.created_ms + LIFETIME_MS)
+        put = MAILINGS.put(
+            mailing, self.lane, self.number, expect=self.version, expires_ms=mailing.created_ms + LIFETIME_MS
+        )
         self.backend.table.write(put)
         self.version = put.version
 
     def _recipients(self) -> Iterator[Subscriber]:
         mailing = self.mailing
         if not self.single:
-            everyone = page_subscribers(self.backend, mailing.page.id, mailing.after)
+            everyone = (
+                each.value for each in SUBSCRIBERS.scan(self.backend, mailing.page.id, after=mailing.after)
+            )
             yield from (
                 each for each in everyone if each.confirmed_ms and each.confirmed_ms <= mailing.created_ms
             )
-        elif not mailing.after:
-            found = records.load(self.backend.table, subscriber_key(mailing.page.id, self.single), Subscriber)
-            yield from [found.value] if found else []
+        elif not mailing.after and (found := SUBSCRIBERS.value(self.backend, mailing.page.id, self.single)):
+            yield found
 
     def _waiting_apart(self, page: Page) -> list[str]:
         """The lane of each mail that waits for one subscriber."""
-        found = () if self.single else self.backend.table.query(MAILINGS, prefix=f"{page.id}.")
-        return [item.key.sort.partition("#")[0] for item in found if records.decode(item, Mailing).value.only]
+        found = () if self.single else subscriber_mailings(self.backend, page.id)
+        return [lane_and_number(key)[0] for key, mailing, _ in found if mailing.only]
 
     def _attempt(self, page: Page, subscriber: Subscriber) -> int:
         """How long to wait before trying this subscriber again, or 0 to go on."""
@@ -117,8 +126,9 @@ class _Turn:
         copy = replace(
             self.mailing, only=subscriber.id, after=None, failures=failures, held_until_ms=held_until_ms
         )
-        key = Key(MAILINGS, f"{lane}#{self.key.sort.partition('#')[2]}")
-        self.backend.table.write(records.put(key, copy, expires_ms=copy.created_ms + LIFETIME_MS))
+        self.backend.table.write(
+            MAILINGS.put(copy, lane, self.number, expires_ms=copy.created_ms + LIFETIME_MS)
+        )
         self.apart.append(lane)
 
     def _mail(self, page: Page, subscriber: Subscriber) -> Refusal | None:
@@ -138,12 +148,12 @@ class _Turn:
         refusals = send_mail(
             self.backend,
             self.network,
-            # Allowances of their own: strangers cannot use up the news, nor the news the workspace's alerts.
+            # Confirmations, news and alerts each have a daily allowance, so none can use up another's.
             account=f"{page.workspace}-{'confirmations' if mailing.confirms else 'subscribers'}",
             to=[subscriber.email],
             subject=mailing.subject,
             text=f"{mailing.text}\n\n{ending}\n",
-            message_id=f"{self.key.sort.partition('#')[2]}.{subscriber.id}",
+            message_id=f"{self.number}.{subscriber.id}",
             headers=headers,
         )
         return refusals.get(subscriber.email)

@@ -3,25 +3,23 @@
 import hashlib
 import hmac
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.table import ABSENT, Delete, Key
+from farwatch.backends.table import ABSENT, Delete
 from farwatch.events.payloads import PageEdit
 from farwatch.fields.base import Model
 from farwatch.fields.times import DAY_MS, HOUR_MS
+from farwatch.mail.settings import mail_settings
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import SLUG
 from farwatch.status_pages.pages import change, find_page
 from farwatch.status_pages.store import Page, PageRef, commit, page_at
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.bearer import new_secret
 from farwatch.workspaces.errors import NotFound, OverLimit, Throttled
@@ -52,33 +50,26 @@ class Subscriber(Struct, omit_defaults=True):
 
     def link(self, action: str) -> str:
         """Never on a custom domain, whose owner could then confirm for anyone."""
-        return f"{alert_settings().public_url}/subscriptions/{self.page.id}/{self.id}/{self.secret}/{action}"
+        return f"{mail_settings().public_url}/subscriptions/{self.page.id}/{self.id}/{self.secret}/{action}"
 
 
-def subscriber_key(page: str, subscriber: str) -> Key:
-    return Key(f"status-subscribers#{page}", subscriber)
-
-
-def page_subscribers(
-    backend: Backend, page: str, after: str | None = None, limit: int | None = None
-) -> Iterator[Subscriber]:
-    """In order of id, with those who have yet to confirm."""
-    items = backend.table.query(subscriber_key(page, "").partition, after=after, limit=limit)
-    return (records.decode(item, Subscriber).value for item in items)
+SUBSCRIBERS = Collection(
+    "status-subscribers#{page}", "{subscriber}", Subscriber, "A subscriber, confirmed or not"
+)
 
 
 def list_subscribers(
     backend: Backend, actor: Actor, page_id: str, after: str | None = None, limit: int | None = None
 ) -> list[Subscriber]:
     page = find_page(backend, actor, page_id, Permission.STATUS_PAGES).value
-    return list(page_subscribers(backend, page.id, after, limit))
+    return SUBSCRIBERS.values(backend, page.id, after=after, limit=limit)
 
 
 def remove_subscriber(backend: Backend, actor: Actor, page_id: str, subscriber_id: str) -> None:
     page = find_page(backend, actor, page_id, Permission.STATUS_PAGES).value
-    if not backend.table.get(key := subscriber_key(page.id, subscriber_id)):
+    if not (stored := SUBSCRIBERS.get(backend, page.id, subscriber_id)):
         raise NotFound("this status page has no such subscriber")
-    change(backend, actor, "subscriber_removed", page, [Delete(key)], PageEdit())
+    change(backend, actor, "subscriber_removed", page, [Delete(stored.key)], PageEdit())
 
 
 def subscribe(backend: Backend, slug: str, form: Subscribe, address: str) -> Page:
@@ -88,23 +79,23 @@ def subscribe(backend: Backend, slug: str, form: Subscribe, address: str) -> Pag
         raise NotFound("this status page takes no subscribers")
     throttle(backend, address_scope(address), PER_VISITOR)
     throttle(backend, page.workspace, PER_WORKSPACE)
-    key, now_ms = subscriber_key(page.id, _fingerprint(page.id + form.email)), backend.clock.now_ms()
-    if backend.table.get(key):
+    new_id, now_ms = _fingerprint(page.id + form.email), backend.clock.now_ms()
+    if SUBSCRIBERS.get(backend, page.id, new_id):
         return page
-    subscriber = Subscriber(key.sort, PageRef(page.workspace, page.id), form.email, new_secret(), now_ms)
+    subscriber = Subscriber(new_id, PageRef(page.workspace, page.id), form.email, new_secret(), now_ms)
     writes = [
-        records.put(key, subscriber, ABSENT, now_ms + CONFIRM_WITHIN_MS),
-        mailing_write(backend, page, "Confirm your subscription", _ASKING.format(name=page.name), key.sort),
+        SUBSCRIBERS.put(subscriber, page.id, new_id, expect=ABSENT, expires_ms=now_ms + CONFIRM_WITHIN_MS),
+        mailing_write(backend, page, "Confirm your subscription", _ASKING.format(name=page.name), new_id),
     ]
     with suppress(Throttled, Conflict):
         throttle(backend, f"inbox:{_fingerprint(_inbox(form.email))}", PER_INBOX)
-        commit(backend, page.workspace, writes, PageEdit(lane=lane_of(page, key.sort)))
+        commit(backend, page.workspace, writes, PageEdit(lane=lane_of(page, new_id)))
     return page
 
 
 def find_subscription(backend: Backend, page: str, subscriber: str, secret: str) -> Stored[Subscriber]:
     """By the parts of a mailed link."""
-    stored = records.load(backend.table, subscriber_key(page, subscriber), Subscriber)
+    stored = SUBSCRIBERS.get(backend, page, subscriber)
     if not stored or not hmac.compare_digest(secret.encode(), stored.value.secret.encode()):
         raise NotFound("this link is wrong or has expired, or the subscription has already ended")
     return stored
@@ -113,14 +104,12 @@ def find_subscription(backend: Backend, page: str, subscriber: str, secret: str)
 def confirm(backend: Backend, stored: Stored[Subscriber]) -> None:
     if stored.value.confirmed_ms:
         return
-    if (
-        sum(bool(each.confirmed_ms) for each in page_subscribers(backend, stored.value.page.id))
-        >= MAX_SUBSCRIBERS
-    ):
+    everyone = SUBSCRIBERS.values(backend, stored.value.page.id)
+    if sum(bool(each.confirmed_ms) for each in everyone) >= MAX_SUBSCRIBERS:
         raise OverLimit(f"this status page already has {MAX_SUBSCRIBERS} subscribers: use its feed instead")
     confirmed = replace(stored.value, confirmed_ms=backend.clock.now_ms())
     try:
-        backend.table.write(records.put(stored.key, confirmed, stored.version))
+        backend.table.write(SUBSCRIBERS.replace(stored, confirmed))
     except Conflict:  # A second click is no error, and a removal is.
         find_subscription(backend, confirmed.page.id, confirmed.id, confirmed.secret)
 
