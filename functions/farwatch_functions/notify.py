@@ -6,8 +6,8 @@ from aws_lambda_powertools.utilities.data_classes import SQSEvent, event_source
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.alerts.deliver import deliver
+from farwatch.alerts.fan_out import FanOut, FollowUp
 from farwatch.alerts.follow_ups import ring
-from farwatch.alerts.threads import FollowUp, Posting
 from farwatch.backends.parallel import in_parallel
 from farwatch.channels.wake import Wake
 from farwatch.events.outbox import Relay, RepublishPages
@@ -34,7 +34,7 @@ def handler(event: SQSEvent, context: LambdaContext) -> PartialItemFailureRespon
             if land_canary(current.backend, message):
                 send_heartbeat(current.network)
         elif isinstance(message, Relay):
-            relay(current.backend, message.subjects, Posting(current.backend), EFFECTS, current.on_event)
+            relay(current.backend, message.subjects, FanOut(current.backend), EFFECTS, current.on_event)
         elif isinstance(message, RepublishPages):
             in_parallel(lambda workspace: republish(current.backend, workspace), message.workspaces)
         elif isinstance(message, FollowUp):

@@ -139,3 +139,21 @@ def test_a_resend_is_marked_as_old_news_and_never_reopens_a_page(api, alerting):
     ]
     assert [reply.status_code for reply in replies] == [200, 409]
     assert "may be out of date" in alerting.said("chat")[1]
+
+
+@pytest.mark.parametrize(("kind", "monitors"), [("webhook", ["shop"]), ("slack", ["shop", "blog"])])
+def test_a_resend_that_arrives_cancels_the_waiting_retry(api, alerting, receiver, kind, monitors):
+    alerting.channel("ops", kind)
+    receiver.routes["/ops"] = Reply(503, headers={"Retry-After": "600"})
+    alerting.down(*monitors)
+    alerting.run(6)
+    alerting.recover()
+    alerting.run(1)
+    [refused] = alerting.log("ops")
+    receiver.routes["/ops"] = Reply(200)
+    assert api.post(f"{CHANNELS}/ops/deliveries/{refused.id}/resend").json()["result"] == "delivered"
+    alerting.run(10)
+    assert sorted(one.alert.type for one in alerting.log("ops")[1:]) == [
+        refused.alert.type,
+        "monitor.recovered",
+    ]

@@ -7,9 +7,9 @@ from unittest.mock import Mock
 import pytest
 from msgspec.structs import replace
 
-from farwatch.alerts import inbox, outlets
+from farwatch.alerts import channel_state, inbox
 from farwatch.alerts.deliver import deliver
-from farwatch.alerts.threads import Posting
+from farwatch.alerts.fan_out import FanOut
 from farwatch.alerts.upkeep import release_claims
 from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS
@@ -90,7 +90,7 @@ def test_a_hanging_channel_holds_one_worker_and_delays_no_other(alerting, networ
     alerting.channel("hung")
     alerting.channel("ops")
     alerting.down(*names(60))
-    relay(alerting.backend, names(60), Posting(alerting.backend), {})
+    relay(alerting.backend, names(60), FanOut(alerting.backend), {})
     release, workers = hang(alerting, network, ["hung"])
     alerting.run(1)  # One worker, which also gets every wake-up of the hanging channel.
     heard = len(alerting.heard("ops")), len(alerting.heard("hung")) <= 16
@@ -100,11 +100,11 @@ def test_a_hanging_channel_holds_one_worker_and_delays_no_other(alerting, networ
 
 
 def test_a_workspace_has_only_so_many_channels_sending_at_once(alerting, network, monkeypatch):
-    monkeypatch.setattr(outlets, "MAX_SENDING", 2)
+    monkeypatch.setattr(channel_state, "MAX_SENDING", 2)
     for name in "abc":
         alerting.channel(name)
     alerting.down()
-    relay(alerting.backend, ["shop"], Posting(alerting.backend), {})
+    relay(alerting.backend, ["shop"], FanOut(alerting.backend), {})
     release, workers = hang(alerting, network, "ab")
     alerting.run(5)
     while_crowded = alerting.heard("c")
@@ -205,7 +205,7 @@ def test_effects_leave_the_outbox_in_one_commit_and_one_that_fails_stays(backend
     )
     monkeypatch.setattr(backend.table, "_commit", commit := Mock(wraps=backend.table._commit))
     with pytest.raises(BackendError):
-        relay(backend, names(20), Posting(backend), {"plan.changed": effect})
+        relay(backend, names(20), FanOut(backend), {"plan.changed": effect})
     assert ([event.subject for event in outbox.all_waiting(backend, 20)], commit.call_count) == (["m3"], 1)
 
 
@@ -213,7 +213,7 @@ def test_a_recovery_read_without_its_down_waits(alerting, backend):
     alerting.channel("ops")
     alerting.down()
     alerting.recover()
-    relay(backend, ["shop"], Posting(backend), {})
+    relay(backend, ["shop"], FanOut(backend), {})
     down, recovered = inbox.waiting(backend, alerting.stored("ops").value.ref, 10)
     assert inbox.in_waves(backend, [down, recovered]) == [[down], [recovered]]
     assert inbox.in_waves(backend, [recovered]) == []
@@ -233,7 +233,7 @@ def test_a_restart_frees_a_channel_that_was_sending_but_not_one_that_was_told_to
     alerting.run(1)
     alerting.channel("ops")
     alerting.down()
-    relay(backend, ["shop"], Posting(backend), {})
+    relay(backend, ["shop"], FanOut(backend), {})
     with monkeypatch.context() as patch:
         patch.setattr("farwatch.alerts.attempts.send", Mock(side_effect=Crash))
         with pytest.raises(Crash):

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from farwatch.alerts.routing import Thread, follow_up, route_event
+from farwatch.alerts.routing import AlertState, follow_up, route_event
 from farwatch.channels.rules import Route, Rules
 from farwatch.events import outbox
 from farwatch.events.types import EVENT_TYPES
@@ -23,10 +23,10 @@ def test_an_event_that_is_counted_again_after_a_restore_has_a_new_id(alerting):
 
 @pytest.mark.parametrize("acknowledged_by", [None, "Ada"])
 def test_so_has_a_reminder_or_an_acknowledgement(alerting, acknowledged_by):
-    routes, thread = {"ops": Route("ops", Rules(remind_every_ms=1))}, Thread()
+    routes, thread = {"ops": Route("ops", Rules(remind_every_ms=1))}, AlertState()
     route_event(thread, alerting.event("monitor.down"), routes, 0)
     backup = msgspec.json.encode(thread)
-    restored = [msgspec.json.decode(backup, type=Thread) for _ in range(2)]
+    restored = [msgspec.json.decode(backup, type=AlertState) for _ in range(2)]
     assert len({follow_up(each, routes, acknowledged_by, 5)[0].event.id for each in restored}) == 2
 
 

@@ -145,3 +145,12 @@ def test_a_webhooks_digests_carry_every_event_whole(alerting):
     alerting.run(11)
     assert alerting.heard("hook") == ["digest"] * 3
     assert len({event["id"] for body in alerting.bodies("hook") for event in body["data"]["events"]}) == 250
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_a_notice_repeats_its_title_only_if_the_title_was_cut(alerting, long):
+    alerting.channel("chat", "slack")
+    summary = "shop expires soon" + ", very soon" * 20 * long
+    alerting.emit(alerting.event("domain.expiring", summary=summary))
+    alerting.run(5)
+    assert alerting.said("chat")[0].split("\n")[1:] == [summary] * long + ["Target: https://shop.test/"]

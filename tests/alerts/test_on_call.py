@@ -1,5 +1,8 @@
+from unittest.mock import Mock
+
 import pytest
 
+from farwatch.alerts import follow_ups
 from farwatch.alerts.upkeep import purge_monitor, purge_workspace
 from farwatch.events.outbox import BUCKETS
 from farwatch.fields.times import format_time
@@ -151,3 +154,14 @@ def test_a_flapping_monitor_is_not_repeated_or_escalated_while_it_is_well(alerti
     shop.fail()
     alerting.run(105)
     assert (alerting.heard("ops")[5:], alerting.heard("head")) == (["incident.reminder"], ["monitor.down"])
+
+
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+def test_timers_that_ring_together_read_the_maintenance_windows_once(alerting, deployment, shop, monkeypatch):
+    names = [f"site {number}" for number in range(5)]
+    deployment.apply([{"name": name, "url": shop.site.url()} for name in names], [])
+    alerting.channel("ops", remind_every="1m")
+    alerting.down(*(deployment.monitor(name).id for name in names))
+    monkeypatch.setattr(follow_ups, "WINDOWS", windows := Mock(wraps=follow_ups.WINDOWS))
+    alerting.run(70)
+    assert (alerting.heard("ops").count("incident.reminder"), windows.values.call_count) == (5, 1)

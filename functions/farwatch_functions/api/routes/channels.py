@@ -6,8 +6,8 @@ from pydantic import ConfigDict, Field
 
 from farwatch.alerts import manage, manual_send
 from farwatch.alerts.attempts import Attempt, Result, list_attempts
-from farwatch.alerts.outlets import load_outlet, load_outlets
-from farwatch.alerts.pacing import Outlet
+from farwatch.alerts.channel_state import load_channel_state, load_channel_states
+from farwatch.alerts.pacing import ChannelState
 from farwatch.channels.model import CHANNEL_TYPES
 from farwatch.channels.store import CHANNELS, Channel, open_channel
 from farwatch.fields.secrecy import fields_of
@@ -28,11 +28,11 @@ class ChannelHealth(Out):
     last_sent_at: str | None
 
     @classmethod
-    def of(cls, outlet: Outlet) -> Self:
+    def of(cls, state: ChannelState) -> Self:
         return cls(
-            failing_since=format_time(outlet.failing_since_ms) if outlet.failing_since_ms else None,
-            error=outlet.error,
-            last_sent_at=format_time(outlet.sent_ms[-1]) if outlet.sent_ms else None,
+            failing_since=format_time(state.failing_since_ms) if state.failing_since_ms else None,
+            error=state.error,
+            last_sent_at=format_time(state.sent_ms[-1]) if state.sent_ms else None,
         )
 
 
@@ -108,14 +108,14 @@ class WholeDelivery(DeliveryOut):
     payload: dict[str, Any] | None
 
 
-def _show(request: Request, channel: Channel, outlet: Outlet) -> ChannelOut:
-    health = ChannelHealth.of(outlet)
+def _show(request: Request, channel: Channel, state: ChannelState) -> ChannelOut:
+    health = ChannelHealth.of(state)
     fields = fields_of(open_channel(request.backend, channel), defaults=True)
     return ChannelOut(id=channel.id, source=channel.source, health=health, **fields)
 
 
 def _reply(request: Request, stored: Stored[Channel]) -> Reply:
-    shown = _show(request, stored.value, load_outlet(request.backend, stored.value.ref))
+    shown = _show(request, stored.value, load_channel_state(request.backend, stored.value.ref))
     return Reply(shown, etag=f"{stored.version}.{etag_of(shown.health)}")
 
 
@@ -123,9 +123,12 @@ def _reply(request: Request, stored: Stored[Channel]) -> Reply:
 def get_channels(request: Request, query: PageQuery) -> Page[ChannelOut]:
     """List channels, by name."""
     channels = CHANNELS.values(request.backend, request.actor.workspace)
-    outlets = load_outlets(request.backend, request.actor.workspace)
+    states = load_channel_states(request.backend, request.actor.workspace)
     return paginate_all(
-        channels, query, lambda one: one.name, lambda one: _show(request, one, outlets.get(one.id, Outlet()))
+        channels,
+        query,
+        lambda one: one.name,
+        lambda one: _show(request, one, states.get(one.id, ChannelState())),
     )
 
 

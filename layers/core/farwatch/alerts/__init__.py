@@ -1,1 +1,1 @@
-"""Telling people: routing events to channels, and delivering them in order."""
+"""Routing events to channels, and delivering them in order."""

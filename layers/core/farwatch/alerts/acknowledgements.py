@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
-from farwatch.alerts.follow_ups import Acknowledgement, acknowledgement_key, on_call_partition
-from farwatch.alerts.threads import Timer, set_timers
+from farwatch.alerts.fan_out import Timer, set_timers
+from farwatch.alerts.follow_ups import ACKNOWLEDGEMENTS, Acknowledgement
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Delete, Key
+from farwatch.backends.table import ABSENT, Delete
 from farwatch.incidents.store import INCIDENTS, IncidentRecord
-from farwatch.monitors.record import MonitorRef
-from farwatch.store import records
+from farwatch.store.collection import Collection
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, Forbidden, NotFound, OverLimit
@@ -25,41 +25,44 @@ class Note(Struct, omit_defaults=True):
     person: str | None = None
 
 
+NOTES = Collection("on-call#{workspace}", "{monitor}#{incident}#note#{note}", Note, "A note on an incident")
+
+
 def acknowledge(backend: Backend, actor: Actor, incident: str) -> Acknowledgement:
-    """Stops reminders and escalation. If someone was first, theirs stands and is returned."""
+    """Stops reminders and escalation. If it is already acknowledged, that one is returned."""
     actor.require(Permission.INCIDENTS)
     record = _incident(backend, actor, incident)
-    key = acknowledgement_key(MonitorRef(actor.workspace, record.monitor), incident)
+    parts = actor.workspace, record.monitor, incident
 
     def attempt() -> Acknowledgement:
-        if earlier := records.load(backend.table, key, Acknowledgement):
-            return earlier.value
+        if earlier := ACKNOWLEDGEMENTS.value(backend, *parts):
+            return earlier
         if record.incident.closed_ms:
             raise Clash("the incident is over")
         given = Acknowledgement(actor.name, backend.clock.now_ms())
         timer = Timer(actor.workspace, record.monitor, given.at_ms)
         backend.table.write(
-            records.put(key, given, ABSENT),
-            records.put(timer.key, timer),
+            ACKNOWLEDGEMENTS.put(given, *parts, expect=ABSENT),
+            timer.put(),
             audit.entry(backend, actor, "incident.acknowledged", incident, record.monitor_name),
         )
         set_timers(backend, [timer])
         return given
 
-    return records.retry_conflicts(attempt)
+    return retry_conflicts(attempt)
 
 
 def acknowledgement_of(backend: Backend, actor: Actor, incident: str) -> Acknowledgement | None:
     actor.require(Permission.READ)
-    monitor = MonitorRef(actor.workspace, _incident(backend, actor, incident).monitor)
-    found = records.load(backend.table, acknowledgement_key(monitor, incident), Acknowledgement)
-    return found.value if found else None
+    return ACKNOWLEDGEMENTS.value(
+        backend, actor.workspace, _incident(backend, actor, incident).monitor, incident
+    )
 
 
 def list_notes(backend: Backend, actor: Actor, incident: str) -> list[Note]:
     """Oldest first."""
     actor.require(Permission.READ)
-    return _notes(backend, actor, _incident(backend, actor, incident))
+    return NOTES.values(backend, actor.workspace, _incident(backend, actor, incident).monitor, incident)
 
 
 def add_note(backend: Backend, actor: Actor, incident: str, text: str) -> Note:
@@ -67,24 +70,27 @@ def add_note(backend: Backend, actor: Actor, incident: str, text: str) -> Note:
     record = _incident(backend, actor, incident)
 
     def attempt() -> Note:
-        earlier, now_ms = _notes(backend, actor, record), backend.clock.now_ms()
+        earlier, now_ms = (
+            NOTES.values(backend, actor.workspace, record.monitor, incident),
+            backend.clock.now_ms(),
+        )
         if len(earlier) >= MAX_NOTES:
             raise OverLimit(f"an incident can have at most {MAX_NOTES} notes")
         number = max(now_ms, int(earlier[-1].id, 16) + 1 if earlier else 0)
         note = Note(f"{number:011x}", text, actor.name, now_ms, actor.person)
         backend.table.write(
-            records.put(_note_key(actor, record, note.id), note, ABSENT),
+            NOTES.put(note, actor.workspace, record.monitor, incident, note.id, expect=ABSENT),
             audit.entry(backend, actor, "incident.note_added", incident, record.monitor_name, note=note.id),
         )
         return note
 
-    return records.retry_conflicts(attempt)
+    return retry_conflicts(attempt)
 
 
 def remove_note(backend: Backend, actor: Actor, incident: str, note: str) -> None:
     actor.require(Permission.INCIDENTS)
     record = _incident(backend, actor, incident)
-    found = records.load(backend.table, _note_key(actor, record, note), Note)
+    found = NOTES.get(backend, actor.workspace, record.monitor, incident, note)
     if not found:
         raise NotFound(f"there is no note {note!r}")
     if found.value.person != actor.person and not actor.can(Permission.MEMBERS):
@@ -99,12 +105,3 @@ def _incident(backend: Backend, actor: Actor, incident: str) -> IncidentRecord:
     if found := INCIDENTS.get(backend, actor.workspace, incident):
         return found.value
     raise NotFound(f"there is no incident {incident!r}")
-
-
-def _note_key(actor: Actor, record: IncidentRecord, note: str) -> Key:
-    return Key(on_call_partition(actor.workspace), f"{record.monitor}#{record.incident.id}#note#{note}")
-
-
-def _notes(backend: Backend, actor: Actor, record: IncidentRecord) -> list[Note]:
-    start = _note_key(actor, record, "")
-    return records.values(backend.table.query(start.partition, prefix=start.sort), Note)

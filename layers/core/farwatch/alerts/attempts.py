@@ -13,11 +13,11 @@ from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
-from farwatch.backends.table import Key, Put
+from farwatch.backends.table import Put
 from farwatch.channels.store import Channel, open_channel
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import DAY_MS
-from farwatch.store import records
+from farwatch.store.collection import Collection
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,9 @@ class Attempt(Struct, omit_defaults=True):
     """Who asked for it, if it was a test or a resend."""
     recipient: str = ""
     """The one address that it went to, if that was retried apart from the others."""
+
+
+ATTEMPTS = Collection("attempts#{workspace}", "{channel}#{attempt}", Attempt, "The delivery log")
 
 
 def new_attempt(alert: Alert, result: Result, now_ms: int, error: str | None = None) -> Attempt:
@@ -65,29 +68,13 @@ def try_sending(sender: Sender, channel: Channel, alert: Alert) -> tuple[Attempt
     return attempt, failure
 
 
-def log_partition(workspace: str) -> str:
-    return f"attempts#{workspace}"
-
-
 def attempt_write(channel: Channel, attempt: Attempt) -> Put:
-    key = Key(log_partition(channel.workspace), f"{channel.id}#{attempt.id}")
-    return records.put(key, attempt, expires_ms=attempt.at_ms + LOG_RETENTION_MS)
-
-
-def load_attempt(backend: Backend, channel: Channel, attempt: str) -> Attempt | None:
-    found = records.load(
-        backend.table, Key(log_partition(channel.workspace), f"{channel.id}#{attempt}"), Attempt
-    )
-    return found.value if found else None
+    expires_ms = attempt.at_ms + LOG_RETENTION_MS
+    return ATTEMPTS.put(attempt, channel.workspace, channel.id, attempt.id, expires_ms=expires_ms)
 
 
 def list_attempts(backend: Backend, channel: Channel, *, before: str | None, limit: int) -> list[Attempt]:
     """Newest first."""
-    items = backend.table.query(
-        log_partition(channel.workspace),
-        prefix=f"{channel.id}#",
-        before=before and f"{channel.id}#{before}",
-        descending=True,
-        limit=limit,
+    return ATTEMPTS.values(
+        backend, channel.workspace, channel.id, before=before or None, descending=True, limit=limit
     )
-    return records.values(items, Attempt)

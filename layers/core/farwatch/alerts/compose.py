@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from farwatch.alerts.alert import Alert
-from farwatch.alerts.grouping import stories_of, summarise
+from farwatch.alerts.grouping import group_by_monitor, summarise
 from farwatch.alerts.wording import MAX_TITLE_CHARS, lines_of, link_of, runbook_of, title_of
 from farwatch.events.outbox import Event
 from farwatch.fields.base import printable
@@ -16,7 +16,7 @@ from farwatch.fields.times import format_time
 DIGEST = "digest"
 _MAX_LINE_CHARS = 600
 """Room for a monitor's name and the whole address of its runbook."""
-_TOLD_IN_FULL = 3
+_MOST_SHOWN_IN_FULL = 3
 
 
 def compose(
@@ -28,28 +28,27 @@ def compose(
     ends: tuple[str, ...] = (),
 ) -> Alert:
     """One subject's events must be in order."""
-    stories = stories_of(events)
-    lead = stories[0][-1]
+    groups = group_by_monitor(events)
+    lead = groups[0][-1]
     if len(events) == 1:
         title, lines = title_of(lead), list(lines_of(lead))
-    elif len(stories) == 1 and len(events) <= _TOLD_IN_FULL:
+    elif len(groups) == 1 and len(events) <= _MOST_SHOWN_IN_FULL:
         title = title_of(lead)
         lines = [line for event in events for line in (f"{title_of(event)}:", *lines_of(event))]
     else:
-        title, lines = summarise(stories)
+        title, lines = summarise(groups)
     if over_limit:
         lines.insert(0, "This channel is over its hourly limit, so events arrive as digests")
-    digest = sha256(" ".join(event.id for event in events).encode()).hexdigest()[:32]
     alert = Alert(
-        id=lead.id if len(events) == 1 else f"dig_{digest}",
+        id=alert_id(events),
         type=lead.type if len(events) == 1 else DIGEST,
         events=len(events),
         tone=lead.kind.tone,
         title=printable(title, MAX_TITLE_CHARS),
         lines=[printable(line, _MAX_LINE_CHARS) for line in lines],
-        link=link_of(lead, public_url) if len(stories) == 1 else public_url or None,
+        link=link_of(lead, public_url) if len(groups) == 1 else public_url or None,
         ends=ends,
-        runbook=runbook_of(lead) if len(stories) == 1 else None,
+        runbook=runbook_of(lead) if len(groups) == 1 else None,
     )
     if structured:
         payloads = [_payload(event, public_url) for event in events]
@@ -57,6 +56,12 @@ def compose(
         whole = {"id": alert.id, "type": DIGEST, "timestamp": payloads[-1]["timestamp"], "data": data}
         alert.payload = payloads[0] if len(events) == 1 else whole
     return alert
+
+
+def alert_id(events: Sequence[Event]) -> str:
+    if len(events) == 1:
+        return events[0].id
+    return "dig_" + sha256(" ".join(event.id for event in events).encode()).hexdigest()[:32]
 
 
 def _payload(event: Event, public_url: str) -> dict[str, Any]:

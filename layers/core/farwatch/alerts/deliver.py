@@ -17,24 +17,24 @@ from msgspec.structs import replace
 from farwatch.alerts import inbox, pacing
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.attempts import Attempt, attempt_write, new_attempt, try_sending
+from farwatch.alerts.channel_state import (
+    CHANNEL_STATES,
+    CLAIM,
+    deletion_event,
+    health_event,
+    inbox_of,
+    recipient_states,
+    save_channel_state,
+    too_many_sending,
+)
 from farwatch.alerts.channels import STRUCTURED
 from farwatch.alerts.compose import compose
 from farwatch.alerts.failure import Undelivered
+from farwatch.alerts.fan_out import KEEP_TRYING_MS
 from farwatch.alerts.inbox import Delivery
-from farwatch.alerts.outlets import (
-    CLAIM_MS,
-    crowded,
-    deletion_event,
-    health_event,
-    outlet_key,
-    outlet_ref,
-    recipient_outlets,
-    save_outlet,
-)
-from farwatch.alerts.pacing import Outlet
+from farwatch.alerts.pacing import ChannelState
 from farwatch.alerts.recipients import recipients_behind, retry_apart
 from farwatch.alerts.settings import alert_settings
-from farwatch.alerts.threads import KEEP_TRYING_MS
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.parallel import chunks_by_weight, in_parallel
@@ -44,7 +44,7 @@ from farwatch.channels.wake import Wake, wake
 from farwatch.events import outbox
 from farwatch.events.outbox import Event
 from farwatch.fields.network import NetworkSettings
-from farwatch.store import records
+from farwatch.store.collection import version_of
 from farwatch.workspaces.record import is_deleted
 
 log = logging.getLogger(__name__)
@@ -70,41 +70,39 @@ class _Sent(NamedTuple):
 
 def deliver(backend: Backend, network: NetworkSettings, woken: Wake) -> None:
     ref, now_ms = woken.channel, backend.clock.now_ms()
-    keys = CHANNELS.key(ref.workspace, ref.name), outlet_key(ref)
-    channel_item, outlet_item = map(backend.table.get_many(keys).get, keys)
-    channel = records.decode(channel_item, Channel) if channel_item else None
+    items = backend.table.get_many(
+        [CHANNELS.key(ref.workspace, ref.name), CHANNEL_STATES.key(ref.workspace, ref.inbox)]
+    )
+    channel = CHANNELS.among(items, ref.workspace, ref.name)
+    stored = CHANNEL_STATES.among(items, ref.workspace, ref.inbox)
     if not channel or not _is_wanted(backend, channel.value, ref):
         _discard(backend, ref)
         return
-    outlet = records.decode(outlet_item, Outlet).value if outlet_item else Outlet(recipient=ref.recipient)
-    outlet = pacing.follow_clock(outlet, backend.clock.now_ms())
-    if channel.value.type == "email" and outlet.channel_version != channel.version:
+    state = stored.value if stored else ChannelState(recipient=ref.recipient)
+    state = pacing.follow_clock(state, backend.clock.now_ms())
+    if channel.value.type == "email" and state.channel_version != channel.version:
         _wake_recipients(backend, ref)  # The edit may have removed or mended one.
-    paused = now_ms < outlet.due_ms and (outlet.claimed_ms or outlet.channel_version == channel.version)
-    if paused and not (woken.urgent and outlet.limited):
-        if woken.due_ms == outlet.due_ms:
-            wake(backend, [ref], outlet.due_ms)
+    paused = now_ms < state.due_ms and (state.claimed_ms or state.channel_version == channel.version)
+    if paused and not (woken.urgent and state.limited):
+        if woken.due_ms == state.due_ms:
+            wake(backend, [ref], state.due_ms)
         return
-    over_limit = pacing.over_limit(outlet, channel.value.rules, now_ms)
+    over_limit = pacing.over_limit(state, channel.value.rules, now_ms)
     if not (page := inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE if over_limit else 1)):
         return
     # A full page may have an outage behind it.
     urgent = len(page) == _EVENTS_PER_MESSAGE or any(delivery.urgent for delivery in page)
     if paused and not urgent:
         return
-    outlet = replace(outlet, claimed_ms=0, due_ms=0, limited=False, channel_version=channel.version)
-    ready_ms = pacing.ready_ms(outlet, channel.value.rules, page[0].queued_ms, now_ms, urgent=urgent)
+    state = replace(state, claimed_ms=0, due_ms=0, limited=False, channel_version=channel.version)
+    ready_ms = pacing.ready_ms(state, channel.value.rules, page[0].queued_ms, now_ms, urgent=urgent)
     with suppress(Conflict):  # Another worker has the channel.
         if ready_ms > now_ms:
-            outlet = replace(outlet, due_ms=ready_ms, limited=over_limit and not urgent)
-            save_outlet(backend, ref, outlet, records.version_of(outlet_item))
+            state = replace(state, due_ms=ready_ms, limited=over_limit and not urgent)
+            save_channel_state(backend, ref, state, version_of(stored))
         else:
-            _claim(
-                Sender(backend, network, ref.workspace, ref.recipient),
-                channel.value,
-                outlet,
-                records.version_of(outlet_item),
-            )
+            sender = Sender(backend, network, ref.workspace, ref.recipient)
+            _take_turn(sender, channel.value, state, version_of(stored))
 
 
 def _is_wanted(backend: Backend, channel: Channel, ref: ChannelRef) -> bool:
@@ -114,44 +112,43 @@ def _is_wanted(backend: Backend, channel: Channel, ref: ChannelRef) -> bool:
 
 
 def _wake_recipients(backend: Backend, ref: ChannelRef) -> None:
-    wake(backend, [] if ref.recipient else recipient_outlets(backend, ref))
+    wake(backend, [] if ref.recipient else recipient_states(backend, ref))
 
 
 def _discard(backend: Backend, ref: ChannelRef) -> None:
     _wake_recipients(backend, ref)
     page = inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE)
     inbox.remove(backend, [page])
-    if outlet := records.load(backend.table, outlet_key(ref), Outlet):
-        news = [deletion_event(ref, outlet.value, backend.clock.now_ms())] if outlet.value.reported else []
+    if state := CHANNEL_STATES.get(backend, ref.workspace, ref.inbox):
+        news = [deletion_event(ref, state.value, backend.clock.now_ms())] if state.value.reported else []
         with suppress(Conflict):  # Another worker did it, or is still sending and will look again.
-            backend.table.write(Delete(outlet.key, outlet.version), *map(outbox.record, news))
+            backend.table.write(Delete(state.key, state.version), *map(outbox.record, news))
             outbox.announce(backend, [event.subject for event in news])
     wake(backend, [ref] if len(page) == _EVENTS_PER_MESSAGE else [])
 
 
-def _claim(sender: Sender, channel: Channel, outlet: Outlet, version: str) -> None:
-    backend, ref, now_ms = sender.backend, outlet_ref(channel, outlet), sender.backend.clock.now_ms()
-    claimed = replace(outlet, claimed_ms=now_ms, due_ms=now_ms + CLAIM_MS, saved_ms=now_ms)
-    claim = records.put(outlet_key(ref), claimed, version)
-    backend.table.write(claim)
+def _take_turn(sender: Sender, channel: Channel, state: ChannelState, version: str) -> None:
+    backend, ref, now_ms = sender.backend, inbox_of(channel, state), sender.backend.clock.now_ms()
+    claimed = replace(state, claimed_ms=now_ms, saved_ms=now_ms)
+    claim = CLAIM.take(backend, claimed, ref.workspace, ref.inbox, expect=version).stored
     try:
-        if crowded(backend, ref, claimed):
-            outlet, news = replace(outlet, due_ms=now_ms + _CROWDED_PAUSE_MS), None
+        if too_many_sending(backend, ref, claim.value):
+            state, news = replace(state, due_ms=now_ms + _CROWDED_PAUSE_MS), None
         else:
-            outlet, news = _settle(backend, channel, outlet, _send_due(sender, channel, outlet))
+            state, news = _settle(backend, channel, state, _send_due(sender, channel, state))
     except BackendError:
-        save_outlet(backend, ref, replace(outlet, due_ms=backend.clock.now_ms() + 1000), claim.version)
+        save_channel_state(backend, ref, replace(state, due_ms=backend.clock.now_ms() + 1000), claim.version)
         raise
-    save_outlet(backend, ref, outlet, claim.version, news)
+    save_channel_state(backend, ref, state, claim.version, news)
 
 
-def _send_due(sender: Sender, channel: Channel, outlet: Outlet) -> list[_Sent]:
+def _send_due(sender: Sender, channel: Channel, state: ChannelState) -> list[_Sent]:
     backend, rules, now_ms = sender.backend, channel.rules, sender.backend.clock.now_ms()
-    over_limit = pacing.over_limit(outlet, rules, now_ms)
+    over_limit = pacing.over_limit(state, rules, now_ms)
     together = bool(rules.group_wait_ms) or over_limit
     in_bulk = together and channel.type not in STRUCTURED
     most = _EVENTS_PER_MESSAGE if in_bulk else _MESSAGES_PER_TURN
-    page = inbox.waiting(backend, ref := outlet_ref(channel, outlet), most)
+    page = inbox.waiting(backend, ref := inbox_of(channel, state), most)
     if not (waves := inbox.in_waves(backend, page)):
         return []
     if not in_bulk and len(page) == most and all(first.attempts for first in waves[0]):
@@ -159,11 +156,11 @@ def _send_due(sender: Sender, channel: Channel, outlet: Outlet) -> list[_Sent]:
         waves = inbox.in_waves(backend, inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE)) or waves
     if in_bulk:
         messages = [waves]
-    elif together and not outlet.failures:
+    elif together and not state.failures:
         messages = [_first_digest(waves)]
     else:
-        # The least tried go first, so that one which the receiver chokes on blocks only its own subject.
-        allowed = pacing.messages_allowed(outlet, rules, now_ms, _MESSAGES_PER_TURN)
+        # The least tried go first, so that one which the receiver refuses blocks only its own subject.
+        allowed = pacing.messages_allowed(state, rules, now_ms, _MESSAGES_PER_TURN)
         messages = [[[first]] for first in sorted(waves[0], key=lambda first: first.attempts)[:allowed]]
     if channel.type == "email" and not ref.recipient:
         sender = dataclasses.replace(sender, behind=recipients_behind(backend, ref))
@@ -185,7 +182,7 @@ def _send_due(sender: Sender, channel: Channel, outlet: Outlet) -> list[_Sent]:
 
 
 def _first_digest(waves: Waves) -> Waves:
-    """Of the least tried subjects, so that one which the receiver chokes on is soon left out."""
+    """Of the least tried subjects, so that one which the receiver refuses is soon left out."""
     fewest = min(first.attempts for first in waves[0])
     in_order = [first for first in waves[0] if first.attempts == fewest]
     taken = {first.key.sort for first in in_order}
@@ -210,9 +207,9 @@ def _alert(channel: Channel, message: Waves, *, over_limit: bool = False) -> Ale
 
 
 def _settle(
-    backend: Backend, channel: Channel, outlet: Outlet, sent: Sequence[_Sent]
-) -> tuple[Outlet, Event | None]:
-    """Log the attempts, empty the inbox of what is done with, and work out how the channel stands."""
+    backend: Backend, channel: Channel, state: ChannelState, sent: Sequence[_Sent]
+) -> tuple[ChannelState, Event | None]:
+    """Log the attempts, empty the inbox of what is finished, and update the channel's health."""
     now_ms = backend.clock.now_ms()
     attempts = [one.attempt for one in sent]
     finished = [one.waves for one in sent if not (one.failure and one.failure.pauses)]
@@ -220,13 +217,13 @@ def _settle(
     for one in sent:
         if one.failure:
             retry_apart(backend, channel, one.waves, one.failure)
-    if retried and (stale := _stale(backend, outlet_ref(channel, outlet), finished, now_ms)):
+    if retried and (stale := _stale(backend, inbox_of(channel, state), finished, now_ms)):
         attempts += [new_attempt(_alert(channel, [[one]]), "failed", now_ms, _GIVEN_UP) for one in stale]
         finished.append([stale])
         retried = [delivery for delivery in retried if delivery not in stale]
     backend.table.write_many(
         [attempt_write(channel, attempt) for attempt in attempts]
-        + [records.put(one.key, replace(one, attempts=one.attempts + 1)) for one in retried]
+        + [replace(one, attempts=one.attempts + 1).put() for one in retried]
     )
     depth = max(map(len, finished), default=0)
     inbox.remove(
@@ -234,18 +231,18 @@ def _settle(
         ([one for waves in finished for wave in waves[at : at + 1] for one in wave] for at in range(depth)),
     )
     if arrived := [one.attempt.alert.events for one in sent if not one.failure or one.failure.reached]:
-        outlet = pacing.after_success(outlet, channel.rules, len(arrived), sum(arrived), now_ms)
-        outlet = replace(outlet, behind=any(one.full for one in sent))
+        state = pacing.after_success(state, channel.rules, len(arrived), sum(arrived), now_ms)
+        state = replace(state, behind=any(one.full for one in sent))
     # A recipient who is retried apart has a health of their own.
     failures = [one.failure for one in sent if one.failure and (one.failure.pauses or one.failure.permanent)]
     if any(not one.failure or (one.failure.retry_apart and not one.failure.permanent) for one in sent):
-        outlet = pacing.working(outlet)
+        state = pacing.working(state)
     if failures:
         worst = max(failures, key=lambda failure: (not failure.permanent, failure.retry_after_s))
-        outlet = pacing.after_failure(outlet, worst, now_ms)
-        outcome = "for good" if worst.permanent else f"and is retried in {(outlet.due_ms - now_ms) // 1000} s"
+        state = pacing.after_failure(state, worst, now_ms)
+        outcome = "for good" if worst.permanent else f"and is retried in {(state.due_ms - now_ms) // 1000} s"
         log.warning("an alert to channel %r failed %s: %s", channel.name, outcome, worst)
-    return health_event(channel, outlet, lost=any(one.result == "failed" for one in attempts), now_ms=now_ms)
+    return health_event(channel, state, lost=any(one.result == "failed" for one in attempts), now_ms=now_ms)
 
 
 def _stale(backend: Backend, ref: ChannelRef, finished: Sequence[Waves], now_ms: int) -> list[Delivery]:

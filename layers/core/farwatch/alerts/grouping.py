@@ -15,52 +15,52 @@ MAX_LISTED = 200
 _MAX_SHARED = 5
 _URGENCY = ("critical", "warning", "good", "info")
 
-Story = list[Event]
+Group = list[Event]
 """The changes of one monitor's status, in order, or else a single notice."""
 
 
-def stories_of(events: Sequence[Event]) -> list[Story]:
-    """Those that end worst come first."""
-    stories: dict[str, Story] = {}
+def group_by_monitor(events: Sequence[Event]) -> list[Group]:
+    """Those whose last event is the most urgent come first."""
+    groups: dict[str, Group] = {}
     for event in events:
         about = event.data.monitor.id if event.kind.state else event.id
-        stories.setdefault(about, []).append(event)
-    return sorted(stories.values(), key=lambda story: (_URGENCY.index(story[-1].kind.tone), _plot(story)))
+        groups.setdefault(about, []).append(event)
+    return sorted(groups.values(), key=lambda group: (_URGENCY.index(group[-1].kind.tone), _states(group)))
 
 
-def summarise(stories: Sequence[Story]) -> tuple[str, list[str]]:
+def summarise(groups: Sequence[Group]) -> tuple[str, list[str]]:
     """A title and lines. A monitor appears once, so the order of the lines cannot mislead."""
     counts, lines = [], []
-    for plot, grouped in groupby(stories, _plot):
+    for states, grouped in groupby(groups, _states):
         alike = list(grouped)
         noun = "monitor" if alike[0][-1].kind.state else "notice"
-        count = f"{len(alike):,} {noun}{'s' * (len(alike) > 1)} {plot}".strip()
-        shared = list(_shared([story[-1] for story in alike])) if noun == "monitor" and len(alike) > 1 else []
+        count = f"{len(alike):,} {noun}{'s' * (len(alike) > 1)} {states}".strip()
+        shared = list(_shared([group[-1] for group in alike])) if noun == "monitor" and len(alike) > 1 else []
         if shared and shared[0][1] == len(alike):
             count += f", all {shared.pop(0)[0]}"
         counts.append(count)
         lines += [count, *(f"{number:,} of them are {what}" for what, number in shared[:_MAX_SHARED])]
     if len(counts) == 1:
         del lines[0]
-    runbooks = {url: name_of(story[-1]) for story in stories if (url := runbook_of(story[-1]))}
+    runbooks = {url: name_of(group[-1]) for group in groups if (url := runbook_of(group[-1]))}
     lines += [f"Runbook for {name}: {url}" for url, name in list(runbooks.items())[:_MAX_SHARED]]
-    lines += [printable(_line(story), 200) for story in stories[:MAX_LISTED]]
-    if len(stories) > MAX_LISTED:
-        lines.insert(len(lines) - MAX_LISTED, f"The first of {len(stories):,}:")
+    lines += [printable(_line(group), 200) for group in groups[:MAX_LISTED]]
+    if len(groups) > MAX_LISTED:
+        lines.insert(len(lines) - MAX_LISTED, f"The first of {len(groups):,}:")
     return "; ".join(counts), lines
 
 
-def _plot(story: Story) -> str:
-    words = [word for word, _ in groupby(event.kind.state for event in story)]
+def _states(group: Group) -> str:
+    words = [word for word, _ in groupby(event.kind.state for event in group)]
     return ", then ".join(words[-2:])
 
 
-def _line(story: Story) -> str:
-    last = story[-1]
+def _line(group: Group) -> str:
+    last = group[-1]
     if not last.kind.state:
         return title_of(last)
-    changes = f", {len(story)} changes" if len(story) > 2 else ""
-    return f"{name_of(last)} ({_plot(story)}{changes}): {gist_of(last)}"
+    changes = f", {len(group)} changes" if len(group) > 2 else ""
+    return f"{name_of(last)} ({_states(group)}{changes}): {gist_of(last)}"
 
 
 def _shared(events: Sequence[Event[StatusChange]]) -> Iterator[tuple[str, int]]:

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, in_parallel
-from farwatch.backends.table import Delete, Key
+from farwatch.backends.table import Delete, Key, Put
 from farwatch.channels.store import ChannelRef
 from farwatch.events.outbox import BUCKETS, Event, bucket_of
-from farwatch.store import records
+from farwatch.store.collection import Collection, Part
 
 _DELETES_PER_CALL = 100
 
@@ -30,17 +30,26 @@ class Delivery(Struct, omit_defaults=True):
 
     @property
     def key(self) -> Key:
-        sort = f"{self.channel.inbox}#{self.queued_ms:013}#{self.event.subject}#{self.event.number:016}"
-        return Key(_partition(self.channel), sort)
+        return INBOXES.key(*self._parts())
+
+    def put(self) -> Put:
+        return INBOXES.put(self, *self._parts())
+
+    def _parts(self) -> tuple[Part, ...]:
+        channel, event = self.channel, self.event
+        return bucket_of(channel.id), channel.inbox, self.queued_ms, event.subject, event.number
 
 
-def _partition(channel: ChannelRef) -> str:
-    return f"inbox#{bucket_of(channel.id)}"
+INBOXES = Collection(
+    "inbox#{bucket}",
+    "{inbox}#{queued_ms:013}#{subject}#{number:016}",
+    Delivery,
+    "An event that a channel has yet to hear",
+)
 
 
 def waiting(backend: Backend, channel: ChannelRef, limit: int) -> list[Delivery]:
-    items = backend.table.query(_partition(channel), prefix=f"{channel.inbox}#", limit=limit)
-    return records.values(items, Delivery)
+    return INBOXES.values(backend, bucket_of(channel.id), channel.inbox, limit=limit)
 
 
 def in_waves(backend: Backend, page: Sequence[Delivery]) -> list[list[Delivery]]:
@@ -72,12 +81,14 @@ def remove(backend: Backend, waves: Iterable[Sequence[Delivery]]) -> None:
 def oldest_of_each(backend: Backend) -> list[Delivery]:
     """One read for each channel that has anything waiting, however much that is."""
 
-    def skim(bucket: int) -> Iterator[Delivery]:
+    def oldest_in(bucket: int) -> Iterator[Delivery]:
         after = None
-        while found := records.values(backend.table.query(f"inbox#{bucket}", after=after, limit=1), Delivery):
+        while found := INBOXES.values(backend, bucket, after=after, limit=1):
             yield found[0]
             after = f"{found[0].channel.inbox}$"
 
     return [
-        head for heads in in_parallel(lambda bucket: list(skim(bucket)), range(BUCKETS)) for head in heads
+        head
+        for heads in in_parallel(lambda bucket: list(oldest_in(bucket)), range(BUCKETS))
+        for head in heads
     ]

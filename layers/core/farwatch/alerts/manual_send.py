@@ -5,40 +5,40 @@ from secrets import token_hex
 
 from msgspec.structs import replace
 
+from farwatch.alerts import inbox
 from farwatch.alerts.alert import Alert, Sender
-from farwatch.alerts.attempts import Attempt, attempt_write, load_attempt, try_sending
-from farwatch.alerts.channels import STRUCTURED
-from farwatch.alerts.compose import compose
-from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.manage import find_channel
-from farwatch.alerts.outlets import (
-    CLAIM_MS,
-    by_hand_key,
+from farwatch.alerts.attempts import ATTEMPTS, Attempt, attempt_write, try_sending
+from farwatch.alerts.channel_state import (
+    CHANNEL_STATES,
+    MANUAL_SEND,
     health_event,
-    outlet_key,
-    recipient_outlets,
-    save_outlet,
+    recipient_states,
+    save_channel_state,
 )
-from farwatch.alerts.pacing import Outlet, working
+from farwatch.alerts.channels import STRUCTURED
+from farwatch.alerts.compose import alert_id, compose
+from farwatch.alerts.failure import Undelivered
+from farwatch.alerts.fan_out import ALERT_STATES
+from farwatch.alerts.manage import find_channel
+from farwatch.alerts.pacing import ChannelState, working
 from farwatch.alerts.settings import alert_settings
-from farwatch.alerts.threads import read_thread, thread_key
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.table import ABSENT, Delete
 from farwatch.channels.store import Channel
 from farwatch.events.outbox import Event
 from farwatch.events.payloads import ChannelData, ChannelNotice
 from farwatch.events.types import DOWN, REMINDER, TEST, TROUBLES
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS, format_time
-from farwatch.incidents.store import INCIDENTS, IncidentRecord
-from farwatch.store import records
+from farwatch.incidents.store import INCIDENTS
+from farwatch.store.collection import version_of
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, Throttled
 from farwatch.workspaces.throttle import Rate, throttle
 
 _RATE = Rate("test messages and resends", 60, MINUTE_MS)
+_RETRIES_SEARCHED = 1000
 
 
 def send_test(backend: Backend, network: NetworkSettings, actor: Actor, channel: str) -> Attempt:
@@ -52,13 +52,13 @@ def send_test(backend: Backend, network: NetworkSettings, actor: Actor, channel:
 
 
 def find_attempt(backend: Backend, channel: Channel, attempt: str) -> Attempt:
-    if found := load_attempt(backend, channel, attempt):
+    if found := ATTEMPTS.value(backend, channel.workspace, channel.id, attempt):
         return found
     raise NotFound(f"there is no delivery {attempt!r}")
 
 
 def resend(backend: Backend, network: NetworkSettings, actor: Actor, channel: str, attempt: str) -> Attempt:
-    """Under the same id, and for people with a line that says it is old news."""
+    """Under the same id, and, on channels that people read, with a line that says it may be out of date."""
     actor.require(Permission.CHANNELS)
     found = find_channel(backend, actor, channel).value
     earlier = find_attempt(backend, found, attempt)
@@ -78,12 +78,12 @@ def resend(backend: Backend, network: NetworkSettings, actor: Actor, channel: st
 def _refuse_if_overtaken(backend: Backend, workspace: str, alert: Alert) -> None:
     """An outage has a key of its own. Any other trouble shares one with its earlier and later episodes."""
     if alert.type in (DOWN, REMINDER):
-        key = INCIDENTS.key(workspace, (alert.payload or {})["data"]["incident"]["id"])
-        record = records.load(backend.table, key, IncidentRecord)
-        if not record or record.value.incident.closed_ms:
+        record = INCIDENTS.value(backend, workspace, (alert.payload or {})["data"]["incident"]["id"])
+        if not record or record.incident.closed_ms:
             raise Clash("the incident is over, so nothing would resolve this page")
         return
-    still_open = read_thread(backend.table.get(thread_key(workspace, alert.subject))).heard.keys() - {DOWN}
+    state = ALERT_STATES.value(backend, workspace, alert.subject)
+    still_open = state.heard.keys() - {DOWN} if state else set()
     if alert.type in TROUBLES and alert.type not in still_open:
         raise Clash("the trouble is over, so nothing would resolve this page")
     if still_open.intersection(alert.ends):
@@ -92,38 +92,47 @@ def _refuse_if_overtaken(backend: Backend, workspace: str, alert: Alert) -> None
 
 def _send(sender: Sender, actor: Actor, channel: Channel, alert: Alert, action: str) -> Attempt:
     """One at a time in a workspace, because a receiver that hangs holds one of the API's workers."""
-    backend, turn = sender.backend, by_hand_key(actor.workspace)
+    backend = sender.backend
     throttle(backend, actor.workspace, _RATE)
-    try:
-        backend.table.write(records.put(turn, actor.name, ABSENT, backend.clock.now_ms() + CLAIM_MS))
-    except Conflict:
-        raise Throttled("another test message or resend is on its way: try again in a moment", 2) from None
+    if not (turn := MANUAL_SEND.acquire(backend, actor.workspace)):
+        raise Throttled("another test message or resend is on its way: try again in a moment", 2)
     attempt, failure = try_sending(sender, channel, alert)
     attempt = replace(attempt, by=actor.name, result="failed" if failure else attempt.result)
     backend.table.write(
-        Delete(turn),
+        turn.remove(),
         attempt_write(channel, attempt),
         audit.entry(backend, actor, action, channel.id, channel.name, result=attempt.result),
     )
+    if attempt.result == "delivered":
+        _cancel_retries(backend, channel, alert)
     if attempt.result != "suppressed":
         _update_health(backend, channel, failure)
     return attempt
 
 
+def _cancel_retries(backend: Backend, channel: Channel, alert: Alert) -> None:
+    """The alert has arrived, so its events leave the inboxes. One that must follow another event stays."""
+    for ref in [channel.ref, *recipient_states(backend, channel.ref)]:
+        page = inbox.waiting(backend, ref, _RETRIES_SEARCHED if alert.events == 1 else alert.events)
+        waves = inbox.in_waves(backend, page)
+        if waves and alert.events == 1:
+            inbox.remove(backend, [[first for first in waves[0] if first.event.id == alert.id]])
+        elif alert_id([delivery.event for wave in waves for delivery in wave]) == alert.id:
+            inbox.remove(backend, waves)
+
+
 def _update_health(backend: Backend, channel: Channel, failure: Undelivered | None) -> None:
     """A failure marks the channel. A success clears the mark, and whatever was waiting is tried at once."""
     now_ms = backend.clock.now_ms()
-    for ref in [channel.ref, *([] if failure else recipient_outlets(backend, channel.ref))]:
-        stored = records.load(backend.table, outlet_key(ref), Outlet)
-        outlet = stored.value if stored else Outlet()
-        if outlet.claimed_ms or not (failure or outlet.failing_since_ms):
+    for ref in [channel.ref, *([] if failure else recipient_states(backend, channel.ref))]:
+        stored = CHANNEL_STATES.get(backend, ref.workspace, ref.inbox)
+        state = stored.value if stored else ChannelState()
+        if state.claimed_ms or not (failure or state.failing_since_ms):
             continue
         if failure:
-            since_ms = outlet.failing_since_ms or now_ms
-            outlet, news = replace(outlet, failing_since_ms=since_ms, error=str(failure)), None
+            since_ms = state.failing_since_ms or now_ms
+            state, news = replace(state, failing_since_ms=since_ms, error=str(failure)), None
         else:
-            outlet, news = health_event(
-                channel, replace(working(outlet), due_ms=0), lost=False, now_ms=now_ms
-            )
+            state, news = health_event(channel, replace(working(state), due_ms=0), lost=False, now_ms=now_ms)
         with suppress(Conflict):  # A turn has begun, and will find out for itself.
-            save_outlet(backend, ref, outlet, records.version_of(stored), news)
+            save_channel_state(backend, ref, state, version_of(stored), news)

@@ -10,24 +10,23 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from farwatch.alerts import inbox
+from farwatch.alerts.channel_state import CHANNEL_STATES, recipient_states
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.inbox import Delivery
-from farwatch.alerts.outlets import outlet_key, recipient_outlets
-from farwatch.alerts.pacing import Outlet
+from farwatch.alerts.pacing import ChannelState
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT
 from farwatch.channels.store import Channel, ChannelRef
 from farwatch.channels.wake import wake
-from farwatch.store import records
 
 
 def recipients_behind(backend: Backend, channel: ChannelRef) -> frozenset[str]:
-    """One who was last refused counts too, so that their next mail shows whether they are well again."""
+    """One who was last refused counts too, so that their next mail shows whether the refusal has ended."""
     return frozenset(
         ref.recipient
-        for ref, outlet in recipient_outlets(backend, channel).items()
-        if outlet.failing_since_ms or inbox.waiting(backend, ref, 1)
+        for ref, state in recipient_states(backend, channel).items()
+        if state.failing_since_ms or inbox.waiting(backend, ref, 1)
     )
 
 
@@ -37,12 +36,11 @@ def retry_apart(
     """Copy a message's deliveries to those still to get it. Call it before they leave the channel's inbox."""
     for address in failure.retry_apart:
         ref = replace(channel.ref, recipient=address)
-        outlet = Outlet(recipient=address)
+        state = ChannelState(recipient=address)
         with suppress(Conflict):  # They have been behind before.
-            backend.table.write(records.put(outlet_key(ref), outlet, ABSENT))
+            backend.table.write(CHANNEL_STATES.put(state, ref.workspace, ref.inbox, expect=ABSENT))
         for wave in waves:
-            copies = [_copy(delivery, ref) for delivery in wave]
-            backend.table.write_many([records.put(copy.key, copy) for copy in copies])
+            backend.table.write_many([_copy(delivery, ref).put() for delivery in wave])
         wake(backend, [ref], urgent=any(delivery.urgent for wave in waves for delivery in wave))
 
 

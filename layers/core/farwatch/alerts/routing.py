@@ -21,8 +21,8 @@ from farwatch.events.types import (
 )
 
 
-class Thread(Struct, omit_defaults=True):
-    """What channels have been told about one subject. Every delivery is written together with it."""
+class AlertState(Struct, omit_defaults=True):
+    """What channels have heard about one subject. Every delivery is written together with it."""
 
     heard: dict[str, dict[str, int]] = {}
     """For each trouble that is open, by type of event: when each channel, by id, was last told."""
@@ -42,101 +42,103 @@ class Thread(Struct, omit_defaults=True):
     """Each channel's latest delivery, which its next one must follow."""
 
 
-class Telling(NamedTuple):
+class Notification(NamedTuple):
     channel: str
     event: Event
     ends: tuple[str, ...] = ()
     """The troubles that this channel has heard of, and that this event ends."""
 
 
-def route_event(thread: Thread, event: Event, routes: Mapping[str, Route], now_ms: int) -> list[Telling]:
-    """Brings `thread` up to date. `routes` are by the channel's id."""
+def route_event(
+    state: AlertState, event: Event, routes: Mapping[str, Route], now_ms: int
+) -> list[Notification]:
+    """Brings `state` up to date. `routes` are by the channel's id."""
     audience = [] if event.kind.audience == "fixed" else audience_of(event, routes)
     if DOWN in event.kind.ends:  # A channel that takes "down" hears no recovery without one.
         audience = [channel for channel in audience if not routes[channel].rules.wants(DOWN)]
     if _is_partial_end(event):
         audience = [channel for channel in audience if not routes[channel].pages]
-    ended = {trouble: thread.heard.pop(trouble, {}) for trouble in _troubles_ended(thread, event)}
+    ended = {trouble: state.heard.pop(trouble, {}) for trouble in _troubles_ended(state, event)}
     audience += [channel for told in ended.values() for channel in told if channel in routes]
-    thread.raised_ms = {kind: at_ms for kind, at_ms in thread.raised_ms.items() if kind not in ended}
+    state.raised_ms = {kind: at_ms for kind, at_ms in state.raised_ms.items() if kind not in ended}
     if not is_an_end(event.type) and (
         open_at := [channel for channel in audience if event.type in TROUBLES or routes[channel].pages]
     ):
-        thread.heard.setdefault(event.type, {}).update(dict.fromkeys(open_at, now_ms))
-        thread.raised_ms[event.type] = event.at_ms
-    tellings = _tellings(thread, dict.fromkeys(audience, event), routes, ended)
+        state.heard.setdefault(event.type, {}).update(dict.fromkeys(open_at, now_ms))
+        state.raised_ms[event.type] = event.at_ms
+    notifications = _notifications(state, dict.fromkeys(audience, event), routes, ended)
     if DOWN in (event.type, *ended):
-        thread.outage = event if event.type == DOWN else None
-        thread.acknowledged, thread.reminders, thread.quiet_until_ms = False, 0, 0
-    return tellings
+        state.outage = event if event.type == DOWN else None
+        state.acknowledged, state.reminders, state.quiet_until_ms = False, 0, 0
+    return notifications
 
 
 def follow_up(
-    thread: Thread, routes: Mapping[str, Route], acknowledged_by: str | None, now_ms: int
-) -> list[Telling]:
-    """The acknowledgement, or else the escalations and reminders that are due. Updates `thread`."""
-    outage = thread.outage
-    if not outage or thread.acknowledged:
+    state: AlertState, routes: Mapping[str, Route], acknowledged_by: str | None, now_ms: int
+) -> list[Notification]:
+    """The acknowledgement, or else the escalations and reminders that are due. Updates `state`."""
+    outage = state.outage
+    if not outage or state.acknowledged:
         return []
-    told = thread.heard.setdefault(DOWN, {})
+    told = state.heard.setdefault(DOWN, {})
     if acknowledged_by is not None:
-        thread.acknowledged = True
+        state.acknowledged = True
         data = replace(outage.data, acknowledged_by=acknowledged_by)
         event = Event(
             outage.workspace, f"{incident_id(outage)}-ack", 1, ACKNOWLEDGED, now_ms, data, outage.channels
         )
         audience = [channel for channel in told if channel in routes]
-        return _tellings(thread, dict.fromkeys(audience, with_new_id(event)), routes, {})
-    due = [channel for channel, due_ms in _follow_ups(thread, routes).items() if due_ms <= now_ms]
-    thread.reminders += any(channel in told for channel in due)
+        return _notifications(state, dict.fromkeys(audience, with_new_id(event)), routes, {})
+    due = [channel for channel, due_ms in _follow_ups(state, routes).items() if due_ms <= now_ms]
+    state.reminders += any(channel in told for channel in due)
     subject = f"{incident_id(outage)}-reminder"
     reminder = with_new_id(
-        replace(outage, subject=subject, number=thread.reminders, type=REMINDER, at_ms=now_ms)
+        replace(outage, subject=subject, number=state.reminders, type=REMINDER, at_ms=now_ms)
     )
     escalation = replace(outage, data=replace(outage.data, escalated=True))
     events = {channel: reminder if channel in told else escalation for channel in due}
     told.update(dict.fromkeys(due, now_ms))
-    return _tellings(thread, events, routes, {})
+    return _notifications(state, events, routes, {})
 
 
-def next_follow_up_ms(thread: Thread, routes: Mapping[str, Route]) -> int | None:
-    return min(_follow_ups(thread, routes).values(), default=None)
+def next_follow_up_ms(state: AlertState, routes: Mapping[str, Route]) -> int | None:
+    return min(_follow_ups(state, routes).values(), default=None)
 
 
-def _follow_ups(thread: Thread, routes: Mapping[str, Route]) -> dict[str, int]:
-    if not (outage := thread.outage) or thread.acknowledged:
+def _follow_ups(state: AlertState, routes: Mapping[str, Route]) -> dict[str, int]:
+    if not (outage := state.outage) or state.acknowledged:
         return {}
-    told, due = thread.heard.get(DOWN, {}), {}
+    told, due = state.heard.get(DOWN, {}), {}
     for channel, route in routes.items():
         if channel in told:
             if route.rules.remind_every_ms and not is_hidden(outage, route):
                 due[channel] = told[channel] + route.rules.remind_every_ms
         elif route.rules.escalate_after_ms and is_routed(outage, route) and route.wants(DOWN):
             due[channel] = outage.at_ms + route.rules.escalate_after_ms
-    return {channel: max(due_ms, thread.quiet_until_ms) for channel, due_ms in due.items()}
+    return {channel: max(due_ms, state.quiet_until_ms) for channel, due_ms in due.items()}
 
 
-def _tellings(
-    thread: Thread, events: Mapping[str, Event], routes: Mapping[str, Route], ended: Mapping[str, Any]
-) -> list[Telling]:
+def _notifications(
+    state: AlertState, events: Mapping[str, Event], routes: Mapping[str, Route], ended: Mapping[str, Any]
+) -> list[Notification]:
     """`events` are by the channel's id. Every delivery is made here, so none can skip `as_heard_by`."""
-    tellings = []
+    notifications = []
     for channel, event in events.items():
         route, monitor = routes[channel], event.monitor
         if monitor and route.rules.tags and is_routed(event, route):
-            thread.names[channel] = monitor.name
-        if heard := as_heard_by(route, event, thread.names.get(channel)):
+            state.names[channel] = monitor.name
+        if heard := as_heard_by(route, event, state.names.get(channel)):
             ends = tuple(trouble for trouble, told in ended.items() if channel in told)
-            tellings.append(Telling(channel, heard, ends))
-    return tellings
+            notifications.append(Notification(channel, heard, ends))
+    return notifications
 
 
-def _troubles_ended(thread: Thread, event: Event) -> tuple[str, ...]:
+def _troubles_ended(state: AlertState, event: Event) -> tuple[str, ...]:
     if event.type == WITHDRAWN:
         # A new target is judged afresh, but an expiry date that it shares is not announced again.
         return tuple(
             kind
-            for kind, at_ms in thread.raised_ms.items()
+            for kind, at_ms in state.raised_ms.items()
             if kind != DOWN
             and at_ms <= event.at_ms
             and (kind in TROUBLES or event.data.reason != "retargeted")

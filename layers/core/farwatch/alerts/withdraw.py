@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from farwatch.alerts.threads import read_thread, thread_key
+from farwatch.alerts.fan_out import ALERT_STATES
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.events import outbox
@@ -30,7 +30,8 @@ def withdraw_warnings(backend: Backend, ref: MonitorRef, stopped_ms: int) -> Non
 
 
 def _may_be_open(backend: Backend, ref: MonitorRef, subject: str) -> bool:
-    """The outbox is read first, because events move from there to the thread."""
-    return bool(outbox.waiting(backend, subject)) or any(
-        read_thread(backend.table.get(thread_key(ref.workspace, subject))).heard.values()
-    )
+    """The outbox is read first, because events move from there to the state."""
+    if outbox.waiting(backend, subject):
+        return True
+    state = ALERT_STATES.value(backend, ref.workspace, subject)
+    return bool(state and any(state.heard.values()))

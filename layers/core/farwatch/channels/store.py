@@ -22,7 +22,7 @@ class ChannelRef(Struct, frozen=True, order=True, array_like=True, omit_defaults
 
     @property
     def inbox(self) -> str:
-        """The key of its inbox and its outlet."""
+        """The key of its inbox and its state."""
         return f"{self.id}.{sha256(self.recipient.encode()).hexdigest()[:12]}" if self.recipient else self.id
 
 

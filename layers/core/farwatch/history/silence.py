@@ -1,4 +1,4 @@
-"""Silence is never health: monitors that nothing has observed for a while raise one notice per workspace."""
+"""Monitors that have had no result for too long raise one notice per workspace."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,8 +10,8 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks
 from farwatch.backends.table import Delete, Key, Write
 from farwatch.events import outbox
-from farwatch.events.payloads import Coverage, Named
-from farwatch.events.types import OBSERVED, UNOBSERVED
+from farwatch.events.payloads import Coverage, Named, Payload
+from farwatch.events.types import COVERAGE_CHANGED, OBSERVED, UNOBSERVED
 from farwatch.history.fold import Expected
 from farwatch.history.packs import ref_of
 from farwatch.history.recent import Recent
@@ -24,14 +24,16 @@ from farwatch.monitors.record import MONITORS, MonitorRef
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Collection, Stored, version_of
 
 MAX_LISTED = 20
 
-_SILENT = "unobserved"
-_SHARDS_PER_NOTICE = 98
-"""What fits in a transaction, beside two events."""
+UNOBSERVED_MONITORS = Collection(
+    "unobserved", "{workspace}#{shard}", list[str], "The monitors announced as unobserved"
+)
+
+_SHARDS_PER_NOTICE = 97
+"""What fits in a transaction, beside three events."""
 _NAMED_IN_SUMMARY = 3
 
 
@@ -63,7 +65,7 @@ def silences(
 
 def announce_silences(backend: Backend, by_shard: Mapping[int, Mapping[str, Silence]]) -> None:
     """For shards whose tail is compacted. What was said is written with the event, so it is said once."""
-    told = {item.key: records.decode(item, list[str]) for item in backend.table.query(_SILENT)}
+    told = {stored.key: stored for stored in UNOBSERVED_MONITORS.scan(backend)}
     shards: dict[str, set[int]] = defaultdict(set)
     for key in told:
         workspace, _, number = key.sort.rpartition("#")
@@ -73,7 +75,7 @@ def announce_silences(backend: Backend, by_shard: Mapping[int, Mapping[str, Sile
             shards[workspace].add(shard)
     for workspace, numbers in shards.items():
         for part, some in enumerate(chunks(sorted(numbers), _SHARDS_PER_NOTICE)):
-            current = {Key(_SILENT, f"{workspace}#{shard}"): by_shard[shard].get(workspace) for shard in some}
+            current = {shard: by_shard[shard].get(workspace) for shard in some}
             with suppress(Conflict):  # Another run has just said it.
                 _announce(backend, workspace, part, current, told)
     for shard, found in by_shard.items():
@@ -113,21 +115,23 @@ def _announce(
     backend: Backend,
     workspace: str,
     part: int,
-    current: Mapping[Key, Silence | None],
+    current: Mapping[int, Silence | None],
     told: Mapping[Key, Stored[list[str]]],
 ) -> None:
     changed: dict[str, set[str]] = {OBSERVED: set(), UNOBSERVED: set()}
     writes: list[Write] = []
     counts = {key: len(stored.value) for key, stored in told.items() if key.sort.startswith(f"{workspace}#")}
-    for key, found in current.items():
+    for shard, found in current.items():
+        key = UNOBSERVED_MONITORS.key(workspace, shard)
         overdue, unseen, scheduled = found or Silence(set(), set(), set())
         before = set(told[key].value) if key in told else set()
         changed[UNOBSERVED] |= overdue - before
         changed[OBSERVED] |= (before & scheduled) - unseen
         if (after := overdue | (before & unseen)) != before:
             counts[key] = len(after)
-            expect = records.version_of(told.get(key))
-            writes.append(records.put(key, sorted(after), expect) if after else Delete(key, expect))
+            expect = version_of(told.get(key))
+            put = UNOBSERVED_MONITORS.put(sorted(after), workspace, shard, expect=expect)
+            writes.append(put if after else Delete(key, expect))
     now_ms, subject = backend.clock.now_ms(), f"{workspace}-coverage"
     remaining = sum(counts.values())
     # The end is announced even if the last of them was paused or deleted, because it resolves a page.
@@ -145,6 +149,10 @@ def _announce(
         if ids or (ended and kind == OBSERVED)
     ]
     if writes:
+        number = now_ms * 100 + part
+        events.append(
+            outbox.Event(workspace, f"{subject}-changes", number, COVERAGE_CHANGED, now_ms, Payload())
+        )
         backend.table.write(*writes, *map(outbox.record, events))
     outbox.announce(backend, [event.subject for event in events])
 

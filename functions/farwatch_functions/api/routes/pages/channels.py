@@ -6,8 +6,8 @@ from collections.abc import Callable
 from farwatch.alerts import manage, manual_send
 from farwatch.alerts.attempts import LOG_RETENTION_MS, Attempt, list_attempts
 from farwatch.alerts.audience import unheard_notices_warning
-from farwatch.alerts.outlets import load_outlet, load_outlets
-from farwatch.alerts.pacing import Outlet
+from farwatch.alerts.channel_state import load_channel_state, load_channel_states
+from farwatch.alerts.pacing import ChannelState
 from farwatch.channels.model import CHANNEL_TYPES, ChannelBase
 from farwatch.channels.store import CHANNELS, open_channel
 from farwatch.events.types import EVENT_TYPES
@@ -51,9 +51,9 @@ def _form(kind: str, *, new: bool) -> Form[ChannelBase]:
 @page("GET", "/channels", Permission.READ)
 def channels_page(request: Request) -> Reply:
     backend, workspace = request.backend, request.actor.workspace
-    outlets = load_outlets(backend, workspace)
+    states = load_channel_states(backend, workspace)
     found = [
-        (open_channel(backend, channel), channel.id, outlets.get(channel.id, Outlet()))
+        (open_channel(backend, channel), channel.id, states.get(channel.id, ChannelState()))
         for _, channel, _ in CHANNELS.scan(backend, workspace)
     ]
     return render(
@@ -90,7 +90,7 @@ def channel_page(request: Request, channel: str, query: DeliveryQuery) -> Reply:
         "channels/show.html",
         channel=found,
         spec=open_channel(backend, found),
-        outlet=load_outlet(backend, found.ref),
+        state=load_channel_state(backend, found.ref),
         attempts=paginate(attempts, query, lambda attempt: attempt.id, lambda attempt: attempt),
         query=query,
         days=LOG_RETENTION_MS // DAY_MS,

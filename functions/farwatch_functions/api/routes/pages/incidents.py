@@ -5,9 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from farwatch.alerts import acknowledgements
-from farwatch.alerts.follow_ups import acknowledgement_key
+from farwatch.alerts.follow_ups import ACKNOWLEDGEMENTS
 from farwatch.incidents import reading
-from farwatch.monitors.record import MonitorRef
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.pages import Form, Look, done, page, render
 from farwatch_functions.api.pages.reads import changed_version, gather
@@ -30,7 +29,7 @@ def incidents_page(request: Request, query: IncidentFilters) -> Reply:
         backend, actor, monitor=query.monitor, state=query.state, before=query.after, limit=query.limit + 1
     )
     keys = {
-        acknowledgement_key(MonitorRef(actor.workspace, each.monitor), each.incident.id): each.incident.id
+        ACKNOWLEDGEMENTS.key(actor.workspace, each.monitor, each.incident.id): each.incident.id
         for each in found
         if not each.incident.closed_ms
     }

@@ -1,24 +1,23 @@
-"""Writing what routing decides: a subject's thread, its deliveries and its timer, all or none."""
+"""Writing what routing decides: a subject's state, its deliveries and its timer, all or none."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-import msgspec
 from msgspec import Struct
 
 from farwatch.alerts.inbox import Delivery
-from farwatch.alerts.routing import Telling, Thread, next_follow_up_ms, route_event
+from farwatch.alerts.routing import AlertState, Notification, next_follow_up_ms, route_event
 from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks
 from farwatch.backends.queues import ALERTS, message_at
-from farwatch.backends.table import ABSENT, Delete, Item, Key, Write
+from farwatch.backends.table import ABSENT, Delete, Key, Put, Write
 from farwatch.channels.rules import Route
 from farwatch.channels.store import CHANNELS, Channel, ChannelRef
 from farwatch.channels.wake import wake
 from farwatch.events.outbox import Event, bucket_of
 from farwatch.fields.times import DAY_MS
-from farwatch.store import records
+from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.workspaces.record import is_deleted
 
 KEEP_TRYING_MS = 3 * DAY_MS
@@ -26,7 +25,7 @@ _TIMERS_PER_MESSAGE = 20
 
 
 class Timer(Struct, frozen=True, array_like=True):
-    """A time to look at a thread again. Only the thread says what is due, so a stale timer is harmless."""
+    """A time to look at a state again. Only the state says what is due, so a stale timer is harmless."""
 
     workspace: str
     subject: str
@@ -34,7 +33,10 @@ class Timer(Struct, frozen=True, array_like=True):
 
     @property
     def key(self) -> Key:
-        return Key(f"timers#{bucket_of(self.subject)}", f"{self.due_ms:013}#{self.workspace}#{self.subject}")
+        return TIMERS.key(bucket_of(self.subject), self.due_ms, self.workspace, self.subject)
+
+    def put(self) -> Put:
+        return TIMERS.put(self, bucket_of(self.subject), self.due_ms, self.workspace, self.subject)
 
 
 class FollowUp(Struct, tag="follow-up/1"):
@@ -43,12 +45,12 @@ class FollowUp(Struct, tag="follow-up/1"):
     timers: list[Timer]
 
 
-def thread_key(workspace: str, subject: str) -> Key:
-    return Key(f"threads#{workspace}", subject)
-
-
-def read_thread(item: Item | None) -> Thread:
-    return msgspec.json.decode(item.body, type=Thread) if item else Thread()
+TIMERS = Collection(
+    "timers#{bucket}", "{due_ms:013}#{workspace}#{subject}", Timer, "The next reminder or escalation"
+)
+ALERT_STATES = Collection(
+    "threads#{workspace}", "{subject}", AlertState, "Which channels have heard of which trouble"
+)
 
 
 def set_timers(backend: Backend, timers: Iterable[Timer]) -> None:
@@ -66,8 +68,8 @@ def set_timers(backend: Backend, timers: Iterable[Timer]) -> None:
         backend.queues.send(ALERTS, messages)
 
 
-class Posting:
-    """The writes of one queue message, and the messages to send once they have committed."""
+class FanOut:
+    """The relay's router. For one queue message, it plans the writes and then wakes the channels."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -76,7 +78,8 @@ class Posting:
         self.is_deleted: Callable[[str], bool] = cache(lambda workspace: is_deleted(backend, workspace))
         self._woken: set[ChannelRef] = set()
         self._urgent: set[ChannelRef] = set()
-        self._timers: dict[Key, Timer] = {}
+        self._timers: dict[tuple[str, str], Timer] = {}
+        self._states: dict[tuple[str, str], Stored[AlertState]] = {}
 
     def _load_channels(self, workspace: str) -> dict[str, Channel]:
         return {stored.value.id: stored.value for stored in CHANNELS.scan(self._backend, workspace)}
@@ -85,44 +88,47 @@ class Posting:
         return {channel.id: channel.route for channel in self._channels(workspace).values()}
 
     def read_ahead(self, events: Sequence[Event]) -> None:
-        keys = [thread_key(event.workspace, event.subject) for event in events]
-        self._threads = self._backend.table.get_many(keys) if keys else {}
+        subjects = [(event.workspace, event.subject) for event in events]
+        self._states = ALERT_STATES.get_many(self._backend, subjects)
 
     def writes_for(self, event: Event) -> list[Write]:
         if self.is_deleted(event.workspace):
             return []
-        item = self._threads.get(thread_key(event.workspace, event.subject))
-        thread = read_thread(item)
-        tellings = route_event(thread, event, self.routes(event.workspace), self._backend.clock.now_ms())
-        return self.writes(event.workspace, event.subject, records.version_of(item), thread, tellings)
+        stored = self._states.get((event.workspace, event.subject))
+        state = stored.value if stored else AlertState()
+        notifications = route_event(state, event, self.routes(event.workspace), self._backend.clock.now_ms())
+        return self.writes(event.workspace, event.subject, version_of(stored), state, notifications)
 
     def writes(
-        self, workspace: str, subject: str, version: str, thread: Thread, tellings: Sequence[Telling]
+        self,
+        workspace: str,
+        subject: str,
+        version: str,
+        state: AlertState,
+        notifications: Sequence[Notification],
     ) -> list[Write]:
         channels, now_ms = self._channels(workspace), self._backend.clock.now_ms()
-        thread.queued_ms = max(now_ms, thread.queued_ms + 1)
-        thread.last = {channel: sort for channel, sort in thread.last.items() if channel in channels}
-        thread.names = {channel: name for channel, name in thread.names.items() if channel in channels}
+        state.queued_ms = max(now_ms, state.queued_ms + 1)
+        state.last = {channel: sort for channel, sort in state.last.items() if channel in channels}
+        state.names = {channel: name for channel, name in state.names.items() if channel in channels}
         writes: list[Write] = []
-        for channel, event, ends in tellings:
-            delivery = Delivery(
-                channels[channel].ref, event, thread.queued_ms, thread.last.get(channel), ends
-            )
-            thread.last[channel] = delivery.key.sort
-            writes.append(records.put(delivery.key, delivery))
+        for channel, event, ends in notifications:
+            delivery = Delivery(channels[channel].ref, event, state.queued_ms, state.last.get(channel), ends)
+            state.last[channel] = delivery.key.sort
+            writes.append(delivery.put())
             (self._urgent if delivery.urgent else self._woken).add(delivery.channel)
-        key = thread_key(workspace, subject)
-        if (due_ms := next_follow_up_ms(thread, self.routes(workspace))) != thread.timer_ms:
-            if thread.timer_ms:
-                writes.append(Delete(Timer(workspace, subject, thread.timer_ms).key))
+        if (due_ms := next_follow_up_ms(state, self.routes(workspace))) != state.timer_ms:
+            if state.timer_ms:
+                writes.append(Delete(Timer(workspace, subject, state.timer_ms).key))
             if due_ms:
-                timer = self._timers[key] = Timer(workspace, subject, due_ms)
-                writes.append(records.put(timer.key, timer))
-            thread.timer_ms = due_ms
-        settled = not thread.outage and not any(thread.heard.values())
+                timer = self._timers[workspace, subject] = Timer(workspace, subject, due_ms)
+                writes.append(timer.put())
+            state.timer_ms = due_ms
+        settled = not state.outage and not any(state.heard.values())
         if settled and not writes and version == ABSENT:
             return []
-        return [*writes, records.put(key, thread, version, now_ms + 2 * KEEP_TRYING_MS if settled else None)]
+        expires_ms = now_ms + 2 * KEEP_TRYING_MS if settled else None
+        return [*writes, ALERT_STATES.put(state, workspace, subject, expect=version, expires_ms=expires_ms)]
 
     def announce(self) -> None:
         """A message about a write that did not commit finds nothing to do."""
