@@ -15,7 +15,7 @@ import trustme
 from benchmarks import Figure
 from benchmarks.http_targets import targets
 from farwatch.locations import protocol
-from farwatch.locations.protocol import Entry, Part, Receipt, Upload, pack, turns_digest, unpack
+from farwatch.locations.protocol import ManifestPart, Receipt, Upload, UploadEntry, pack, turns_digest, unpack
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome, Timings
 from soak.usage import cpu_s, peak_mb
@@ -97,7 +97,7 @@ def _checks_until_all_are_reported(line: Line, count: int) -> int:
         wait_for(lambda: line.requests, 60)
         if (request := line.requests.pop(0)).method == "POST":
             for raw in unpack(request.body, Upload).entries:
-                result = msgspec.msgpack.decode(raw, type=Entry).result
+                result = msgspec.msgpack.decode(raw, type=UploadEntry).result
                 assert result.outcome.error in (None, "overloaded"), result.outcome
                 seen.add((result.monitor, result.sub_check))
                 checks += result.outcome.status == "up"
@@ -105,13 +105,13 @@ def _checks_until_all_are_reported(line: Line, count: int) -> int:
 
 
 def _requests(node: httpx.Client) -> Iterator[Figure]:
-    part = unpack(node.get(f"{protocol.MANIFEST_PATH}/0").content, Part)
+    part = unpack(node.get(f"{protocol.MANIFEST_PATH}/0").content, ManifestPart)
     assignments = max((group.assignments for group in part.groups), key=len)[: protocol.MAX_UPLOAD_RESULTS]
 
     def body(at_ms: int) -> bytes:
         outcome = Outcome("up", at_ms, Timings(900, 12_000, 25_000, 80_000, 400, 118_300), 200)
         entries = (
-            Entry(
+            UploadEntry(
                 each.ticket,
                 Result(task.monitor, task.workspace, 0, task.revision, at_ms, outcome, None, task.sub_check),
             )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from farwatch.fields.times import format_time
-from farwatch.locations.protocol import Entry, Upload, unpack
+from farwatch.locations.protocol import Upload, UploadEntry, unpack
 from soak.rig import AGENT, Rig
 
 DOWN, RECOVERED = "monitor.down", "monitor.recovered"
@@ -31,7 +31,7 @@ def acknowledged(rig: Rig) -> set[Check]:
     """The scheduled results in every upload that got a 200."""
     names = {monitor_id: name for name, monitor_id in rig.ids.items()}
     entries = (entry for body in list(rig.line.acknowledged) for entry in unpack(body, Upload).entries)
-    sent = (msgspec.msgpack.decode(entry, type=Entry).result for entry in entries)
+    sent = (msgspec.msgpack.decode(entry, type=UploadEntry).result for entry in entries)
     return {
         Check(names[result.monitor], AGENT, format_time(result.slot_ms))
         for result in sent

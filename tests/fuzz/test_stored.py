@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from farwatch.drain.decode import decode_batch
 from farwatch.history.series import PHASES, Series, decode_checks, encode_checks
-from farwatch.locations.protocol import AssignedGroup, Assignment, Part, Turn
+from farwatch.locations.protocol import AssignedGroup, Assignment, ManifestPart, Turn
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.results.work import Cadence, Task
@@ -62,14 +62,16 @@ def test_a_cached_manifest_is_read_or_ignored(tmp_path, content):
 
 def test_a_part_of_a_manifest_is_read_or_fetched_again():
     task = Task("0123456789abcdef", "default", 0, 1, b"")
-    whole = Part("stamp", [AssignedGroup(Cadence(60, 0, ("office",)), [Assignment(task, b"{}", b"ticket")])])
+    whole = ManifestPart(
+        "stamp", [AssignedGroup(Cadence(60, 0, ("office",)), [Assignment(task, b"{}", b"ticket")])]
+    )
     compress = partial(gzip.compress, mtime=0)
     intact = compress(encode(whole))
 
     @fuzz(mutants(encode(whole)).map(compress) | mutants(intact))
     def read(packed):
         try:
-            assert isinstance(decode_part(packed), Part)
+            assert isinstance(decode_part(packed), ManifestPart)
         except Unreachable:
             assert packed != intact
 

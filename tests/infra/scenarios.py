@@ -21,7 +21,7 @@ from farwatch.backends.table import Delete
 from farwatch.drain.heartbeats import ping_path
 from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.intake.accept import accept, payload_key, point_at
-from farwatch.key_rotation import load_rotation, rotate_keys
+from farwatch.key_rotation import ROTATION, rotate_keys
 from farwatch.locations.enrolment import add_node
 from farwatch.locations.hand_out import hand_out
 from farwatch.monitors.watch import WATCHED
@@ -277,7 +277,7 @@ def plans_pause_and_resume_monitors_at_once_and_by_the_sweeper(shop):
         plan = plan_changes.define_plan(
             backend, OPERATOR_ACTOR, f"up-to-{most}".lower(), forms.Limits(monitors=most)
         )
-        plan_changes.assign_plan(backend, OPERATOR_ACTOR, WORKSPACE, forms.Assignment(plan=plan.name))
+        plan_changes.assign_plan(backend, OPERATOR_ACTOR, WORKSPACE, forms.PlanAssignment(plan=plan.name))
         deployment.run(1)
         assert deployment.monitor("shop").active == (most is None)
     for most in (0, None):
@@ -323,7 +323,7 @@ def a_status_page_is_published_read_followed_and_removed(shop):
 def keys_are_rotated(shop):
     rotate_keys(shop.deployment.backend, OPERATOR_ACTOR)
     skip(shop.deployment, HOUR_MS)
-    assert load_rotation(shop.deployment.backend).finished_ms
+    assert ROTATION.value(shop.deployment.backend).finished_ms
 
 
 @scenario

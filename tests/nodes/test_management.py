@@ -7,7 +7,7 @@ from farwatch.locations import protocol
 from farwatch.locations.directory import load_directory
 from farwatch.locations.enrolment import purge_workspace
 from farwatch.locations.nodes import load_nodes
-from farwatch.locations.protocol import Part, unpack
+from farwatch.locations.protocol import ManifestPart, unpack
 from farwatch_cli.agent.link import check_url
 from farwatch_cli.main import main
 from farwatch_cli.remote import Remote
@@ -21,7 +21,7 @@ def sync(token):
 
 
 def checks_given_to(token):
-    part = unpack(anonymous(token).get(f"{protocol.MANIFEST_PATH}/0").content, Part)
+    part = unpack(anonymous(token).get(f"{protocol.MANIFEST_PATH}/0").content, ManifestPart)
     return b"".join(assignment.check for group in part.groups for assignment in group.assignments)
 
 

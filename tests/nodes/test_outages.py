@@ -11,8 +11,8 @@ from farwatch.events.outbox import Event, bucket_of
 from farwatch.intake.accept import accept
 from farwatch.locations.enrolment import set_active
 from farwatch.monitors.dispatch import check_now
-from farwatch.monitors.node_removal import remove_node
 from farwatch.monitors.record import MONITORS
+from farwatch.node_removal import remove_node
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.store import records

@@ -14,7 +14,7 @@ from farwatch.fields.times import format_time
 from farwatch.history.log import Wanted, check_log
 from farwatch.incidents.store import INCIDENTS
 from farwatch.locations.nodes import node_id
-from farwatch.locations.protocol import TOKEN_PREFIX, Entry
+from farwatch.locations.protocol import TOKEN_PREFIX, UploadEntry
 from farwatch.monitors.record import MONITORS
 from farwatch.workspaces.bearer import new_secret
 from farwatch_cli.agent.spool import Spool
@@ -35,7 +35,7 @@ def spooled(folder):
     except shutil.Error:  # A file was acknowledged meanwhile.
         return {}
     entries = Spool(copy, 10**8).take(10_000, 10**8).entries
-    results = (msgspec.msgpack.decode(entry, type=Entry).result for entry in entries)
+    results = (msgspec.msgpack.decode(entry, type=UploadEntry).result for entry in entries)
     return {(result.monitor, result.slot_ms): result.outcome.status for result in results}
 
 

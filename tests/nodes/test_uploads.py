@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from farwatch.backends.errors import BackendError
 from farwatch.locations import protocol
-from farwatch.locations.protocol import Entry, Part, Receipt, Upload, pack, unpack
+from farwatch.locations.protocol import ManifestPart, Receipt, Upload, UploadEntry, pack, unpack
 from farwatch.results.batch import Result
 from farwatch.results.diagnosis import Diagnosis
 from farwatch.results.facts import DomainFacts, Facts
@@ -30,11 +30,11 @@ def office(fleet, shop):
 
 def entries(box, count=1):
     """Healthy results of its monitor, a second apart and ending now."""
-    part = unpack(anonymous(box.token).get(f"{protocol.MANIFEST_PATH}/0").content, Part)
+    part = unpack(anonymous(box.token).get(f"{protocol.MANIFEST_PATH}/0").content, ManifestPart)
     [assignment] = part.groups[0].assignments
     task, now_ms = assignment.task, box.fleet.clock.now_ms()
     return [
-        Entry(
+        UploadEntry(
             assignment.ticket,
             Result(task.monitor, task.workspace, 0, task.revision, at_ms, Outcome("up", at_ms)),
         )
@@ -62,7 +62,7 @@ def test_each_invalid_result_is_rejected_by_index_and_the_rest_are_kept(fleet, o
     now_ms = good.result.slot_ms
 
     def other(**fields):
-        return Entry(good.ticket, replace(good.result, **fields))
+        return UploadEntry(good.ticket, replace(good.result, **fields))
 
     def seeing(**fields):
         return other(outcome=replace(good.result.outcome, **fields))
@@ -103,7 +103,7 @@ def test_an_older_agents_result_is_kept_without_its_direction_overrides(fleet, o
     outcome = replace(
         entry.result.outcome, status="down", error="status", detail="a\u202eb", diagnosis=diagnosis
     )
-    assert upload(office, [Entry(entry.ticket, replace(entry.result, outcome=outcome))]).accepted == 1
+    assert upload(office, [UploadEntry(entry.ticket, replace(entry.result, outcome=outcome))]).accepted == 1
     fleet.deployment.run(1)
     assert "'a b'" in repr(fleet.results(office))
     assert "\\u202e" not in repr(fleet.results(office))
@@ -120,7 +120,7 @@ def test_a_monitor_that_has_left_keeps_its_earlier_results_and_takes_no_later_on
     shop.watch(locations=["us-east-1"])
     fleet.clock.advance(600)
     now_ms = fleet.clock.now_ms()
-    late = Entry(early.ticket, replace(early.result, slot_ms=now_ms, outcome=Outcome("down", now_ms)))
+    late = UploadEntry(early.ticket, replace(early.result, slot_ms=now_ms, outcome=Outcome("down", now_ms)))
     receipt = upload(office, [early, late])
     assert [(each.index, each.reason) for each in receipt.rejected] == [
         (1, "its monitor had left this node by then")

@@ -11,7 +11,7 @@ from farwatch.backends.errors import BackendError
 from farwatch.backends.queues import ALERTS, PAGES
 from farwatch.events.outbox import Event
 from farwatch.fields.times import HOUR_MS, MINUTE_MS
-from farwatch.history.uptime import Accounts
+from farwatch.history.uptime import TimeSpent
 from farwatch.status_pages import publish as publishing
 from farwatch.status_pages.past import Day
 from farwatch.status_pages.schedule import GATHER_MS, LEASE_MS, Publish, on_change
@@ -274,14 +274,14 @@ def test_three_months_show_as_bars_and_incidents(deployment, site):
 @pytest.mark.parametrize(
     ("accounts", "state"),
     [
-        (Accounts(), "unknown"),
-        (Accounts(unobserved_ms=24 * HOUR_MS), "unknown"),
-        (Accounts(up_ms=HOUR_MS, unobserved_ms=23 * HOUR_MS), "unknown"),
-        (Accounts(up_ms=HOUR_MS, paused_ms=23 * HOUR_MS), "unknown"),
-        (Accounts(down_ms=1, unobserved_ms=23 * HOUR_MS), "partial"),
-        (Accounts(up_ms=23 * HOUR_MS, down_ms=30 * MINUTE_MS), "down"),
-        (Accounts(up_ms=23 * HOUR_MS, maintenance_ms=HOUR_MS), "maintenance"),
-        (Accounts(up_ms=23 * HOUR_MS, maintenance_ms=10 * MINUTE_MS), "up"),
+        (TimeSpent(), "unknown"),
+        (TimeSpent(unobserved_ms=24 * HOUR_MS), "unknown"),
+        (TimeSpent(up_ms=HOUR_MS, unobserved_ms=23 * HOUR_MS), "unknown"),
+        (TimeSpent(up_ms=HOUR_MS, paused_ms=23 * HOUR_MS), "unknown"),
+        (TimeSpent(down_ms=1, unobserved_ms=23 * HOUR_MS), "partial"),
+        (TimeSpent(up_ms=23 * HOUR_MS, down_ms=30 * MINUTE_MS), "down"),
+        (TimeSpent(up_ms=23 * HOUR_MS, maintenance_ms=HOUR_MS), "maintenance"),
+        (TimeSpent(up_ms=23 * HOUR_MS, maintenance_ms=10 * MINUTE_MS), "up"),
     ],
 )
 def test_a_day_is_green_only_if_it_was_mostly_watched_and_never_down(accounts, state):

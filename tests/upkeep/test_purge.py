@@ -9,6 +9,7 @@ from farwatch.incidents import purge as incident_purge
 from farwatch.maintenance.windows import load_windows
 from farwatch.monitors import lifecycle
 from farwatch.monitors.shards import load_shards
+from farwatch.store import ownership
 from farwatch_cli.local.invoke import invoke, scheduled_event
 from tests.support.api import PASSWORD, client
 from tests.support.backends import NAMES
@@ -114,7 +115,7 @@ def test_a_restore_loses_to_a_purge_that_has_just_begun(api, deployment, site, m
         deployment.clock.advance(-WEEK_S)
         return save(*arguments)
 
-    monkeypatch.setattr(purge, "MONITOR_PURGES", [lambda *_: False])
+    monkeypatch.setattr(purge, "MONITOR_HOOKS", [lambda *_: False])
     monkeypatch.setattr(lifecycle, "save_monitors", overtaken)
     assert (api.post(f"{shop}/restore").status_code, listed(api)) == (409, [])
 
@@ -126,7 +127,8 @@ def test_a_purge_that_is_cut_short_carries_on(api, deployment, site, monkeypatch
     deployment.run(1)
     deployment.clock.advance(WEEK_S)
     table, calls = deployment.backend.table, iter(range(1000))
-    monkeypatch.setattr(incident_purge, "_MOST_PER_CALL", 1)
+    monkeypatch.setattr(incident_purge, "MOST_PER_CALL", 1)
+    monkeypatch.setattr(ownership, "MOST_PER_CALL", 1)
 
     def failing(real):
         def write(*writes):

@@ -36,7 +36,7 @@ def test_checks_and_channels_work_before_during_and_after_a_rotation(deployment,
         key_rotation.retire_keys(backend, OPERATOR)
     deployment.run(key_rotation.SETTLE_MS / 1000 + 61)
     after = deployment.monitor("shop")
-    assert (key_rotation.load_rotation(backend).resealed, after.revision) == (3, before.revision)
+    assert (key_rotation.ROTATION.value(backend).resealed, after.revision) == (3, before.revision)
     assert Vault(backend, "checks").open(before.sealed, "default")
     with pytest.raises(Clash, match="queued work"):
         key_rotation.retire_keys(backend, OPERATOR)
@@ -71,7 +71,7 @@ def test_resealing_goes_in_bounded_steps_and_resumes_after_a_failure(deployment,
             key_rotation.continue_rotation(backend)
     for _ in range(2):
         key_rotation.continue_rotation(backend)
-    assert key_rotation.load_rotation(backend).finished_ms
+    assert key_rotation.ROTATION.value(backend).finished_ms
     assert list(key_rotation._under_old_keys(backend)) == []
 
 

@@ -9,7 +9,7 @@ from farwatch.checks.engine import Engine
 from farwatch.fields.base import printable
 from farwatch.locations.abilities import machine_abilities
 from farwatch.locations.names import display_name
-from farwatch.locations.protocol import Message, Sync, Vitals, turns_digest
+from farwatch.locations.protocol import NodeMessage, Sync, Vitals, turns_digest
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.folder import CachedManifest, Folder, SavedTime
 from farwatch_cli.agent.jobs import Jobs
@@ -135,7 +135,7 @@ class Agent:
             skew_ms=self.clock.skew_ms,
         )
 
-    def _handle(self, message: Message) -> None:
+    def _handle(self, message: NodeMessage) -> None:
         """One that cannot be handled is acknowledged all the same, so that it blocks no other."""
         self._be_eager()
         if not (handler := HANDLERS.get(message.kind)):

@@ -17,7 +17,7 @@ from farwatch.fields.base import printable
 from farwatch.fields.errors import BadInput
 from farwatch.fields.network import NetworkSettings
 from farwatch.locations import protocol
-from farwatch.locations.protocol import Part, Receipt, Sync, Upload, Vitals
+from farwatch.locations.protocol import ManifestPart, Receipt, Sync, Upload, Vitals
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.remote import base_url
 
@@ -103,7 +103,7 @@ class Uplink:
             return stamp, None
         return reply.headers.get("ETag", "").removeprefix("W/").strip('"'), _decode(reply.content, Sync)
 
-    def part(self, shard: int) -> tuple[bytes, Part]:
+    def part(self, shard: int) -> tuple[bytes, ManifestPart]:
         """As it was sent, and decoded."""
         packed = self._request("GET", f"{self._url}{protocol.MANIFEST_PATH}/{shard}", {}).content
         return packed, decode_part(packed)
@@ -163,8 +163,8 @@ class Uplink:
         self._direct_url = None if direct == self._url else direct
 
 
-def decode_part(packed: bytes) -> Part:
-    return _decode(packed, Part)
+def decode_part(packed: bytes) -> ManifestPart:
+    return _decode(packed, ManifestPart)
 
 
 def _decode(packed: bytes, kind: type[T]) -> T:

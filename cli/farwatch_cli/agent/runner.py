@@ -10,7 +10,7 @@ from farwatch.checks.engine import Engine
 from farwatch.checks.model import MonitorBase
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.errors import BadInput
-from farwatch.locations.protocol import Assignment, Entry
+from farwatch.locations.protocol import Assignment, UploadEntry
 from farwatch.probe.observe import DueCheck, observe, spec_for
 from farwatch.results.batch import Result
 from farwatch_cli.agent.clock import DeploymentClock
@@ -104,7 +104,9 @@ class Runner:
                 self.add(recheck)
             if due.own_recheck_after is not None:
                 continue
-            entries = (Entry(each.ticket, result) for each, result in zip(checked, results, strict=True))
+            entries = (
+                UploadEntry(each.ticket, result) for each, result in zip(checked, results, strict=True)
+            )
             spool.append([msgspec.msgpack.encode(entry) for entry in entries], now_ms)
             if due.prompt:
                 self._uploader.hurry()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from farwatch.fields.times import MINUTE_MS
-from farwatch.locations.protocol import AssignedGroup, Assignment, Part, Turn
+from farwatch.locations.protocol import AssignedGroup, Assignment, ManifestPart, Turn
 from farwatch.monitors.slots import locations_at, slots_between
 from farwatch.results.work import Cadence
 
@@ -43,7 +43,7 @@ class Schedule:
         groups = (group for part in self._parts.values() for group in part)
         return {assignment.task.monitor for group in groups for assignment in group.assignments}
 
-    def set_part(self, shard: int, part: Part) -> None:
+    def set_part(self, shard: int, part: ManifestPart) -> None:
         self._parts = self._parts | {shard: part.groups}
 
     def keep_only(self, shards: Iterable[int]) -> None:

@@ -103,7 +103,7 @@ def _plans(opened: Opened, _: argparse.Namespace) -> Done:
 
 
 def _define(opened: Opened, arguments: argparse.Namespace) -> Done:
-    name = validate(forms.Assignment, {"plan": arguments.plan}).plan
+    name = validate(forms.PlanAssignment, {"plan": arguments.plan}).plan
     fields = {limit: getattr(arguments, limit) for limit in _LIMITS} | {
         "stripe_prices": arguments.stripe_price
     }
@@ -114,7 +114,7 @@ def _define(opened: Opened, arguments: argparse.Namespace) -> Done:
 
 
 def _assign(opened: Opened, arguments: argparse.Namespace) -> Done:
-    assignment = validate(forms.Assignment, {"plan": arguments.plan, "trial": arguments.trial})
+    assignment = validate(forms.PlanAssignment, {"plan": arguments.plan, "trial": arguments.trial})
     workspace = plan_changes.assign_plan(opened.backend, opened.actor, arguments.workspace, assignment)
     tenant = Tenant.of(workspace, opened.backend.clock.now_ms())
     return tenant, _tenant_table([tenant])
@@ -131,7 +131,7 @@ def _rotate_keys(opened: Opened, arguments: argparse.Namespace) -> Done:
         retired = key_rotation.retire_keys(backend, opened.actor)
         return {"retired": retired}, f"Retired {retired} old keys."
     rotation = (
-        key_rotation.load_rotation(backend)
+        key_rotation.ROTATION.value(backend)
         if arguments.status
         else key_rotation.rotate_keys(backend, opened.actor)
     )

@@ -1,39 +1,47 @@
 """Rotating the keys that seal secrets.
 
 `rotate_keys` makes new current keys. Each sweep then re-seals a bounded share of what is stored, from a
-cursor. Old keys open values until `retire_keys`, which is the operator's decision, as backups need them.
+cursor. It finds the records by the `sealed` fields that their collections declare.
+
+Old keys open values until `retire_keys`, which is the operator's decision, as backups need them.
 """
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
-from typing import get_args
+from itertools import chain, islice
+from typing import Any, TypeVar, get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+# Importing these registers their collections, which must be found here.
+import farwatch.channels.store
+import farwatch.workspaces.billing  # noqa: F401
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks_by_weight
-from farwatch.backends.table import ABSENT, MAX_TRANSACTION_BYTES, Delete, Item, Key, Put, Write
-from farwatch.channels.store import CHANNELS
+from farwatch.backends.table import MAX_TRANSACTION_BYTES, Item, Put
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.monitors import shards
-from farwatch.monitors.record import Monitor, MonitorRef
-from farwatch.monitors.shards import ENTRIES
-from farwatch.store import records
+from farwatch.monitors.record import MONITORS
+from farwatch.monitors.shards import ENTRIES, SHARDS
+from farwatch.store.collection import COLLECTIONS, Collection, Part
+from farwatch.store.lease import Lock
+from farwatch.store.ownership import owned_by
+from farwatch.store.retry import retry_conflicts
+from farwatch.store.sealed import map_sealed
 from farwatch.store.vault import RING_FRESH_MS, Purpose, Unreadable, vault
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM
-from farwatch.workspaces.billing import SIGNING_SECRET
 from farwatch.workspaces.errors import Clash
 from farwatch.workspaces.record import list_workspaces
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 SETTLE_MS = RING_FRESH_MS + 2 * MINUTE_MS
 """By then every process seals under the new key, and whatever it sealed before has been written."""
@@ -42,8 +50,7 @@ RETIRE_AFTER_MS = DAY_MS
 MONITORS_PER_STEP = 1000
 WORKSPACES_PER_STEP = 100
 
-_ROTATION = Key("platform", "rotation")
-_LOCK = Key("platform", "rotation-lock")
+_LOCK = Lock("platform", "rotation-lock", "Held while the key rings are changed", 30 * MINUTE_MS)
 _MONITORS_PER_TRANSACTION = 32
 """Each writes its record, its entry and, at worst, a shard of its own."""
 
@@ -58,19 +65,17 @@ class Rotation(Struct, omit_defaults=True):
     finished_ms: int | None = None
 
 
+ROTATION = Collection("platform", "rotation", Rotation, "How far the latest key rotation has come")
+
+
 def rotate_keys(backend: Backend, operator: Actor) -> Rotation:
     rotation = Rotation(backend.clock.now_ms())
-    with _turn(backend):
-        # Recorded first: after a crash, there are never old keys that no re-sealing is due for.
-        backend.table.write(records.put(_ROTATION, rotation), audit.entry(backend, operator, "keys.rotated"))
+    with _locked(backend):
+        # Recorded first, so that a crash cannot leave new keys with no re-sealing planned.
+        backend.table.write(ROTATION.put(rotation), audit.entry(backend, operator, "keys.rotated"))
         for purpose in get_args(Purpose):
             vault(backend, purpose).rotate()
     return rotation
-
-
-def load_rotation(backend: Backend) -> Rotation | None:
-    stored = records.load(backend.table, _ROTATION, Rotation)
-    return stored.value if stored else None
 
 
 def old_keys(backend: Backend) -> int:
@@ -79,36 +84,36 @@ def old_keys(backend: Backend) -> int:
 
 def continue_rotation(backend: Backend) -> None:
     """One read when there is nothing to do. Any step may be repeated."""
-    stored, now_ms = records.load(backend.table, _ROTATION, Rotation), backend.clock.now_ms()
+    stored, now_ms = ROTATION.get(backend), backend.clock.now_ms()
     if not stored or stored.value.finished_ms or now_ms < stored.value.started_ms + SETTLE_MS:
         return
     rotation, room = stored.value, MONITORS_PER_STEP
     workspaces = list(islice(list_workspaces(backend, rotation.done_with), WORKSPACES_PER_STEP))
     for workspace in workspaces:
         after = rotation.partway[1] if rotation.partway and rotation.partway[0] == workspace.id else None
-        items = list(backend.table.query(_monitors_of(workspace.id), after=after, limit=room))
+        items = list(MONITORS.items(backend, workspace.id, after=after, limit=room))
         for some in chunks_by_weight(items, _weight, MAX_TRANSACTION_BYTES):
-            rotation.resealed += records.retry_conflicts(partial(_reseal_monitors, backend, some))
+            rotation.resealed += retry_conflicts(partial(_reseal_monitors, backend, some))
         room -= len(items)
         if not room:
             rotation.partway = workspace.id, items[-1].key.sort
             break
-        rotation.resealed += records.retry_conflicts(partial(_reseal_channels, backend, workspace.id))
+        rotation.resealed += _reseal_others(backend, workspace.id)
         rotation.done_with, rotation.partway = workspace.id, None
     else:
         if len(workspaces) < WORKSPACES_PER_STEP:
-            rotation.resealed += records.retry_conflicts(partial(_reseal_signing_secret, backend))
+            rotation.resealed += _reseal_others(backend, PLATFORM)
             rotation.finished_ms = now_ms
     with suppress(Conflict):  # Another step got there first, or a new rotation starts over.
-        backend.table.write(records.put(_ROTATION, rotation, stored.version))
+        backend.table.write(ROTATION.replace(stored, rotation))
 
 
 def retire_keys(backend: Backend, operator: Actor) -> int:
-    """Forget the old keys, having looked that nothing stored still needs one. Returns how many."""
-    with _turn(backend):
+    """Forget the old keys, after checking that nothing stored still needs one. Returns how many."""
+    with _locked(backend):
         if not (count := old_keys(backend)):
             return 0
-        rotation = load_rotation(backend)
+        rotation = ROTATION.value(backend)
         if not rotation or not rotation.finished_ms:
             raise Clash("secrets are still being re-sealed, which the running deployment does by itself")
         if (wait_ms := rotation.finished_ms + RETIRE_AFTER_MS - backend.clock.now_ms()) > 0:
@@ -122,20 +127,46 @@ def retire_keys(backend: Backend, operator: Actor) -> int:
 
 
 @contextmanager
-def _turn(backend: Backend) -> Iterator[None]:
-    lock = Put(_LOCK, b"1", ABSENT, backend.clock.now_ms() + 30 * MINUTE_MS)
-    try:
-        backend.table.write(lock)
-    except Conflict:
-        raise Clash("someone else is changing the keys: try again later") from None
+def _locked(backend: Backend) -> Iterator[None]:
+    if not (hold := _LOCK.acquire(backend)):
+        raise Clash("someone else is changing the keys: try again later")
     try:
         yield
     finally:
-        backend.table.write(Delete(_LOCK, lock.version))
+        hold.give_up()
 
 
-def _monitors_of(workspace: str) -> str:
-    return MonitorRef(workspace, "").key.partition
+def sealed_collections(workspace: str) -> list[tuple[Collection[Any], list[Part]]]:
+    """With the parts that select the workspace's records. The platform has those whose keys have no parts."""
+    if workspace == PLATFORM:
+        return [(collection, []) for collection in COLLECTIONS if collection.sealed and not collection.parts]
+    return [owned for owned in owned_by("workspace", {"workspace": workspace}) if owned[0].sealed]
+
+
+def _resealed(backend: Backend, collection: Collection[T], value: T, workspace: str) -> T:
+    def reseal(purpose: Purpose, sealed: bytes) -> bytes:
+        try:
+            return vault(backend, purpose).reseal(sealed, workspace)
+        except Unreadable:  # One damaged value must not hold up the rest. `retire_keys` names it.
+            log.error("a secret of the workspace %s cannot be opened, so it was not re-sealed", workspace)
+            return sealed
+
+    return map_sealed(collection, value, reseal)
+
+
+def _reseal_others(backend: Backend, workspace: str) -> int:
+    """All but monitors. A workspace has few enough of these for one step."""
+
+    def reseal_all(collection: Collection[Any], parts: list[Part]) -> int:
+        count = 0
+        for stored in collection.scan(backend, *parts):
+            if (after := _resealed(backend, collection, stored.value, workspace)) != stored.value:
+                collection.table(backend).write(collection.replace(stored, after))
+                count += 1
+        return count
+
+    others = [owned for owned in sealed_collections(workspace) if owned[0] is not MONITORS]
+    return sum(retry_conflicts(partial(reseal_all, *owned)) for owned in others)
 
 
 def _weight(item: Item) -> int:
@@ -143,67 +174,34 @@ def _weight(item: Item) -> int:
     return max(6 * len(item.body), MAX_TRANSACTION_BYTES // _MONITORS_PER_TRANSACTION)
 
 
-def _reseal(backend: Backend, purpose: Purpose, sealed: bytes, workspace: str) -> bytes:
-    try:
-        return vault(backend, purpose).reseal(sealed, workspace)
-    except Unreadable:  # One damaged value must not hold up the rest. `retire_keys` names it.
-        log.error("a secret of the workspace %s cannot be opened, so it was not re-sealed", workspace)
-        return sealed
-
-
 def _reseal_monitors(backend: Backend, items: Sequence[Item]) -> int:
-    """The revision stays, so no check is repeated or discarded. The stamp moves, for new manifests."""
+    """Manifests hold copies, so the shard's stamp moves. The revision stays, so no check runs twice."""
     known = shards.load_shards(backend)
-    writes: dict[Key, Write] = {}
+    writes: list[Put] = []
     count = 0
-    for item in backend.table.get_many(item.key for item in items).values():
-        before = records.decode(item, Monitor).value
-        after = replace(before, sealed=_reseal(backend, "checks", before.sealed, before.workspace))
-        if before.schedule:
-            secret = _reseal(backend, "checks", before.schedule.sealed_secret, before.workspace)
-            after.schedule = replace(before.schedule, sealed_secret=secret)
-        if after == before:
+    for stored in map(MONITORS.decode, backend.table.get_many(item.key for item in items).values()):
+        before = stored.value
+        if (after := _resealed(backend, MONITORS, before, before.workspace)) == before:
             continue
         count += 1
-        writes[item.key] = records.put(item.key, after, item.version)
+        writes.append(MONITORS.replace(stored, after))
         if groups := after.groups():
-            key, shard, version = known[after.shard]
-            shards.restamp(shard, before, after, backend.clock.now_ms())
-            entry = ENTRIES.key(after.shard, after.id)
-            writes |= {entry: records.put(entry, groups), key: records.put(key, shard, version)}
+            shard = known[after.shard]
+            shards.restamp(shard.value, before, after, backend.clock.now_ms())
+            writes += [ENTRIES.put(groups, after.shard, after.id), SHARDS.replace(shard, shard.value)]
     if writes:
-        backend.table.write(*writes.values())
+        backend.table.write(*{write.key: write for write in writes}.values())  # The last of each shard.
     return count
-
-
-def _reseal_channels(backend: Backend, workspace: str) -> int:
-    count = 0
-    for key, channel, version in CHANNELS.scan(backend, workspace):
-        if (sealed := _reseal(backend, "channels", channel.sealed, workspace)) != channel.sealed:
-            backend.table.write(records.put(key, replace(channel, sealed=sealed), version))
-            count += 1
-    return count
-
-
-def _reseal_signing_secret(backend: Backend) -> int:
-    stored = SIGNING_SECRET.get(backend)
-    if not stored or (sealed := _reseal(backend, "channels", stored.value, PLATFORM)) == stored.value:
-        return 0
-    backend.table.write(SIGNING_SECRET.replace(stored, sealed))
-    return 1
 
 
 def _under_old_keys(backend: Backend) -> Iterator[str]:
-    checks, channels = vault(backend, "checks"), vault(backend, "channels")
-    for workspace in list_workspaces(backend):
-        for item in backend.table.query(_monitors_of(workspace.id)):
-            monitor = records.decode(item, Monitor).value
-            sealed = [monitor.sealed, *([monitor.schedule.sealed_secret] if monitor.schedule else [])]
-            if not all(map(checks.is_current, sealed)):
-                yield f"the monitor {workspace.id}/{monitor.id}"
-        for _, channel, _ in CHANNELS.scan(backend, workspace.id):
-            if not channels.is_current(channel.sealed):
-                yield f"the channel {workspace.id}/{channel.id}"
-    secret = SIGNING_SECRET.get(backend)
-    if secret and not channels.is_current(secret.value):
-        yield "the Stripe signing secret"
+    """The keys of the records that need one."""
+
+    def blank_if_old(purpose: Purpose, sealed: bytes) -> bytes:
+        return sealed if vault(backend, purpose).is_current(sealed) else b""
+
+    for workspace in chain((found.id for found in list_workspaces(backend)), [PLATFORM]):
+        for collection, parts in sealed_collections(workspace):
+            for key, value, _ in collection.scan(backend, *parts):
+                if map_sealed(collection, value, blank_if_old) != value:
+                    yield "/".join(key)

@@ -1,13 +1,20 @@
 """Removing deleted monitors and workspaces for good, once their grace period is over.
 
-Every step is safe to repeat, and the parent record goes last, so a purge that is cut short loses nothing
-that it needs in order to finish.
+A purge has three hooks. Hooks remove what cannot be found from the owner's id: blobs, packs, and records
+under a second key. Then every collection that has the owner in its key is cleared. The owner's own record
+goes last. Each step is safe to repeat, so a purge that is cut short can always finish.
 """
 
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+# Importing these registers their collections, which must be found here.
+import farwatch.drain.blindness
+import farwatch.drain.past_outages
+import farwatch.workspaces.billing
+import farwatch.workspaces.invitations
+import farwatch.workspaces.submissions  # noqa: F401
 from farwatch.alerts import upkeep as alerts
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete
@@ -25,19 +32,20 @@ from farwatch.monitors.listing import Search, search
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.monitors.shards import SHARDS
 from farwatch.monitors.store import Change, save_monitors
-from farwatch.monitors.trash import Purge, due_purges, trash_writes
-from farwatch.monitors.usage import USAGE
+from farwatch.monitors.trash import PURGES, Purge, due_purges, trash_writes
 from farwatch.status_pages import purge as status_pages
 from farwatch.status_pages.schedule import republish
-from farwatch.store import records
+from farwatch.store.collection import Part
+from farwatch.store.ownership import delete_owned
+from farwatch.store.retry import retry_conflicts
 from farwatch.store.rounds import take_turn
 from farwatch.workspaces import audit, lifecycle
 from farwatch.workspaces.access import Actor
-from farwatch.workspaces.record import load_workspace
+from farwatch.workspaces.record import WORKSPACES, load_workspace
 
 T = TypeVar("T")
 
-MONITOR_PURGES: list[Callable[[Backend, Monitor], bool]] = [
+MONITOR_HOOKS: list[Callable[[Backend, Monitor], bool]] = [
     incidents.purge_monitor,
     baseline.forget,
     history.purge_monitor,
@@ -45,13 +53,13 @@ MONITOR_PURGES: list[Callable[[Backend, Monitor], bool]] = [
 ]
 """Each does a bounded amount of work, and returns True when it has nothing left."""
 
-WORKSPACE_PURGES: list[Callable[[Backend, str], bool]] = [
+WORKSPACE_HOOKS: list[Callable[[Backend, str], bool]] = [
     enrolment.purge_workspace,
-    incidents.purge_workspace,
     history.purge_workspace,
     jobs.purge_workspace,
     alerts.purge_workspace,
     status_pages.purge_workspace,
+    lifecycle.remove_members,
 ]
 """The same, for a workspace whose monitors are all gone."""
 
@@ -78,7 +86,9 @@ def on_workspace_deleted(backend: Backend, event: Event) -> None:
     republish(backend, event.workspace)
     purge = Purge(deleted_ms, event.workspace)
     channels = list(CHANNELS.scan(backend, event.workspace))
-    backend.table.write_many([records.put(purge.key, purge), *(Delete(channel.key) for channel in channels)])
+    backend.table.write_many(
+        [PURGES.put(purge, purge.position), *(Delete(channel.key) for channel in channels)]
+    )
     lines = search(backend, event.workspace, Search(), limit=CHANGES_PER_CALL)
     found = MONITORS.get_many(backend, [MonitorRef(event.workspace, line.id) for line in lines]).values()
     changes = [Change.of(backend, monitor, deleted_ms=deleted_ms, vetted=False) for monitor in found]
@@ -88,44 +98,51 @@ def on_workspace_deleted(backend: Backend, event: Event) -> None:
 
 
 def _purge_monitor(backend: Backend, purge: Purge) -> None:
-    stored = records.load(backend.table, MonitorRef(purge.workspace, purge.monitor or "").key, Monitor)
+    stored = MONITORS.get(backend, purge.workspace, purge.monitor or "")
     if not stored or stored.value.deleted_ms != purge.deleted_ms:
         return
     monitor, actor = stored.value, Actor.system(purge.workspace, _ACTOR)
     if backend.table.get(in_trash := trash_writes(monitor)[0].key):
         # Rewriting the record makes this and a restore exclude each other.
         begun = audit.entry(backend, actor, "monitor.purge_begun", monitor.id, monitor.name)
-        backend.table.write(records.put(*stored), Delete(in_trash), begun)
-    if _all_done(MONITOR_PURGES, backend, monitor):
-        records.retry_conflicts(partial(_remove_record, backend, actor, purge, monitor))
+        backend.table.write(MONITORS.replace(stored, monitor), Delete(in_trash), begun)
+    parts: dict[str, Part] = {"workspace": monitor.workspace, "shard": monitor.shard, "monitor": monitor.id}
+    if _all_done(MONITOR_HOOKS, backend, monitor) and delete_owned(
+        backend, "monitor", parts, keep=[MONITORS]
+    ):
+        retry_conflicts(partial(_remove_record, backend, actor, purge, monitor))
 
 
 def _remove_record(backend: Backend, actor: Actor, purge: Purge, monitor: Monitor) -> None:
-    found = backend.table.get_many([monitor.ref.key, SHARDS.key(monitor.shard)])
-    if record := found.get(monitor.ref.key):
-        shard = records.decode(found[SHARDS.key(monitor.shard)], shards.Shard)
+    record, shard = MONITORS.get(backend, *monitor.ref), SHARDS.get(backend, monitor.shard)
+    if record and shard:
         shard.value.load -= shards.weight(monitor.sealed)
         backend.table.write(
             Delete(record.key, record.version),
             Delete(purge.key),
-            records.put(*shard),
+            SHARDS.replace(shard, shard.value),
             audit.entry(backend, actor, "monitor.purged", monitor.id, monitor.name),
         )
 
 
 def _purge_workspace(backend: Backend, purge: Purge) -> None:
+    """It waits for the purges of its monitors. The audit log stays."""
     workspace = purge.workspace
     stored = load_workspace(backend, workspace)
-    if stored and stored.value.deleted_ms == purge.deleted_ms:
-        monitors = backend.table.query(MonitorRef(workspace, "").key.partition, limit=1)
-        if next(monitors, None) or not _all_done(WORKSPACE_PURGES, backend, workspace):
-            return
-        backend.table.write(Delete(USAGE.key(workspace)))
-        if not lifecycle.purge_workspace(backend, workspace):
-            return
-    backend.table.write(Delete(purge.key))
+    if not stored or stored.value.deleted_ms != purge.deleted_ms:
+        backend.table.write(Delete(purge.key))
+    elif (
+        not MONITORS.keys(backend, workspace, most=1)
+        and _all_done(WORKSPACE_HOOKS, backend, workspace)
+        and delete_owned(backend, "workspace", {"workspace": workspace}, keep=[WORKSPACES, audit.AUDIT_LOG])
+    ):
+        entries = [
+            audit.entry(backend, Actor.system(log, _ACTOR), "workspace.purged", workspace, stored.value.name)
+            for log in (workspace, audit.PLATFORM)
+        ]
+        backend.table.write(Delete(stored.key, stored.version), Delete(purge.key), *entries)
 
 
-def _all_done(steps: list[Callable[[Backend, T], bool]], backend: Backend, subject: T) -> bool:
-    """A step that has to wait stops no other."""
-    return sum(step(backend, subject) for step in steps) == len(steps)
+def _all_done(hooks: list[Callable[[Backend, T], bool]], backend: Backend, subject: T) -> bool:
+    """A hook that has to wait stops no other."""
+    return sum(hook(backend, subject) for hook in hooks) == len(hooks)

@@ -93,7 +93,7 @@ def create_workspace(request: Request, body: NewWorkspace) -> CreatedTenant:
 
 
 @route("PUT", "/api/v1/admin/workspaces/{workspace}/plan", OPERATOR)
-def assign_plan(request: Request, workspace: str, body: forms.Assignment) -> Tenant:
+def assign_plan(request: Request, workspace: str, body: forms.PlanAssignment) -> Tenant:
     """Put a workspace on a plan, for good or for a trial."""
     changed = plan_changes.assign_plan(request.backend, request.actor, workspace, body)
     return Tenant.of(changed, request.backend.clock.now_ms())
@@ -108,7 +108,7 @@ def get_plans(request: Request, query: PageQuery) -> Page[PlanOut]:
 @route("PUT", "/api/v1/admin/plans/{plan}", OPERATOR)
 def define_plan(request: Request, plan: str, body: forms.Limits) -> PlanOut:
     """Create a plan, or replace its limits."""
-    name = validate(forms.Assignment, {"plan": plan}).plan
+    name = validate(forms.PlanAssignment, {"plan": plan}).plan
     return show_plan(plan_changes.define_plan(request.backend, request.actor, name, body))
 
 

@@ -97,7 +97,7 @@ class JobProgress(JobOut):
     parts: list[PartOut]
 
 
-def _shown(progress: store.Progress) -> JobProgress:
+def _shown(progress: store.JobProgress) -> JobProgress:
     # As of the job's start, so that a reply depends on nothing that its ETag leaves out.
     parts = [PartOut.of(location, part, progress.job.created_ms) for location, part in progress.parts]
     return JobProgress.of(progress.job, finished=progress.finished, reachable=progress.reachable, parts=parts)

@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints
 
+from farwatch import node_removal
 from farwatch.fields.base import Model
 from farwatch.fields.times import format_time
 from farwatch.locations import enrolment
-from farwatch.locations.overview import Overview, State, list_locations
-from farwatch.monitors import node_removal
+from farwatch.locations.overview import LocationOverview, State, list_locations
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
@@ -39,7 +39,7 @@ class LocationOut(Out):
     last_completed_at: str | None
 
     @classmethod
-    def of(cls, location: Overview, /, **more: object) -> Self:
+    def of(cls, location: LocationOverview, /, **more: object) -> Self:
         return cls(
             name=location.name,
             kind=location.kind,
@@ -61,7 +61,7 @@ class NodeOut(LocationOut):
     clock_skew_s: float | None = Field(None, description="How far its machine's clock is ahead.")
 
     @classmethod
-    def of(cls, location: Overview, /, **more: object) -> Self:
+    def of(cls, location: LocationOverview, /, **more: object) -> Self:
         if node := location.node:
             more |= {"active": node.active, "created_at": format_time(node.created_ms)}
         if node and node.vitals and node.seen_ms:
@@ -139,11 +139,11 @@ def remove_node(request: Request, node: str) -> None:
     node_removal.remove_node(request.backend, request.actor, node)
 
 
-def _nodes(request: Request) -> dict[str, Overview]:
+def _nodes(request: Request) -> dict[str, LocationOverview]:
     return {found.name: found for found in list_locations(request.backend, request.actor) if found.node}
 
 
-def _node(request: Request, name: str) -> Overview:
+def _node(request: Request, name: str) -> LocationOverview:
     if not (found := _nodes(request).get(name)):
         raise NotFound(f"there is no node {name[:60]!r}")
     return found

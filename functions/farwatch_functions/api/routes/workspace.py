@@ -67,7 +67,7 @@ class EntryOut(Out):
     details: dict[str, Any]
 
     @classmethod
-    def of(cls, entry: audit.Entry) -> Self:
+    def of(cls, entry: audit.AuditEntry) -> Self:
         return cls(at=format_time(entry.at_ms), **asdict(entry))
 
 

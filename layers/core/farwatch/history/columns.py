@@ -19,7 +19,7 @@ _PICK_COST = 16
 assert sys.byteorder == "little", "planes are cut from native words"
 
 
-class Column(Struct, gc=False):
+class PackedColumn(Struct, gc=False):
     count: int
     least: int
     planes: bytes
@@ -42,10 +42,10 @@ class Columns(Struct, array_like=True, gc=False):
     """Each column's length, base and number of planes."""
     planes: bytes
 
-    def cut(self) -> list[Column]:
+    def cut(self) -> list[PackedColumn]:
         planes, start, columns = zlib.decompress(self.planes, -zlib.MAX_WBITS), 0, []
         for count, least, width in self.shapes:
-            columns.append(Column(count, least, planes[start : start + count * width]))
+            columns.append(PackedColumn(count, least, planes[start : start + count * width]))
             start += count * width
         return columns
 

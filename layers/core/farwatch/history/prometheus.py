@@ -5,7 +5,7 @@ from functools import cache
 
 from farwatch.backends import Backend
 from farwatch.history.periods import last
-from farwatch.history.series import DOWN, Run
+from farwatch.history.series import DOWN, LatestResult
 from farwatch.history.uptime import each_ledger
 from farwatch.history.view import View
 from farwatch.incidents.overview import rows_of
@@ -56,7 +56,7 @@ def exposition(backend: Backend, monitors: Sequence[Monitor]) -> str:
             if not active or observed_ms <= cutoff_ms:
                 continue
             # Two locations can show as one name, which may have only one sample.
-            latest: dict[str, Run] = {}
+            latest: dict[str, LatestResult] = {}
             for location, run in runs[monitor.id].items():
                 if (place := label_of(location)) not in latest or run > latest[place]:
                     latest[place] = run

@@ -27,19 +27,21 @@ from farwatch.store.collection import Collection
 _MONITORS_PER_STEP = 16
 
 
-class Request(Struct):
+class PurgeRequest(Struct):
     subject: str
     """`WORKSPACE/MONITOR`, or `WORKSPACE/` for all of a workspace."""
     scrubbed_ms: int | None = None
     """From then on, only retired packs hold any of it."""
 
 
-_REQUESTS = Collection("history#{shard}", "purge#{subject}", Request, "History that is waiting to be removed")
+_REQUESTS = Collection(
+    "history#{shard}", "purge#{subject}", PurgeRequest, "History that is waiting to be removed"
+)
 
 
 @dataclass(frozen=True)
 class Purges:
-    requests: dict[str, Request]
+    requests: dict[str, PurgeRequest]
 
     def covers(self, key: str) -> bool:
         return key in self.requests or f"{ref_of(key).workspace}/" in self.requests
@@ -62,10 +64,10 @@ def _request(backend: Backend, shard: int, subject: str, wanted: Wanted | None) 
         return False
     in_tail = [key_of(ref) for ref in checks_in(select_tail(backend, shard, wanted))]
     compacted = pack_keys(backend, load_catalogs(backend, [shard])[shard].recent)
-    if not any(map(Purges({subject: Request(subject)}).covers, [*in_tail, *compacted])):
+    if not any(map(Purges({subject: PurgeRequest(subject)}).covers, [*in_tail, *compacted])):
         return True
     with suppress(Conflict):
-        backend.table.write(_REQUESTS.put(Request(subject), shard, subject, expect=ABSENT))
+        backend.table.write(_REQUESTS.put(PurgeRequest(subject), shard, subject, expect=ABSENT))
     return False
 
 
@@ -115,7 +117,7 @@ def finish_purges(editor: Editor, purges: Purges) -> Iterator[None]:
         _REQUESTS.delete(editor.shard, subject)
         if request.scrubbed_ms and before_ms - request.scrubbed_ms >= RETIRED_FOR_MS
         else _REQUESTS.put(
-            Request(subject, request.scrubbed_ms or backend.clock.now_ms()), editor.shard, subject
+            PurgeRequest(subject, request.scrubbed_ms or backend.clock.now_ms()), editor.shard, subject
         )
         for subject, request in purges.requests.items()
     ]

@@ -10,7 +10,7 @@ from farwatch.history.covers import Cover, spans_covered
 from farwatch.history.series import (
     DOWN,
     Checks,
-    Run,
+    LatestResult,
     Series,
     between,
     decode_checks,
@@ -33,7 +33,7 @@ class Recent(Struct, array_like=True, gc=False):
     """Since when results of `revision` have been expected. None while it is not scheduled."""
     checks: bytes = b""
     """The results of the latest slots, with only their status and total time."""
-    runs: dict[str, Run] = {}
+    runs: dict[str, LatestResult] = {}
     """Each location's latest, so that a scrape need not decode `checks`."""
     cover: Cover | None = None
     """The latest. The next result may cut it short, so it joins the timeline only then."""

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from farwatch.history.columns import Column
+from farwatch.history.columns import PackedColumn
 from farwatch.history.covers import Cover
-from farwatch.history.series import UNKNOWN, Checks, Row, Run, from_numbers, runs_of, series_of
+from farwatch.history.series import UNKNOWN, Checks, LatestResult, Row, from_numbers, runs_of, series_of
 from farwatch.monitors.record import Monitor, MonitorRef
 
 Wanted = Mapping[str, str]
@@ -27,8 +27,8 @@ class Selection(Struct, gc=False):
     positions: Sequence[int] | None
     """Their rows in `stored`. None for all."""
     texts: list[str]
-    stored: list[Column]
-    intervals_s: Column
+    stored: list[PackedColumn]
+    intervals_s: PackedColumn
 
     def slots_ms(self) -> list[int]:
         return self.stored[0].read(self.positions)
@@ -121,9 +121,9 @@ def covers_in(selections: Iterable[Selection]) -> dict[str, tuple[Cover, ...]]:
     return {monitor: tuple(found) for monitor, found in covers.items()}
 
 
-def latest_runs(selections: Sequence[Selection]) -> dict[str, dict[str, Run]]:
+def latest_runs(selections: Sequence[Selection]) -> dict[str, dict[str, LatestResult]]:
     """By location and monitor id. Taking the newest items first spares decoding most of the others."""
-    runs: dict[str, dict[str, Run]] = defaultdict(dict)
+    runs: dict[str, dict[str, LatestResult]] = defaultdict(dict)
     slots_ms: dict[str, dict[str, int]] = defaultdict(dict)
     for some in reversed(selections):
         known, known_ms = runs[some.location], slots_ms[some.location]

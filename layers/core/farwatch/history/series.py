@@ -61,7 +61,7 @@ Checks = dict[str, Series]
 """By location."""
 
 
-class Run(Struct, array_like=True, order=True, gc=False):
+class LatestResult(Struct, array_like=True, order=True, gc=False):
     """The outline of a result. The greatest is the one that counts for the latest slot, as in `series_of`."""
 
     slot_ms: int
@@ -72,10 +72,12 @@ class Run(Struct, array_like=True, order=True, gc=False):
     total: int
 
 
-def runs_of(columns: Sequence[Sequence[Any]]) -> Iterable[Run]:
+def runs_of(columns: Sequence[Sequence[Any]]) -> Iterable[LatestResult]:
     """From the columns of a `Series`, in any order of rows."""
     slot_ms, status, revision, delay_ms, *_, total, _, _ = columns
-    return map(Run, slot_ms, map(UNKNOWN.__ne__, status), revision, map(neg, delay_ms), status, total)
+    return map(
+        LatestResult, slot_ms, map(UNKNOWN.__ne__, status), revision, map(neg, delay_ms), status, total
+    )
 
 
 def timing_ms(stored: int) -> int | None:

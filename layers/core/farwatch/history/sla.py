@@ -12,7 +12,7 @@ from farwatch.backends import Backend
 from farwatch.fields.times import format_time
 from farwatch.history.periods import parse_month
 from farwatch.history.timelines import Outage
-from farwatch.history.uptime import Accounts, each_ledger
+from farwatch.history.uptime import TimeSpent, each_ledger
 from farwatch.history.view import View
 from farwatch.monitors.record import Monitor
 
@@ -47,7 +47,7 @@ def sla_report(
     now_ms = backend.clock.now_ms()
     period = parse_month(month, now_ms)
     monitors = [each for each in monitors if (each.deleted_ms or period.end_ms) >= period.start_ms]
-    accounts: dict[str, Accounts] = {}
+    accounts: dict[str, TimeSpent] = {}
     outages: list[_Listed] = []
     for monitor, ledger in each_ledger(View(backend, monitors), period):
         accounts[monitor.id] = ledger.accounts()
@@ -64,7 +64,7 @@ def sla_report(
         "month": format_time(period.start_ms)[:7],
         "complete": period.end_ms <= now_ms,
         "objective": objective,
-        **_against(Accounts(*map(sum, zip(*accounts.values(), strict=True))), allowed),
+        **_against(TimeSpent(*map(sum, zip(*accounts.values(), strict=True))), allowed),
         "incident_count": len(outages),
         "mean_time_to_recover_s": round(sum(recoveries_ms) / len(recoveries_ms)) / 1000
         if recoveries_ms
@@ -98,7 +98,7 @@ def sla_report(
     }
 
 
-def _against(accounts: Accounts, allowed: Fraction) -> dict[str, Any]:
+def _against(accounts: TimeSpent, allowed: Fraction) -> dict[str, Any]:
     counted_ms = accounts.up_ms + accounts.down_ms
     budget_ms = counted_ms * allowed.numerator // allowed.denominator
     return {

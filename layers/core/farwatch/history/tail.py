@@ -12,7 +12,7 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.table import MAX_ITEM_BYTES
 from farwatch.fields.times import HOUR_MS, MINUTE_MS
-from farwatch.history.columns import Column, Columns, numbered, pack_columns
+from farwatch.history.columns import Columns, PackedColumn, numbered, pack_columns
 from farwatch.history.selection import Selection, Wanted
 from farwatch.history.series import STATUSES, to_numbers
 from farwatch.monitors.beats import HEARTBEAT
@@ -55,7 +55,7 @@ class TailItem(Struct, array_like=True):
                 return None
             positions, monitors = list(found), list(found.values())
         numbers, owners, *columns = self.columns.cut()
-        intervals = columns.pop() if self.version > 1 else Column(self.count, 0, b"")
+        intervals = columns.pop() if self.version > 1 else PackedColumn(self.count, 0, b"")
         if positions is None:
             ids = packed.hex(" ", _ID_BYTES).split() if isinstance(packed, bytes) else packed
             monitors = ids if len(ids) == self.count else [ids[number] for number in numbers.read()]

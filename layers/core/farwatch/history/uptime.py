@@ -27,7 +27,7 @@ _IN_FLIGHT_MS = MINUTE_MS
 _OPENED = attrgetter("opened_ms")
 
 
-class Accounts(NamedTuple):
+class TimeSpent(NamedTuple):
     up_ms: int = 0
     down_ms: int = 0
     unobserved_ms: int = 0
@@ -55,12 +55,12 @@ class Ledger(Struct, frozen=True, gc=False):
     """One monitor's time in one period."""
 
     spans: Sequence[list[Span]]
-    """One list for each field of `Accounts`."""
+    """One list for each field of `TimeSpent`."""
     outages: list[Outage]
     """Those that overlap the period, oldest first."""
 
-    def accounts(self, within: Period | None = None) -> Accounts:
-        return Accounts._make(
+    def accounts(self, within: Period | None = None) -> TimeSpent:
+        return TimeSpent._make(
             map(length_ms, [clip(spans, *within) for spans in self.spans] if within else self.spans)
         )
 
@@ -220,7 +220,7 @@ def daily_uptime(backend: Backend, monitors: Sequence[Monitor], days: int = 90) 
         monitor: {
             **ledger.accounts().as_json(),
             "days": [
-                {"date": dates[day_ms], **Accounts(*spent).as_json()}
+                {"date": dates[day_ms], **TimeSpent(*spent).as_json()}
                 for day_ms, spent in _by_day(ledger, period).items()
             ],
         }

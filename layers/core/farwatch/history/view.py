@@ -13,7 +13,7 @@ from farwatch.history.packs import key_of, read_records
 from farwatch.history.periods import floor
 from farwatch.history.recent import Recent, decode_recent
 from farwatch.history.selection import Selection, Wanted, checks_in, covers_in, latest_runs
-from farwatch.history.series import Checks, Run, between, decode_checks, merge
+from farwatch.history.series import Checks, LatestResult, between, decode_checks, merge
 from farwatch.history.tail import select_tail
 from farwatch.monitors.record import Monitor, MonitorRef
 
@@ -67,7 +67,7 @@ class View:
         slots_of = cache(lambda covers: tuple(slot_ms for slot_ms, _ in covers))
         return {monitor: slots_of(covers) for monitor, covers in self.tail_covers().items()}
 
-    def latest_runs(self, shard: int) -> dict[str, dict[str, Run]]:
+    def latest_runs(self, shard: int) -> dict[str, dict[str, LatestResult]]:
         """By monitor id and location."""
         recents = self.recents()
         runs = {monitor.id: dict(recents[monitor.id].runs) for monitor in self.by_shard[shard]}

@@ -14,7 +14,14 @@ from farwatch.intake.plain_text import plain_outcome
 from farwatch.intake.plausible import flaw
 from farwatch.locations import inbox
 from farwatch.locations.nodes import Node, sender_name
-from farwatch.locations.protocol import MAX_UPLOAD_RESULTS, UNREADABLE, Entry, Receipt, Rejection, Upload
+from farwatch.locations.protocol import (
+    MAX_UPLOAD_RESULTS,
+    UNREADABLE,
+    Receipt,
+    Rejection,
+    Upload,
+    UploadEntry,
+)
 from farwatch.locations.tickets import ticket_for
 from farwatch.monitors.node_manifests import monitors_at
 from farwatch.monitors.shards import Shard, load_shards
@@ -23,7 +30,7 @@ from farwatch.workspaces.errors import TooLarge
 
 _RUNS_ON_MS = 2 * MINUTE_MS
 """How long after a monitor leaves a node its checks still count, as they do for a region."""
-_ENTRY = msgspec.msgpack.Decoder(Entry)
+_ENTRY = msgspec.msgpack.Decoder(UploadEntry)
 
 
 def accept_upload(backend: Backend, node: Node, body: bytes) -> Receipt:

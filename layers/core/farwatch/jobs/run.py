@@ -15,7 +15,7 @@ from farwatch.fields.base import printable
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.urls import Url, parse_url
 from farwatch.jobs.request import check_of
-from farwatch.jobs.trace_worker import Update
+from farwatch.jobs.trace_worker import TraceUpdate
 from farwatch.jobs.tracer import Busy, Tracer
 from farwatch.results.job import (
     CHECK_TIMEOUT_S,
@@ -111,7 +111,7 @@ def part_of(test: TestName, outcome: Outcome) -> Part:
     return Part(test, state, outcome)
 
 
-def trace_part(address: str, update: Update) -> Part:
+def trace_part(address: str, update: TraceUpdate) -> Part:
     hops = update.hops
     match update.ending:
         case None:

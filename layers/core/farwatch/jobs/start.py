@@ -11,7 +11,7 @@ from farwatch.checks.model import MAX_LOCATIONS
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.jobs.admission import admit
 from farwatch.jobs.request import JobRequest, Target, check_of, parse_target
-from farwatch.jobs.store import Progress, as_of, new_id, put_part
+from farwatch.jobs.store import JobProgress, as_of, new_id, put_part
 from farwatch.locations import inbox
 from farwatch.locations.directory import Directory, Location, load_directory
 from farwatch.locations.names import display_name, is_self_hosted
@@ -20,7 +20,7 @@ from farwatch.store.vault import vault
 from farwatch.workspaces.access import Actor, Permission
 
 
-def start_job(backend: Backend, actor: Actor, request: JobRequest) -> Progress:
+def start_job(backend: Backend, actor: Actor, request: JobRequest) -> JobProgress:
     """Returns at once, with the parts that cannot run already ended."""
     actor.require(Permission.JOBS)
     target, directory = parse_target(request.target), load_directory(backend)

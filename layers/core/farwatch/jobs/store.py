@@ -21,7 +21,7 @@ _ID = re.compile(r"[0-9a-f]{23}")
 _JOBS_PER_PURGE = 50
 
 
-class Progress(NamedTuple):
+class JobProgress(NamedTuple):
     """A job as it stands."""
 
     job: Job
@@ -70,7 +70,7 @@ def load_job(backend: Backend, workspace: str, job_id: str) -> Job | None:
     return JOBS.value(backend, workspace, job_id) if _ID.fullmatch(job_id) else None
 
 
-def as_of(job: Job, stored: dict[tuple[str, str], Part], now_ms: int) -> Progress:
+def as_of(job: Job, stored: dict[tuple[str, str], Part], now_ms: int) -> JobProgress:
     """A part times out by being read after its deadline, so nothing has to sweep."""
 
     def standing(location: str, test: TestName) -> Part:
@@ -81,16 +81,16 @@ def as_of(job: Job, stored: dict[tuple[str, str], Part], now_ms: int) -> Progres
             test, "timed_out", "no_report", "the location did not report in time", part.hops
         )
 
-    return Progress(job, [(name, standing(name, test)) for name in job.locations for test in job.tests])
+    return JobProgress(job, [(name, standing(name, test)) for name in job.locations for test in job.tests])
 
 
-def load_progress(backend: Backend, job: Job) -> Progress:
+def load_progress(backend: Backend, job: Job) -> JobProgress:
     now_ms = backend.clock.now_ms()  # Before the read, so that a part stored in time is never missed.
     parts = PARTS.scan(backend, job.workspace, job.id)
     return as_of(job, {(key.sort.rpartition("#")[0], part.test): part for key, part, _ in parts}, now_ms)
 
 
-def read_job(backend: Backend, actor: Actor, job_id: str) -> Progress:
+def read_job(backend: Backend, actor: Actor, job_id: str) -> JobProgress:
     actor.require(Permission.READ)
     if not (job := load_job(backend, actor.workspace, job_id)):
         raise NotFound("there is no such job; a job is kept for a day")
@@ -109,7 +109,5 @@ def purge_workspace(backend: Backend, workspace: str) -> bool:
     jobs = JOBS.values(backend, workspace, limit=_JOBS_PER_PURGE)
     for job in jobs:
         PARTS.clear(backend, workspace, job.id)
-    backend.tail.write_many(
-        [RUNNING_JOBS.delete(workspace), *(JOBS.delete(workspace, job.id) for job in jobs)]
-    )
+    backend.tail.write_many([JOBS.delete(workspace, job.id) for job in jobs])
     return len(jobs) < _JOBS_PER_PURGE

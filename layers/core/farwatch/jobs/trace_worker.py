@@ -1,6 +1,6 @@
 """A process that runs many traceroutes at once, and tells its parent of each hop.
 
-It reads a `Request` a line, and writes an `Update` a line. When its input closes, even because its parent
+It reads a request a line, and writes an update a line. When its input closes, even because its parent
 was killed, it kills whatever it has started and exits.
 """
 
@@ -23,14 +23,14 @@ _MAX_OUTPUT_BYTES = 16 * 1024
 Ending = Literal["complete", "idle", "capped", "broken"]
 
 
-class Request(Struct):
+class TraceRequest(Struct):
     id: int
     address: str
     idle_s: float
     cap_s: float
 
 
-class Update(Struct):
+class TraceUpdate(Struct):
     id: int
     group: int | None
     """The process group, while it lives: if this worker dies, its parent kills that."""
@@ -44,13 +44,13 @@ def kill_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def _tell(update: Update) -> None:
+def _tell(update: TraceUpdate) -> None:
     with suppress(BrokenPipeError):  # The parent has gone, and the end of input is about to say so.
         sys.stdout.buffer.write(msgspec.json.encode(update) + b"\n")
         sys.stdout.buffer.flush()
 
 
-async def _trace(request: Request) -> None:
+async def _trace(request: TraceRequest) -> None:
     try:
         process = await asyncio.create_subprocess_exec(
             "traceroute",
@@ -64,7 +64,7 @@ async def _trace(request: Request) -> None:
             start_new_session=True,
         )
     except OSError as error:
-        _tell(Update(request.id, None, (), "broken", f"it cannot be started: {error.strerror}"))
+        _tell(TraceUpdate(request.id, None, (), "broken", f"it cannot be started: {error.strerror}"))
         return
     try:
         last = await _follow(request, process)
@@ -74,25 +74,25 @@ async def _trace(request: Request) -> None:
     _tell(last)
 
 
-async def _follow(request: Request, process: asyncio.subprocess.Process) -> Update:
+async def _follow(request: TraceRequest, process: asyncio.subprocess.Process) -> TraceUpdate:
     assert process.stdout
     output, hops = "", parse_hops("")
-    _tell(Update(request.id, process.pid))
+    _tell(TraceUpdate(request.id, process.pid))
     try:
         async with asyncio.timeout(request.cap_s) as cap:
             while chunk := await asyncio.wait_for(process.stdout.read(4096), request.idle_s):
                 output += chunk.decode("ascii", "replace")
                 if len(output) > _MAX_OUTPUT_BYTES:
-                    return Update(request.id, None, hops, "broken", "it printed too much")
+                    return TraceUpdate(request.id, None, hops, "broken", "it printed too much")
                 if (latest := parse_hops(output)) != hops:
-                    _tell(Update(request.id, process.pid, hops := latest))
+                    _tell(TraceUpdate(request.id, process.pid, hops := latest))
             status = await asyncio.wait_for(process.wait(), request.idle_s)
     except TimeoutError:
-        return Update(request.id, None, hops, "capped" if cap.expired() else "idle")
+        return TraceUpdate(request.id, None, hops, "capped" if cap.expired() else "idle")
     if status:
         complaint = output.strip().rpartition("\n")[2] or f"it ended with status {status}"
-        return Update(request.id, None, hops, "broken", complaint)
-    return Update(request.id, None, hops, "complete")
+        return TraceUpdate(request.id, None, hops, "broken", complaint)
+    return TraceUpdate(request.id, None, hops, "complete")
 
 
 async def _serve() -> None:
@@ -102,7 +102,7 @@ async def _serve() -> None:
     )
     traces = set()
     async for line in requests:
-        traces.add(trace := asyncio.create_task(_trace(msgspec.json.decode(line, type=Request))))
+        traces.add(trace := asyncio.create_task(_trace(msgspec.json.decode(line, type=TraceRequest))))
         trace.add_done_callback(traces.discard)
 
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from farwatch.jobs import trace_worker
-from farwatch.jobs.trace_worker import Request, Update, kill_group
+from farwatch.jobs.trace_worker import TraceRequest, TraceUpdate, kill_group
 from farwatch.results.job import TRACE_CAP_S
 
 
@@ -33,14 +33,14 @@ class Tracer:
         self._lock = threading.Lock()
         self._worker: _Worker | None = None
 
-    def trace(self, address: str, start_within_s: float) -> Iterator[Update]:
+    def trace(self, address: str, start_within_s: float) -> Iterator[TraceUpdate]:
         """The last update has an `ending`. The address must have passed the guard."""
         if not self._room.acquire(timeout=max(start_within_s, 0)):
             raise Busy
         try:
-            updates: SimpleQueue[Update] = SimpleQueue()
+            updates: SimpleQueue[TraceUpdate] = SimpleQueue()
             with self._lock:
-                request = Request(next(self._ids), address, self._idle_s, self._cap_s)
+                request = TraceRequest(next(self._ids), address, self._idle_s, self._cap_s)
                 if not (self._worker and self._worker.take(request, updates)):
                     self._worker = _Worker(self._quota, request, updates)
             while not (update := updates.get()).ending:
@@ -52,9 +52,9 @@ class Tracer:
 
 
 class _Worker:
-    def __init__(self, quota: int, first: Request, updates: SimpleQueue[Update]) -> None:
+    def __init__(self, quota: int, first: TraceRequest, updates: SimpleQueue[TraceUpdate]) -> None:
         self._left = quota
-        self._traces: dict[int, tuple[SimpleQueue[Update], Update]] = {}
+        self._traces: dict[int, tuple[SimpleQueue[TraceUpdate], TraceUpdate]] = {}
         """Those in progress, each with its latest update."""
         self._lock = threading.Lock()
         # In a session of its own, so that Ctrl-C cannot end it before it has cleaned up.
@@ -68,13 +68,13 @@ class _Worker:
         self.take(first, updates)
         threading.Thread(target=self._listen, name="tracer", daemon=True).start()
 
-    def take(self, request: Request, updates: SimpleQueue[Update]) -> bool:
+    def take(self, request: TraceRequest, updates: SimpleQueue[TraceUpdate]) -> bool:
         assert self._process.stdin
         with self._lock:
             if not self._left:
                 return False
             self._left -= 1
-            self._traces[request.id] = (updates, Update(request.id, None))
+            self._traces[request.id] = (updates, TraceUpdate(request.id, None))
             with suppress(BrokenPipeError):  # It has died, and `_listen` ends this trace with the others.
                 self._process.stdin.write(msgspec.json.encode(request) + b"\n")
             return True
@@ -84,7 +84,7 @@ class _Worker:
         with self._process, open(self._process.stdout.fileno(), "rb", closefd=False) as lines:
             with suppress(msgspec.DecodeError):  # It died in the middle of a line.
                 for line in lines:
-                    if not self._pass_on(msgspec.json.decode(line, type=Update)):
+                    if not self._pass_on(msgspec.json.decode(line, type=TraceUpdate)):
                         break
             with self._lock:
                 self._left = 0
@@ -93,7 +93,7 @@ class _Worker:
                 kill_group(latest.group)
             updates.put(replace(latest, ending="broken", complaint="its worker stopped"))
 
-    def _pass_on(self, update: Update) -> bool:
+    def _pass_on(self, update: TraceUpdate) -> bool:
         """False once there is nothing left to wait for."""
         with self._lock:
             updates, _ = self._traces.pop(update.id)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.table import Key, Put
+from farwatch.backends.table import Put
 from farwatch.events import outbox
 from farwatch.events.payloads import LocationData, LocationNotice, Withdrawal
 from farwatch.events.types import LOCATION_STALE, NODE_BACK, NODE_BLIND, NODE_SILENT, WITHDRAWN
@@ -53,16 +53,6 @@ class Condition(Struct, omit_defaults=True):
 
 
 CONDITIONS = Collection("location-conditions", "{location}", Condition, "Whether a location is in trouble")
-
-
-def spell_key(location: str) -> Key:
-    """Where the drain remembers the location's latest time without network."""
-    return Key("blind-spells", location)
-
-
-def late_failures_key(location: str) -> Key:
-    """Where the drain follows failures that the location reported late, until they end."""
-    return Key("late-failures", location)
 
 
 def load_conditions(backend: Backend) -> dict[str, Stored[Condition]]:

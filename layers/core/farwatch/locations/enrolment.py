@@ -10,14 +10,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import ABSENT, Delete, Require, Write
+from farwatch.backends.table import ABSENT, Require, Write
 from farwatch.events import outbox
 from farwatch.fields.errors import BadInput
-from farwatch.locations import inbox
 from farwatch.locations.conditions import (
     CONDITIONS,
-    late_failures_key,
-    spell_key,
     withdrawal,
 )
 from farwatch.locations.health import NODE_REPORTS
@@ -25,6 +22,7 @@ from farwatch.locations.names import display_name, is_self_hosted, private_name
 from farwatch.locations.nodes import NODES, Node, load_nodes, node_id, sender_name
 from farwatch.locations.protocol import TOKEN_PREFIX
 from farwatch.store.collection import Stored
+from farwatch.store.ownership import delete_owned
 from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import Actor, Permission
@@ -111,22 +109,13 @@ def revoke_token(backend: Backend, actor: Actor, name: str) -> Node:
 
 
 def erase_node(backend: Backend, node: Node, *also: Write) -> None:
-    keys = (
-        NODES.key(node.id),
-        NODE_REPORTS.key(sender_name(node)),
-        CONDITIONS.key(node.location),
-        spell_key(node.location),
-        late_failures_key(node.location),
-    )
-    known = CONDITIONS.get(backend, node.location)
-    news = (
-        [withdrawal(known.value, "removed", backend.clock.now_ms())[1]]
-        if known and known.value.trouble
-        else []
-    )
-    backend.table.write(*map(Delete, keys), *map(outbox.record, news), *also)
+    """The node goes first, so that nothing more is written for it. The other records also expire."""
+    known = CONDITIONS.value(backend, node.location)
+    news = [withdrawal(known, "removed", backend.clock.now_ms())[1]] if known and known.trouble else []
+    deletes = NODES.delete(node.id), NODE_REPORTS.delete(sender_name(node)), CONDITIONS.delete(node.location)
+    backend.table.write(*deletes, *map(outbox.record, news), *also)
     outbox.announce(backend, [event.subject for event in news])
-    inbox.empty(backend, node.location)
+    delete_owned(backend, "location", {"location": node.location})
 
 
 def purge_workspace(backend: Backend, workspace: str) -> bool:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import msgspec
 
 from farwatch.backends import Backend
-from farwatch.locations.protocol import MAX_MESSAGES_PER_SYNC, Message
+from farwatch.locations.protocol import MAX_MESSAGES_PER_SYNC, NodeMessage
 from farwatch.store.collection import Collection
 
 MAX_BODY_BYTES = 380 * 1024
 _BYTES_PER_SYNC = 2 * 1024 * 1024
-_MOST_PER_PURGE = 1000
 
 
 class Letter(NamedTuple):
@@ -26,7 +25,7 @@ class Letter(NamedTuple):
     """Delivered ahead of any that is not."""
 
 
-_INBOX = Collection("node-inbox#{location}", "{id}", Message, "A message for a node", encoding="msgpack")
+_INBOX = Collection("node-inbox#{location}", "{id}", NodeMessage, "A message for a node", encoding="msgpack")
 
 
 def post(backend: Backend, location: str, letters: Iterable[Letter]) -> None:
@@ -34,12 +33,12 @@ def post(backend: Backend, location: str, letters: Iterable[Letter]) -> None:
     puts = []
     for position, letter in enumerate(letters):
         identifier = f"{int(not letter.urgent)}{now_ms:011x}{position:04x}{token_hex(4)}"
-        message = Message(identifier, letter.kind, msgspec.msgpack.encode(letter.body))
+        message = NodeMessage(identifier, letter.kind, msgspec.msgpack.encode(letter.body))
         puts.append(_INBOX.put(message, location, identifier, expires_ms=letter.expires_ms))
     backend.table.write_many(puts)
 
 
-def waiting(backend: Backend, location: str) -> list[Message]:
+def waiting(backend: Backend, location: str) -> list[NodeMessage]:
     """As many as one sync carries."""
     messages, size = [], 0
     for item in _INBOX.items(backend, location, limit=MAX_MESSAGES_PER_SYNC):
@@ -56,8 +55,3 @@ def has_waiting(backend: Backend, location: str) -> bool:
 def acknowledge(backend: Backend, location: str, identifiers: Iterable[str]) -> None:
     if deletes := [_INBOX.delete(location, identifier) for identifier in set(identifiers)]:
         backend.table.write_many(deletes)
-
-
-def empty(backend: Backend, location: str) -> None:
-    """Any messages beyond the first thousand are left to expire."""
-    _INBOX.clear(backend, location, most=_MOST_PER_PURGE)

@@ -14,7 +14,7 @@ from farwatch.workspaces.access import Actor, Permission
 State = Literal["ok", "waiting", "inactive", "revoked", "silent", "stale", "blind"]
 
 
-class Overview(Struct):
+class LocationOverview(Struct):
     name: str
     kind: Literal["region", "platform_node", "private_node"]
     state: State
@@ -24,11 +24,13 @@ class Overview(Struct):
     """Only for one that is the actor's own."""
 
 
-def list_locations(backend: Backend, actor: Actor, directory: Directory | None = None) -> list[Overview]:
+def list_locations(
+    backend: Backend, actor: Actor, directory: Directory | None = None
+) -> list[LocationOverview]:
     """Every location that the actor's monitors can name, regions first."""
     owner, directory = owner_for(actor, Permission.READ), directory or load_directory(backend)
     return [
-        Overview(
+        LocationOverview(
             name,
             "private_node" if owner_of(location.name) else "platform_node" if location.node else "region",
             _state(directory, location),

@@ -14,7 +14,7 @@ from farwatch.results.work import Cadence, Task
 T = TypeVar("T")
 
 SCHEMA = 1
-"""Part of every stamp: raise it when a manifest changes shape, and every node fetches it again."""
+"""ManifestPart of every stamp: raise it when a manifest changes shape, and every node fetches it again."""
 
 SYNC_PATH = "/agent/v1/sync"
 MANIFEST_PATH = "/agent/v1/manifest"
@@ -76,7 +76,7 @@ class AssignedGroup(Struct):
     assignments: list[Assignment]
 
 
-class Part(Struct):
+class ManifestPart(Struct):
     """One shard of a node's manifest."""
 
     stamp: str
@@ -91,7 +91,7 @@ class AssignedWork(Struct):
     assignments: list[Assignment]
 
 
-class Message(Struct):
+class NodeMessage(Struct):
     """One item of a node's inbox. It is delivered at every sync until the node acknowledges its id."""
 
     id: str
@@ -116,10 +116,10 @@ class Sync(Struct):
     stamps: dict[int, str]
     """Of each part of the manifest, by shard."""
     turns: list[Turn]
-    messages: list[Message]
+    messages: list[NodeMessage]
 
 
-class Entry(Struct, array_like=True, gc=False):
+class UploadEntry(Struct, array_like=True, gc=False):
     ticket: bytes
     result: Result
 
@@ -127,7 +127,7 @@ class Entry(Struct, array_like=True, gc=False):
 class Upload(Struct):
     version: Literal[1]
     entries: Annotated[list[msgspec.Raw], Meta(max_length=_MOST_ENTRIES_READ)]
-    """Each is an `Entry`, read apart so that a bad one costs no other."""
+    """Each is an `UploadEntry`, read apart so that a bad one costs no other."""
 
 
 class Rejection(Struct):

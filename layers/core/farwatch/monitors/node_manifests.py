@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.locations.nodes import Node
-from farwatch.locations.protocol import SCHEMA, AssignedGroup, Assignment, Part
+from farwatch.locations.protocol import SCHEMA, AssignedGroup, Assignment, ManifestPart
 from farwatch.locations.tickets import ticket_for
 from farwatch.monitors import manifests
 from farwatch.monitors.shards import SHARDS, Shard
@@ -42,12 +42,12 @@ def runs_at(node: Node, cadence: Cadence) -> bool:
     return node.location in cadence.locations and all(need in abilities for need in cadence.needs)
 
 
-def build_part(backend: Backend, node: Node, number: int) -> Part:
+def build_part(backend: Backend, node: Node, number: int) -> ManifestPart:
     """Each cadence has the node's own phase, so an agent of any version is staggered."""
     shard = SHARDS.get(backend, number)
     if not shard or not (stamp := part_stamp(node, shard.value)):
-        return Part("", [])
-    return Part(
+        return ManifestPart("", [])
+    return ManifestPart(
         stamp,
         [
             AssignedGroup(

@@ -9,7 +9,15 @@ from farwatch.locations import inbox
 from farwatch.locations.directory import load_directory
 from farwatch.locations.job_orders import open_for_node
 from farwatch.locations.nodes import Node, note_seen
-from farwatch.locations.protocol import WORK_MESSAGE, AssignedWork, Message, Sync, Turn, Vitals, turns_digest
+from farwatch.locations.protocol import (
+    WORK_MESSAGE,
+    AssignedWork,
+    NodeMessage,
+    Sync,
+    Turn,
+    Vitals,
+    turns_digest,
+)
 from farwatch.monitors import manifests
 from farwatch.monitors.node_manifests import assign, part_stamp, runs_at, stamp_of
 from farwatch.monitors.shards import Shard, load_shards, takes_turns
@@ -55,10 +63,10 @@ def sync_node(
     return stamp, Sync(node.location, node.active, stamps, turns, opened)
 
 
-def _opened(backend: Backend, node: Node, message: Message) -> Message:
+def _opened(backend: Backend, node: Node, message: NodeMessage) -> NodeMessage:
     if not (opener := OPENERS.get(message.kind)):
         return message
-    return Message(message.id, message.kind, msgspec.msgpack.encode(opener(backend, node, message.body)))
+    return NodeMessage(message.id, message.kind, msgspec.msgpack.encode(opener(backend, node, message.body)))
 
 
 def _turns(backend: Backend, node: Node, shards: list[Shard]) -> list[Turn]:

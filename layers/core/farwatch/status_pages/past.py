@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from farwatch.backends import Backend
 from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.history.periods import Period, floor, starts
-from farwatch.history.uptime import Accounts, Ledger, load_ledgers
+from farwatch.history.uptime import Ledger, TimeSpent, load_ledgers
 from farwatch.history.view import View
 from farwatch.monitors.record import Monitor
 from farwatch.status_pages.present import MAX_PAST
@@ -20,7 +20,7 @@ _LONG_OUTAGE_MS = 30 * MINUTE_MS
 
 class Day(NamedTuple):
     start_ms: int
-    accounts: Accounts
+    accounts: TimeSpent
 
     @property
     def state(self) -> DayState:

@@ -25,11 +25,11 @@ def owned_by(owner: str, known: Mapping[str, Part]) -> Iterator[tuple[Collection
 
 
 def delete_owned(
-    backend: Backend, owner: str, *, keep: Container[Collection[Any]] = (), **known: Part
+    backend: Backend, owner: str, known: Mapping[str, Part], keep: Container[Collection[Any]] = ()
 ) -> bool:
     """Delete a bounded number of the owner's records. True when none is left.
 
-    It sees only the collections whose modules are imported: see `farwatch.all_collections`.
+    It sees only the collections whose modules are imported. A test holds each caller to all of them.
     """
     found: dict[Table, set[Key]] = {}
     finished = True

@@ -25,7 +25,7 @@ PLATFORM = "platform"
 """Stands in for a workspace when a change belongs to none: accounts, plans and keys."""
 
 
-class Entry(Struct, omit_defaults=True):
+class AuditEntry(Struct, omit_defaults=True):
     id: str
     at_ms: int
     action: str
@@ -38,7 +38,7 @@ class Entry(Struct, omit_defaults=True):
     address: str | None = None
 
 
-AUDIT_LOG = Collection("audit#{workspace}", "{id}", Entry, "An entry of the audit log")
+AUDIT_LOG = Collection("audit#{workspace}", "{id}", AuditEntry, "An entry of the audit log")
 
 
 def entry(
@@ -47,7 +47,7 @@ def entry(
     now_ms = backend.clock.now_ms()
     # The nanoseconds keep one millisecond's entries in order.
     entry_id = f"{now_ms:011x}{time.monotonic_ns():016x}{token_hex(2)}"
-    value = Entry(
+    value = AuditEntry(
         entry_id,
         now_ms,
         action,
@@ -69,7 +69,7 @@ def log(
     backend.table.write(entry(backend, actor, action, target, target_name, **details))
 
 
-def entries(backend: Backend, actor: Actor, *, before: str | None, limit: int) -> Iterator[Entry]:
+def entries(backend: Backend, actor: Actor, *, before: str | None, limit: int) -> Iterator[AuditEntry]:
     """Newest first. `before` is an entry's id."""
     actor.require(Permission.AUDIT)
     found = AUDIT_LOG.scan(backend, actor.workspace, before=before, descending=True, limit=limit)

@@ -84,7 +84,7 @@ class Limits(Model):
     stripe_prices: tuple[Name, ...] = Field((), max_length=50, description="Ids or lookup keys.")
 
 
-class Assignment(Model):
+class PlanAssignment(Model):
     plan: PlanName
     trial: Annotated[Duration, between("1m", "365d")] | None = Field(
         None, description="After this long, the workspace returns to the plan that it has now."

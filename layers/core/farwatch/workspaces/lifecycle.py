@@ -20,7 +20,6 @@ from farwatch.workspaces.record import (
     WORKSPACES,
     Workspace,
     live_workspace,
-    load_workspace,
     workspace_event,
 )
 from farwatch.workspaces.sessions import SESSIONS, workspaces_of
@@ -28,8 +27,6 @@ from farwatch.workspaces.throttle import Rate, throttle
 
 CREATIONS = Rate("new workspaces", 10, DAY_MS)
 
-_PARTITIONS = ("tokens", "invitations", "subscriptions", "idempotency", "throttle", "roster")
-_RECORDS_PER_PURGE = 1000
 _MEMBERS_PER_PURGE = 50
 
 
@@ -109,30 +106,11 @@ def delete_workspace(backend: Backend, actor: Actor, password: SecretStr) -> Non
     outbox.announce(backend, [event.subject])
 
 
-def purge_workspace(backend: Backend, workspace: str) -> bool:
-    """Call it after every other purge: its last step removes the record that says to purge.
-
-    The audit log stays. An account that is left in no workspace goes, unless it is the operator's.
-    """
-    stored = load_workspace(backend, workspace)
-    if not stored or not stored.value.deleted_ms:
-        return True
+def remove_members(backend: Backend, workspace: str) -> bool:
+    """For a purge. An account that is left in no workspace goes too, unless it is the operator's."""
     members = MEMBERS.values(backend, workspace, limit=_MEMBERS_PER_PURGE)
     in_parallel(lambda member: retry_conflicts(lambda: _forget(backend, workspace, member)), members)
-    left = [
-        Delete(item.key)
-        for partition in _PARTITIONS
-        for item in backend.table.query(f"{partition}#{workspace}", limit=_RECORDS_PER_PURGE)
-    ]
-    backend.table.write_many(left[:_RECORDS_PER_PURGE])
-    if len(members) == _MEMBERS_PER_PURGE or len(left) >= _RECORDS_PER_PURGE:
-        return False
-    actors = [Actor.system(place, "purge") for place in (workspace, audit.PLATFORM)]
-    entries = [
-        audit.entry(backend, actor, "workspace.purged", workspace, stored.value.name) for actor in actors
-    ]
-    backend.table.write(Delete(stored.key, stored.version), *entries)
-    return True
+    return len(members) < _MEMBERS_PER_PURGE
 
 
 def _forget(backend: Backend, workspace: str, member: Member) -> None:

@@ -71,7 +71,9 @@ def remove_plan(backend: Backend, operator: Actor, name: str) -> None:
     )
 
 
-def assign_plan(backend: Backend, operator: Actor, workspace: str, assignment: forms.Assignment) -> Workspace:
+def assign_plan(
+    backend: Backend, operator: Actor, workspace: str, assignment: forms.PlanAssignment
+) -> Workspace:
     def attempt() -> Workspace:
         name, stored = assignment.plan, live_workspace(backend, workspace)
         if assignment.trial:

@@ -28,8 +28,13 @@ _MOST_REMEMBERED = 10_000
 _LONGEST_PLACE_MS = 5 * MINUTE_MS
 
 
-COUNTS = Collection("throttle#{scope}", "{what}", tuple[int, int], "A rate limit's count, and when it ends")
-PLACES = Collection("throttle#{scope}", "{what}", dict[str, int], "What is running, and when each must end")
+# In place of a workspace's id there may be another scope, such as "address:192.0.2.1".
+COUNTS = Collection(
+    "throttle#{workspace}", "{what}", tuple[int, int], "A rate limit's count, and when it ends"
+)
+PLACES = Collection(
+    "throttle#{workspace}", "{what}", dict[str, int], "What is running, and when each must end"
+)
 
 
 @dataclass(frozen=True)

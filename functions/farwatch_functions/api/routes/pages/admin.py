@@ -69,7 +69,7 @@ def assign_plan_page(request: Request, workspace: str) -> Reply:
             "Such as 14d, after which it returns to its present plan. Leave it empty for no trial.",
         ),
     }
-    form = Form(forms.Assignment, looks=looks).filled({"plan": found.plan or DEFAULT_PLAN})
+    form = Form(forms.PlanAssignment, looks=looks).filled({"plan": found.plan or DEFAULT_PLAN})
     if request.method == "POST":
         with form.posted(request):
             plan_changes.assign_plan(request.backend, request.actor, workspace, form.parsed())

@@ -1,9 +1,9 @@
 """Self-hosted nodes: a workspace's own, and for the operator the platform's."""
 
+from farwatch import node_removal
 from farwatch.alerts.settings import alert_settings
 from farwatch.locations import enrolment
 from farwatch.locations.overview import list_locations
-from farwatch.monitors import node_removal
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.audit import PLATFORM
 from farwatch_functions.api.pages import Form, Look, page, render

@@ -1,5 +1,8 @@
 """Removing a node."""
 
+# Importing these registers their collections, which must be found here.
+import farwatch.drain.blindness
+import farwatch.drain.past_outages  # noqa: F401
 from farwatch.backends import Backend
 from farwatch.locations.enrolment import erase_node, find_node
 from farwatch.monitors.record import MONITORS
