@@ -4,7 +4,7 @@ UV := .tools/uv/bin/uv
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint format rehearse simulate soak bench clean
+.PHONY: setup demo test lint format rehearse rehearse-arm64 simulate soak bench clean
 
 setup: $(READY)
 
@@ -43,6 +43,9 @@ rehearse: $(READY) $(REHEARSAL)/emulator/.ready
 	UV_PROJECT_ENVIRONMENT=$(REHEARSAL)/farwatch $(UV) sync --quiet --frozen --no-dev --extra deploy \
 		--no-editable --reinstall-package farwatch --python $(BIN)/python
 	$(BIN)/python -m rehearsal $(REHEARSAL)
+
+rehearse-arm64: $(READY) $(REHEARSAL)/emulator/.ready
+	$(BIN)/python -m rehearsal.artefact $(REHEARSAL)
 
 simulate: $(READY)
 	$(BIN)/python -m simulation

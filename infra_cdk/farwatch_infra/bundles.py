@@ -36,7 +36,7 @@ OPTIONAL_LAYERS = {
 AWS_SERVICES = ("dynamodb", "s3", "sesv2", "sns", "sqs", "ssm", "sts")
 """botocore's descriptions of all the others are left out: they would be two fifths of a layer."""
 
-_LAMBDA = ("--python-platform", "aarch64-manylinux_2_28", "--python-version", PYTHON)
+LAMBDA_TARGET = ("--python-platform", "aarch64-manylinux_2_28", "--python-version", PYTHON)
 _LOCKED = Path(__file__).parent / "locked"
 """Links to the project's own pyproject.toml and uv.lock. In a wheel they are copies."""
 
@@ -97,7 +97,7 @@ def _requirements(*without: str) -> set[str]:
 
 
 def _packages(name: str, requirements: str) -> Path:
-    target = () if os.environ.get(HOST_VARIABLE) else _LAMBDA
+    target = () if os.environ.get(HOST_VARIABLE) else LAMBDA_TARGET
 
     def install(folder: Path) -> None:
         options = ["--no-deps", "--require-hashes", "--only-binary=:all:", "--link-mode=copy", *target]
