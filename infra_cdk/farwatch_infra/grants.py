@@ -20,6 +20,8 @@ _EVERY_ITEM_ACTION = "GetItem BatchGetItem Query PutItem DeleteItem ConditionChe
 
 
 def grants(may: Access) -> dict[str, list[Grant]]:
+    # A step of one monitor can confirm an outage of its dependant, or ask for a recheck of its parent.
+    state_machine = [may.table(_EVERY_ITEM_ACTION), may.blobs("get", BASELINES), may.send(RECHECKS, ALERTS)]
     return {
         "probe": [
             may.blobs("get", MANIFESTS),
@@ -36,19 +38,18 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.send(WORK),
         ],
         "drain": [
-            may.table(_EVERY_ITEM_ACTION),
+            *state_machine,
             may.tail("Query BatchWriteItem"),
             may.blobs("get", PACKS),
             may.blobs("get delete", PAYLOADS),
-            may.blobs("get put", BASELINES),
+            may.blobs("put", BASELINES),
             may.blobs("put", PARKED),
             may.blobs("put", DIAGNOSES),
-            may.send(RECHECKS, ALERTS),
         ],
         "notify": [
-            may.table(_EVERY_ITEM_ACTION),
+            *state_machine,
             may.keys("get", "checks", "channels"),
-            may.send(WORK, ALERTS, PAGES),
+            may.send(WORK, PAGES),
             may.mail(),
             may.topics(),
         ],
@@ -61,38 +62,36 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.mail(),
         ],
         "compact": [
-            may.table(_EVERY_ITEM_ACTION),
+            *state_machine,
             may.tail("Query BatchWriteItem"),
             may.blobs("get put", MANIFESTS),
             may.blobs("get put list delete", PACKS),
             may.blobs("put delete", PARQUET),
-            may.send(ALERTS),
         ],
         "sweep": [
-            may.table(_EVERY_ITEM_ACTION),
+            *state_machine,
             may.tail("Query BatchWriteItem"),
             may.blobs("get", PACKS),
             may.blobs("list", PAYLOADS),
             may.blobs("list delete", MANIFESTS),
             may.blobs("list delete", DIAGNOSES),
-            may.blobs("get put delete", BASELINES),
+            may.blobs("put delete", BASELINES),
             may.keys("get", "checks", "channels"),
             may.depth(RESULTS, ANSWERS, ALERTS),
-            may.send(WORK, RESULTS, ANSWERS, RECHECKS, ALERTS, PAGES),
+            may.send(WORK, RESULTS, ANSWERS, PAGES),
         ],
         "api": [
-            may.table(_EVERY_ITEM_ACTION),
+            *state_machine,
             may.tail("GetItem Query PutItem BatchWriteItem"),
             may.blobs("get", STATUS_PAGES),
             may.blobs("get", PACKS),
             may.blobs("get", DIAGNOSES),
-            may.blobs("get", BASELINES),
             may.blobs("get put", MANIFESTS),
             may.blobs("put list", PAYLOADS),
             may.blobs("list", PARKED),
             may.keys("get put", "checks", "channels"),
             may.depth(*QUEUES),
-            may.send(WORK, JOBS, RESULTS, ANSWERS, ALERTS),
+            may.send(WORK, JOBS, RESULTS, ANSWERS),
             may.mail(),
             may.topics(),
         ],

@@ -259,6 +259,25 @@ def a_heartbeat_is_missed_mended_and_fails(shop):
 
 
 @scenario
+def a_heartbeat_that_reports_a_failure_has_its_dependency_checked(shop):
+    deployment, site = shop.deployment, shop.site
+    owner = api.client(deployment.backend)
+    site.routes["/disk"] = Reply(200)
+    disk = {"name": "disk", "url": site.url("/disk"), "interval": "24h"}
+    copy = {"name": "copy", "type": "heartbeat", "period": "1h", "depends_on": ["disk"]}
+    made = [owner.post("/api/v1/monitors", json=each).raise_for_status().json() for each in (disk, copy)]
+    deployment.run(90)
+    site.requests.clear()
+    api.anonymous().get(
+        f"{ping_path(deployment.backend, owner.actor, made[1]['id'])}/fail"
+    ).raise_for_status()
+    deployment.run(2)
+    assert any(request.path == "/disk" for request in site.requests)
+    for monitor in reversed(made):
+        owner.delete(f"/api/v1/monitors/{monitor['id']}").raise_for_status()
+
+
+@scenario
 def a_job_runs_in_every_region(shop):
     owner = api.client(shop.deployment.backend)
     job = (

@@ -1,16 +1,22 @@
 """The proof of least privilege: the calls that the handlers make are exactly those that their roles allow."""
 
+import json
 import re
 
 import pytest
 
+from farwatch.backends.table import Require
+from farwatch.self_monitoring.canary import PIPELINE
 from farwatch_infra.bundles import AWS_SERVICES
 from tests.infra.scenarios import play
 from tests.support.aws_calls import recording
 from tests.support.backends import NAMES, REGIONS
-from tests.support.iam import Need, needs, permits
+from tests.support.iam import Need, judge, needs, permits
+from tests.support.reach import queues_sent_to, reached_by
 
 _MAPPING_ACTIONS = ("ReceiveMessage", "DeleteMessage", "GetQueueAttributes", "ChangeMessageVisibility")
+NEVER_RUNS = {"_Applier": ("api", "compact", "notify", "sweep")}
+"""Functions that reach a definition, but never its calls for blobs. Only drain sees a recheck's body."""
 
 
 def platform_needs(template, name):
@@ -28,24 +34,52 @@ def platform_needs(template, name):
     return found
 
 
+def unplayed_needs(name, calls):
+    """For code that the function can reach, whether or not a story takes it there.
+
+    A blob needs what the same code needed when another function ran it.
+    """
+    reached, home = reached_by(name), f"{NAMES.home_region}:{NAMES.account}"
+    found = {
+        Need("sqs:SendMessage", f"arn:aws:sqs:{place}:{NAMES.account}:{NAMES.queue(queue)}")
+        for queue in set().union(*map(queues_sent_to, reached))
+        for place in (REGIONS if queue.regional else [NAMES.home_region])
+    }
+    if (Require.__module__, "Require") in reached:
+        context = (("dynamodb:LeadingKeys", ("any",)),)
+        found.add(
+            Need("dynamodb:ConditionCheckItem", f"arn:aws:dynamodb:{home}:table/{NAMES.table}", context)
+        )
+    blobs = {(call.site, call.operation): call for call in calls if call.service == "s3"}
+    played = {(call.site, call.operation) for call in calls if call.function == name}
+    for (site, operation), call in blobs.items():
+        if site in reached and (site, operation) not in played and name not in NEVER_RUNS.get(site[1], ()):
+            found |= needs(call)
+    return found
+
+
 def faults(templates, calls):
-    missing, used, granted = set(), set(), set()
+    names, roles = [], []
     for template in templates.values():
         for name in template.functions:
-            allowed = permits(template.statements(name))
             own = [
                 call
                 for call in calls
                 if call.function == name and call.function_region in ("local", template.region)
             ]
-            # Regions run the same code, so a grant that one of them uses is used.
-            shapes = {permit: re.sub("|".join(REGIONS), "REGION", f"{name}: {permit}") for permit in allowed}
-            granted |= set(shapes.values())
-            for need in platform_needs(template, name).union(*map(needs, own)):
-                matches = {shapes[permit] for permit in allowed if permit.allows(need)}
-                used |= matches
-                if not matches:
-                    missing.add(f"{name}: {need.summary}")
+            names.append(name)
+            asked = platform_needs(template, name).union(unplayed_needs(name, calls), *map(needs, own))
+            roles.append((template.statements(name), asked))
+
+    def shapes(name, found):
+        """Regions run the same code, so a grant that one of them uses is used."""
+        return {re.sub("|".join(REGIONS), "REGION", f"{name}: {permit}") for permit in found}
+
+    missing, used, granted = set(), set(), set()
+    for name, (statements, _), verdicts in zip(names, roles, judge(roles), strict=True):
+        granted |= shapes(name, permits(statements))
+        used |= shapes(name, set().union(*verdicts.values()))
+        missing |= {f"{name}: {need.summary}" for need, allowing in verdicts.items() if not allowing}
     return [f"missing  {line}" for line in sorted(missing)] + [
         f"unused   {line}" for line in sorted(granted - used)
     ]
@@ -64,6 +98,37 @@ def test_every_call_is_granted_and_every_grant_is_used(templates, shop, monkeypa
         advice = "Edit infra_cdk/farwatch_infra/grants.py, or add a story to tests/infra/scenarios.py:"
         pytest.fail("\n".join([advice, *found]), pytrace=False)
     assert {call.service for call in calls} <= set(AWS_SERVICES), "the layers leave this service out"
+
+
+@pytest.mark.parametrize("backend", ["aws"], indirect=True)
+def test_the_judge_denies_a_call_whose_grant_is_removed_or_narrowed(templates, shop):
+    with recording(cold=True) as calls:
+        shop.watch()
+        shop.deployment.run(60)
+    region = REGIONS[1]
+    own = [call for call in calls if (call.function, call.function_region) == ("probe", region)]
+    asked, whole = set().union(*map(needs, own)), templates[f"probe-{region}"].statements("probe")
+    changed = {
+        "s3:PutObject": [each for each in whole if "s3:PutObject" not in each["Action"]],
+        "sqs:SendMessage": json.loads(json.dumps(whole).replace("-results.fifo", "-other.fifo")),
+        "s3:ListBucket": json.loads(json.dumps(whole).replace('"manifests/*"', '"other/*"')),
+    }
+    verdicts = judge((statements, asked) for statements in (whole, *changed.values()))
+    denied = [{need.action for need, allowing in found.items() if not allowing} for found in verdicts]
+    assert denied == [set(), *({action} for action in changed)]
+
+
+def test_the_judge_holds_a_role_to_its_partition_and_knows_the_actions_of_aws(templates):
+    statements = templates["watchdog"].statements("watchdog")
+    table = f"arn:aws:dynamodb:{NAMES.home_region}:{NAMES.account}:table/{NAMES.table}"
+    own, other = (
+        Need("dynamodb:GetItem", table, (("dynamodb:LeadingKeys", (partition,)),))
+        for partition in (PIPELINE, "people")
+    )
+    [verdicts] = judge([(statements, [own, other])])
+    assert (bool(verdicts[own]), bool(verdicts[other])) == (True, False)
+    with pytest.raises(AssertionError, match=r"invalid\.action"):
+        judge([(statements, [Need("dynamodb:TransactWrite", table)])])
 
 
 def test_a_probe_can_only_take_its_own_work_and_hand_in_results(templates):

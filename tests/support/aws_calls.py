@@ -1,5 +1,6 @@
 """A record of every AWS call that each handler makes, for proving grants and for metering cost."""
 
+import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -23,6 +24,17 @@ class Call:
     parameters: dict
     reply: dict | None = None
     error: str | None = None
+    site: tuple[str, str] | None = None
+    """The module and the top-level definition that asked the backend for it."""
+
+
+def _site():
+    frame = sys._getframe()
+    while frame := frame.f_back:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("farwatch") and not module.startswith("farwatch.backends"):
+            return module, frame.f_code.co_qualname.partition(".")[0]
+    return None
 
 
 @contextmanager
@@ -38,7 +50,7 @@ def recording(*, cold=False):
         if not running:
             return make_call(client, operation, parameters)
         service = client.meta.service_model.service_name
-        call = Call(*running[-1], service, client.meta.region_name, operation, dict(parameters))
+        call = Call(*running[-1], service, client.meta.region_name, operation, dict(parameters), site=_site())
         calls.append(call)
         try:
             call.reply = make_call(client, operation, parameters)

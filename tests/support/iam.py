@@ -1,11 +1,20 @@
 """What IAM asks of a call, and whether a policy allows it. moto checks neither."""
 
+import json
 import re
-from fnmatch import fnmatchcase
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
+from farwatch_infra.toolkit import cache_folder
 from tests.support.backends import NAMES
+from tests.support.programs import program
 
+_JUDGE = Path(__file__).parent / "iam_judge"
 _SQS_ACTIONS = {"SendMessageBatch": "SendMessage", "DeleteMessageBatch": "DeleteMessage"}
 _TRANSACTION_ACTIONS = {"Put": "PutItem", "Delete": "DeleteItem", "ConditionCheck": "ConditionCheckItem"}
 
@@ -31,17 +40,6 @@ class Permit(NamedTuple):
     conditions: tuple = ()
     """Pairs of a condition key and the patterns that it must match."""
 
-    def allows(self, need):
-        context = dict(need.context)
-        return (
-            need.action == self.action
-            and fnmatchcase(need.resource, self.resource)
-            and all(
-                key in context and any(fnmatchcase(context[key], pattern) for pattern in patterns)
-                for key, patterns in self.conditions
-            )
-        )
-
     def __str__(self):
         return f"{self.action} on {self.resource}" + "".join(
             f" where {key} is {' or '.join(patterns)}" for key, patterns in self.conditions
@@ -52,21 +50,63 @@ def _listed(value):
     return value if isinstance(value, list) else [value]
 
 
+def _permit(statement, action, resource):
+    tests = statement.get("Condition", {}).values()
+    return Permit(action, resource, tuple((key, tuple(_listed(test[key]))) for test in tests for key in test))
+
+
 def permits(statements):
     return {
-        Permit(
-            action,
-            resource,
-            tuple(
-                (key, tuple(_listed(patterns)))
-                for tests in statement.get("Condition", {}).values()
-                for key, patterns in tests.items()
-            ),
-        )
+        _permit(statement, action, resource)
         for statement in statements
         for action in _listed(statement["Action"])
         for resource in _listed(statement["Resource"])
     }
+
+
+def judge(roles):
+    """Takes pairs of a role's statements and its needs. Gives, for each, the permits that allow each need.
+
+    The verdicts are iam-simulate's. It also refuses an action, or a form of ARN, that AWS does not have.
+    """
+    roles = [(statements, list(asked)) for statements, asked in roles]
+    questions = [
+        {
+            "account": NAMES.account,
+            "policy": {"Version": "2012-10-17", "Statement": statements},
+            "requests": [need._asdict() | {"context": dict(need.context)} for need in asked],
+        }
+        for statements, asked in roles
+    ]
+    verdicts = json.loads(_run([program("node"), "judge.mjs"], _installed(), json.dumps(questions)))
+    return [
+        {
+            need: {_permit(statements[index], action, resource) for index, action, resource in allowing}
+            for need, allowing in zip(asked, own, strict=True)
+        }
+        for (statements, asked), own in zip(roles, verdicts, strict=True)
+    ]
+
+
+def _installed():
+    """From the lock, once, in the user's cache. It is under the AGPL, and is only ever run as a program."""
+    digest = sha256(b"".join(path.read_bytes() for path in sorted(_JUDGE.iterdir()))).hexdigest()
+    folder = cache_folder() / f"iam-judge-{digest[:16]}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            fresh = shutil.copytree(_JUDGE, Path(scratch, "judge"))
+            options = ["--no-audit", "--no-fund", "--ignore-scripts", "--no-update-notifier"]
+            _run([program("npm"), "ci", *options], fresh)
+            with suppress(OSError):  # Another test may have been quicker.
+                fresh.rename(folder)
+    return folder
+
+
+def _run(command, folder, given=""):
+    done = subprocess.run(command, cwd=folder, input=given, capture_output=True, text=True, check=False)
+    assert not done.returncode, done.stderr
+    return done.stdout
 
 
 def needs(call):
@@ -104,19 +144,32 @@ def _dynamodb(operation, given, arn):
             for kind, part in item.items()
         ]
     elif "RequestItems" in given:
-        parts = [(operation, {"TableName": table}) for table in given["RequestItems"]]
+        parts = [(operation, {"TableName": name, "of": own}) for name, own in given["RequestItems"].items()]
     else:
         parts = [(operation, given), *([("GetItem", given)] if operation == "PutItem" else [])]
     return {
         Need(
             f"dynamodb:{action}",
             f"{arn}table/{part['TableName']}",
-            tuple(
-                ("dynamodb:LeadingKeys", part[name]["pk"]["S"]) for name in ("Key", "Item") if name in part
-            ),
+            (("dynamodb:LeadingKeys", _partitions(part)),),
         )
         for action, part in parts
     }
+
+
+def _partitions(part):
+    """Never empty, because IAM finds a `ForAllValues` condition true of no values."""
+
+    def within(value):
+        if isinstance(value, dict):
+            yield from (value[name]["S"] for name in ("pk", ":pk") if name in value)
+        if isinstance(value, dict | list):
+            for inner in value.values() if isinstance(value, dict) else value:
+                yield from within(inner)
+
+    found = tuple(sorted(set(within(part))))
+    assert found, part
+    return found
 
 
 def _s3(operation, given):
