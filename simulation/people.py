@@ -6,9 +6,9 @@ from typing import Any, cast
 
 from farwatch.alerts.manage import create_channel
 from farwatch.backends import Backend
-from farwatch.drain.heartbeats import ping_path
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import MINUTE_MS, format_time
+from farwatch.heartbeats.pings import ping_path
 from farwatch.history.view import View
 from farwatch.locations.enrolment import add_node
 from farwatch.maintenance.manage import save_window

@@ -128,7 +128,7 @@ SOURCES = {
     "Channels of a workspace sending at once": "alerts.channel_state:MAX_SENDING",
     "Retries of an alert": "alerts.fan_out:KEEP_TRYING_MS*1/86400000",
     "Monitors, and outages, listed in an SLA report": "history.sla:MAX_LISTED",
-    "Repeats of a heartbeat's signal": "drain.heartbeats:MIN_PING_GAP_MS*1/1000",
+    "Repeats of a heartbeat's signal": "heartbeats.pings:MIN_PING_GAP_MS*1/1000",
     "A person's sessions": "workspaces.sessions:MAX_SESSIONS",
 }
 MONITORS = {

@@ -13,8 +13,8 @@ from farwatch_functions.observability import ON_LAMBDA
 
 if TYPE_CHECKING:
     from farwatch.checks.engine import Engine
-    from farwatch.drain.listening import Listener
     from farwatch.events.outbox import Event
+    from farwatch.heartbeats.listening import Listener
     from farwatch.results.batch import Batch
 
 FULL_CORE_MB = 1769

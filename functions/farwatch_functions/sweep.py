@@ -3,10 +3,10 @@
 from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, event_source
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from farwatch.heartbeats.missing_records import add_heartbeat_records_if_due
 from farwatch.key_rotation import continue_rotation
 from farwatch.monitors.enforce_plans import enforce_plans_if_due
 from farwatch.purge import purge_if_due
-from farwatch.sweeper.heartbeat_records import add_heartbeat_records_if_due
 from farwatch.sweeper.sweep import sweep
 from farwatch.sweeper.tidy import tidy_if_due
 from farwatch_functions import runtime

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 import httpx
 import pytest
 
-from farwatch.drain.heartbeats import ping_path
+from farwatch.heartbeats.pings import ping_path
 from farwatch.history.absences import load_absences
 from farwatch.history.periods import Period
 from farwatch.monitors.record import MONITORS

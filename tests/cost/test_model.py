@@ -5,8 +5,8 @@ from statistics import mean
 import pytest
 
 from farwatch.checks.types import MONITOR_TYPES
-from farwatch.drain.heartbeats import ping_path
 from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.heartbeats.pings import ping_path
 from farwatch.history.tail import write_tail
 from farwatch.results.batch import Result
 from farwatch.workspaces.access import Actor

@@ -18,8 +18,8 @@ from msgspec.structs import replace
 
 from farwatch.backends.queues import ALERTS, WORK
 from farwatch.backends.table import Delete
-from farwatch.drain.heartbeats import ping_path
 from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
+from farwatch.heartbeats.pings import ping_path
 from farwatch.intake.accept import accept, payload_key, point_at
 from farwatch.key_rotation import ROTATION, rotate_keys
 from farwatch.locations.enrolment import add_node

@@ -89,4 +89,4 @@ def test_a_probe_knows_each_checks_own_interval(deployment, site):
     deployment.apply([{"name": "shop", "url": site.url(), "interval": "15m"}])
     tasks = [deployment.monitor("shop").task()]
     work = Work(1, "us-east-1", 0, tasks=tasks, expires_ms=deployment.clock.now_ms())
-    assert [due.spec.interval for due in due_checks(deployment.backend, work)] == [900]
+    assert [spec.interval for _, spec in due_checks(deployment.backend, work)] == [900]

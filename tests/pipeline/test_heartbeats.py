@@ -4,9 +4,9 @@ import pytest
 
 from farwatch.backends.table import Delete
 from farwatch.checks.types import MONITOR_TYPES
-from farwatch.drain.heartbeats import ping_path
-from farwatch.drain.listening import Listener, note_alive
 from farwatch.fields.problems import InvalidFields
+from farwatch.heartbeats.listening import Listener, note_alive
+from farwatch.heartbeats.pings import ping_path
 from farwatch.history.statistics import monitor_stats
 from farwatch.incidents.overview import rows_of
 from farwatch.monitors.beats import BEATS

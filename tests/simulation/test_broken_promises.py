@@ -141,7 +141,7 @@ BUGS = {
         faulty(),
         [
             (
-                status._unsettled,
+                status._not_plainly_up,
                 'return CurrentStatus("pending", reason,',
                 'return CurrentStatus("up", reason,',
             )

@@ -30,7 +30,7 @@ class CachedManifest(Struct):
 
 
 class SavedTime(Struct):
-    """Where in time the node had got to."""
+    """How far the node's schedule had run, kept for a restart."""
 
     through_ms: int
     skew_ms: int

@@ -41,11 +41,11 @@ class Uploader:
         self._due_ms = 0
         self._retry_ms = 0
         self._hurried = False
-        self._owes_sign = False
+        self._must_upload = False
         self._fresh_from: int | None = None
         """Where the results taken since the link came up begin. None while it is down.
 
-        Those from before go in order, because the drain reads a blind spell from its start.
+        Those from before go in order, because the drain reads a blind period from its start.
         """
         self.given_up = 0
         self.uploads = 0
@@ -56,7 +56,7 @@ class Uploader:
 
     def show_life(self) -> None:
         """Upload something, even if it is nothing."""
-        self._owes_sign = self._hurried = True
+        self._must_upload = self._hurried = True
 
     def step(self) -> float:
         """Upload one batch, if one is due. Returns how many seconds may pass before the next step."""
@@ -65,7 +65,7 @@ class Uploader:
             return (self._retry_ms - now_ms) / 1000
         flush, self._hurried = self._hurried or now_ms >= self._due_ms, False
         spool, parcel = self._next_parcel(flush)
-        if not parcel.entries and not self._owes_sign:
+        if not parcel.entries and not self._must_upload:
             self._due_ms = now_ms + UPLOAD_EVERY_MS if flush else self._due_ms
             return (self._due_ms - now_ms) / 1000
         try:
@@ -111,7 +111,7 @@ class Uploader:
             log.info("uploading again, with %d results to replay", self.results.pending)
         if self._fresh_from is None:
             self._fresh_from = self.results.mark()
-        self._failures, self._owes_sign = 0, False
+        self._failures, self._must_upload = 0, False
         self._successes += 1
         self.uploads += 1
         if self._successes % _GROW_AFTER == 0:

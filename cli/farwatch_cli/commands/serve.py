@@ -17,8 +17,8 @@ from farwatch.backends import LOCAL, Backend
 from farwatch.backends.queues import QUEUES
 from farwatch.config.load import Config, load_config
 from farwatch.config.sync import check_locations, sync
-from farwatch.drain.listening import Listener, note_alive
 from farwatch.fields.errors import BadInput
+from farwatch.heartbeats.listening import Listener, note_alive
 from farwatch.locations.directory import local_directory
 from farwatch.locations.names import is_aws_region
 from farwatch.monitors.record import MONITORS

@@ -24,7 +24,7 @@ from tornado.http1connection import HTTP1Connection
 from tornado.httpserver import HTTPServer
 from tornado.iostream import IOStream, StreamClosedError
 
-from farwatch.drain.listening import TICK_S
+from farwatch.heartbeats.listening import TICK_S
 from farwatch_cli.local.gateway import MAX_REQUEST_BYTES
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.drain.heartbeats import Signal, find_heartbeat, ping, ping_path
 from farwatch.fields.base import printable
 from farwatch.fields.errors import BadInput
+from farwatch.heartbeats.pings import Signal, find_heartbeat, ping, ping_path
 from farwatch.results.outcome import MAX_DETAIL_CHARS
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound, TooLarge

@@ -1,8 +1,8 @@
-"""Late network failures across unrelated domains describe the node, not the targets.
+"""If late results fail for network reasons across unrelated domains, the node had lost its own network.
 
-One batch is a poor witness of a long outage: it may straddle the start or the end, or hold few
-domains, and the last ones are not late. So the first batch that convicts a location opens a period,
-and the batches that follow it are judged by that.
+One batch is not enough to judge a long loss: it may cover only its start or end, or hold few domains, and
+the last batches are not late. So the first batch that shows the loss stores a blind period, and the
+following batches are judged by that period.
 """
 
 import ipaddress
@@ -34,17 +34,17 @@ _MONITORS_PER_READ = 25
 _MOST_MONITORS = 200
 _KEPT_MS = 8 * DAY_MS
 _BLIND_WORDS = "this location is blind"
-"""An agent of 0.1.0 says it only in words."""
+"""An agent of 0.1.0 has no `blind` field, and puts these words in the detail."""
 _NOTE = " (not counted: this location had no network)"
 
 
 class BlindPeriod(Struct):
     from_ms: int
     until_ms: int
-    """When the location got through again, or an earlier time at which it is known to have seen."""
+    """When the location next uploaded, or just before its first check that reached the network again."""
 
     def covers(self, result: Result) -> bool:
-        """A timeout is reported after quicker failures that started later."""
+        """A check that timed out may have started before the period's first reported failure."""
         from_ms = self.from_ms - (MAX_TIMEOUT_S * 1000 if _is_network_failure(result) else 0)
         return from_ms <= result.outcome.started_ms <= self.until_ms
 
@@ -141,12 +141,12 @@ def _is_network_failure(result: Result) -> bool:
 
 
 def _blames_target(result: Result) -> bool:
-    """A network failure that the node's own self-test let stand."""
+    """A network failure that is still `down`, because the node passed its self-test."""
     return result.outcome.status == "down" and result.outcome.error in NETWORK_ERRORS
 
 
 def _mostly_failed(results: Iterable[Result]) -> bool:
-    """Any other `unknown` is evidence of nothing."""
+    """An `unknown` that is not a network failure is left out of the count."""
     failures = [
         _is_network_failure(result)
         for result in results

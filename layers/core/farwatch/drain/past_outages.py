@@ -45,7 +45,7 @@ class FailureStreak(Struct, array_like=True):
     last_ms: int
     count: int = 0
     had_network: bool = False
-    """Something shows that the node's own loss of network did not cause these failures."""
+    """There is evidence that the node's own loss of network did not cause these failures."""
 
 
 LATE_FAILURES = Collection(
@@ -103,7 +103,7 @@ def _follow(
                 location, "down", outcome.started_ms, outcome.error, detail, outcome.status_code
             )
             streak = streaks[result.monitor] = FailureStreak(result.workspace, result.revision, first, 0)
-            # A check passed after the node was cut off, so the failure is another event than that.
+            # A check passed after the node was cut off, so the cut did not cause this failure.
             streak.had_network = passed_ms >= cut_off_ms
         if streak:
             streak.count, streak.last_ms = streak.count + 1, outcome.started_ms

@@ -19,9 +19,9 @@ from farwatch.backends.table import (
 )
 from farwatch.events import outbox
 from farwatch.incidents import store
-from farwatch.incidents.context import RulesLoader
 from farwatch.incidents.dependencies import has_outage, is_undecided
 from farwatch.incidents.machine import advance
+from farwatch.incidents.rules_loader import RulesLoader
 from farwatch.incidents.state import MachineStep, Observation, State
 from farwatch.incidents.store import STATES
 from farwatch.incidents.writes import step_writes, watched_of
@@ -175,7 +175,7 @@ class _Applier:
         )
 
     def _keep_bodies(self, ref: MonitorRef, results: Sequence[Result], step: MachineStep) -> None:
-        """Only for votes that may open an incident, and for what its timeline shows."""
+        """Response bodies are stored only for votes that may open an incident, and for its timeline."""
         suspicion = step.state.suspicion
         votes = list(suspicion.answers.values()) if suspicion and not step.state.incident else []
         wanted = {
@@ -193,7 +193,7 @@ class _Applier:
                 self.backend.blobs.put(key, diagnosis.body)
 
     def _send(self, steps: list[tuple[Monitor, MachineStep]]) -> None:
-        """What is lost here in a crash is overdue soon, and the sweeper sends it."""
+        """After a crash here, the rechecks and events soon become overdue, and the sweeper sends them."""
         tasks: dict[tuple[str, int], list[tuple[Task, int]]] = defaultdict(list)
         now_ms = self.backend.clock.now_ms()
         for monitor, step in steps:
@@ -214,7 +214,7 @@ class _Applier:
 
 
 def _shown(monitor: Monitor, state: State) -> object:
-    """What a status page's view of it depends on. A failure that is being confirmed changes nothing yet."""
+    """What a status page shows of a state. A failure that is being confirmed changes nothing yet."""
     watched = watched_of(monitor, state) or Watched(monitor.id, monitor.workspace, "up")
     failing = watched.failing if watched.silenced else None
     return (
@@ -228,7 +228,7 @@ def _shown(monitor: Monitor, state: State) -> object:
 
 
 def _verdict(state: State) -> tuple[bool, int] | None:
-    """What its dependants wait for. None while it has none, or if no dependant has ever asked."""
+    """Whether a parent is down, and when it was last asked. None while undecided, or if never asked."""
     asked = state.inquiry or state.inquired_ms
     return (
         (has_outage(state), state.inquired_ms)

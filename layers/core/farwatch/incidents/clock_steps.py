@@ -1,4 +1,4 @@
-"""After the clock is set back, a state's times lie in the future, and would make it deaf to new results."""
+"""After the clock is set back, a state's times lie in the future, so new results would be ignored as old."""
 
 from farwatch.incidents.dependencies import RECOVERY_GRACE_MS
 from farwatch.incidents.state import ANSWER_GRACE_MS, CLOCK_TOLERANCE_MS, IncidentRules, State

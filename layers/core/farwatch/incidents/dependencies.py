@@ -26,7 +26,7 @@ RECOVERY_GRACE_MS = 20_000
 
 def has_outage(state: State) -> bool:
     """Whether it explains a dependant's failure: it is down, or it fails during maintenance."""
-    in_maintenance = state.suppressed and any(view.status == "down" for view in state.confirmed.values())
+    in_maintenance = state.suppressed and any(seen.status == "down" for seen in state.confirmed.values())
     return (state.incident is not None and not state.well_since_ms) or in_maintenance
 
 

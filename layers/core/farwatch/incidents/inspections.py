@@ -153,7 +153,7 @@ def _whose(facts: CertificateFacts, *, several: bool) -> str:
 
 
 def _thresholds(facts: CertificateFacts, warn_days: Sequence[int] | None) -> list[int]:
-    """The monitor's own apply as written, except one that the certificate had crossed when it was issued."""
+    """A monitor's own `warn_days` all apply, except any that exceed the certificate's lifetime."""
     lifetime_days = inf if facts.expires_with else (facts.not_after - facts.not_before) / _DAY_S
     if warn_days is None:
         return [days for days in WARNING_DAYS if days <= lifetime_days / _RENEWED_BY]

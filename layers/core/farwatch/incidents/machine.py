@@ -1,9 +1,9 @@
-"""The state machine: (state, observations, now) -> (state, events, rechecks). It does no I/O.
+"""The state machine: (state, observations, now) -> (state, transitions, rechecks). It does no I/O.
 
-A scheduled result can only raise a seen. A seen becomes a suspicion, which first asks the same
-location again and then puts the question to a vote of the monitor's locations. Only answers to that
-vote open or close an incident, so a late, repeated or reordered result can never invent one. Every
-suspicion uses up a seen, and a vote raises none, so rechecks cannot feed on each other.
+A scheduled result that differs from its location's confirmed one is only stored, as unconfirmed. It then
+becomes a suspicion: the same location checks again, and then all of the monitor's locations vote. Only
+answers to that vote open or close an incident, so a late, repeated or reordered result cannot create one.
+Each suspicion consumes one unconfirmed result and a vote adds none, so rechecks cannot go on for ever.
 """
 
 from collections.abc import Iterable
@@ -77,26 +77,22 @@ class _Machine:
                 )
                 state.status, state.suppressed, state.review_ms = "up", False, None
             state.revision = rules.revision
-        state.confirmed = {name: known for name, known in state.confirmed.items() if name in rules.locations}
-        state.unconfirmed = {
-            name: seen for name, seen in state.unconfirmed.items() if name in rules.locations
-        }
-        state.not_passing = {
-            name: seen for name, seen in state.not_passing.items() if name in rules.locations
-        }
+        for by_location in (state.confirmed, state.unconfirmed, state.not_passing):
+            for name in by_location.keys() - rules.locations:
+                del by_location[name]
         transitions.update_status(self.step)
 
     def resume(self) -> None:
-        """Take up what was put off: a failure seen during maintenance, or a flapping monitor's recovery."""
+        """Start a vote that was postponed: on a failure in maintenance, or a flapping monitor's recovery."""
         state = self.state
-        if state.suspicion or not (state.suppressed or state.well_since_ms) or self._calming:
+        if state.suspicion or not (state.suppressed or state.well_since_ms) or self._awaits_calm:
             return
         if self._silenced:
             state.window = self.rules.window
             if (state.review_ms or 0) <= self.now_ms:
                 state.review_ms = self.rules.silent_until_ms
             return
-        # An outage that outlasts its window began when that closed, however late this step is.
+        # An outage that outlasts maintenance is dated from the window's end, however late this step runs.
         began_ms = min(state.review_ms or self.now_ms, self.now_ms) if state.suppressed else self.now_ms
         state.review_ms = None
         if for_change := [known for known in state.confirmed.values() if self._supports_change(known)]:
@@ -160,7 +156,7 @@ class _Machine:
                 state.unconfirmed[seen.location] = _brief(seen)
             return
         state.unconfirmed.pop(seen.location, None)
-        if not (state.suspicion or state.suppressed or self._silenced or self._calming) and any(
+        if not (state.suspicion or state.suppressed or self._silenced or self._awaits_calm) and any(
             known.location == seen.location for known in majority_for_change(state, self.rules, seen.location)
         ):
             self._put_to_vote(self._suspect(seen), {})
@@ -176,7 +172,7 @@ class _Machine:
             state.passed_revision = self.rules.target_revision
 
     def _repeats(self, suspicion: Suspicion, seen: Observation) -> bool:
-        """Whether it adds to the streak. For a recovery, a slow pass is as good as a quick one."""
+        """Whether it repeats the suspected change. For a recovery, a slow pass counts as a pass."""
         return self._supports_change(seen) if self.state.incident else seen.status == suspicion.first.status
 
     @property
@@ -188,11 +184,11 @@ class _Machine:
 
     @property
     def _silenced(self) -> bool:
-        """Only the opening of an incident is held back. An open one still closes, and says so."""
+        """Maintenance stops only the opening of an incident. An open one still closes, with its alert."""
         return bool(self.rules.silent_until_ms) and not self.state.incident
 
     @property
-    def _calming(self) -> bool:
+    def _awaits_calm(self) -> bool:
         return self.state.well_since_ms is not None and self.now_ms < self.state.well_since_ms + CALM_MS
 
     def _check_unconfirmed(self) -> None:
@@ -211,7 +207,7 @@ class _Machine:
     def _check(self, seen: Observation) -> None:
         rules = self.rules
         at_once = self._threshold == 1 or rules.self_reporting
-        if self._silenced or self._calming:
+        if self._silenced or self._awaits_calm:
             self._confirm(seen)
         elif self._supports_change(seen) and at_once:
             self._put_to_vote(self._suspect(seen), {})
@@ -259,7 +255,7 @@ class _Machine:
         elif not self._repeats(suspicion, seen):
             state.suspicion = None
             if self._matches_confirmed(seen):
-                self._confirm(seen)  # Its time now outranks any copy of the result that raised the seen.
+                self._confirm(seen)  # A repeat of the earlier result is now too old to count.
             elif seen.status == "down":
                 state.unconfirmed[seen.location] = _brief(seen)
         elif (suspected != "up" or state.incident) and suspicion.streak + 1 < self._threshold:
@@ -272,7 +268,7 @@ class _Machine:
             self._confirm(seen)
 
     def _lose_first_location(self, suspicion: Suspicion) -> None:
-        """It went blind or silent in mid-streak. The others take over a suspected outage."""
+        """The location that saw the change can no longer check. If it saw a failure, the others vote."""
         origin = suspicion.first.location
         self.state.suspicion = None
         others = [name for name in self.rules.live if name != origin and name not in self.state.blind]
@@ -281,7 +277,7 @@ class _Machine:
             self._put_to_vote(suspicion, {origin: Observation(origin, "unknown", suspicion.first.at_ms)})
 
     def _put_to_vote(self, suspicion: Suspicion, answers: dict[str, Observation]) -> None:
-        # A stale location is asked too: a backlog of ours looks just like its silence.
+        # A stale location is asked too: it may only look stale because our own queues are behind.
         suspicion.voters = sorted(self.rules.locations)
         if self.rules.self_reporting:
             answers = {suspicion.first.location: suspicion.first}
@@ -291,7 +287,7 @@ class _Machine:
 
     def _count_votes(self, suspicion: Suspicion, *, final: bool) -> None:
         state = self.state
-        if not (vote_result := count_votes(state, self.rules, suspicion, final=final)):
+        if not (result := count_votes(state, self.rules, suspicion, final=final)):
             return
         state.suspicion, state.last_vote = None, suspicion.recheck
         state.unconfirmed = {
@@ -301,22 +297,22 @@ class _Machine:
         }
         if state.suppressed:  # What was seen during maintenance was never confirmed.
             state.confirmed, state.suppressed = {}, False
-        if not vote_result.carried or self._silenced:
+        if not result.carried or self._silenced:
             state.well_since_ms = None
-            for vote in vote_result.votes:
+            for vote in result.votes:
                 self._confirm(vote)
             return
-        state.confirmed = {vote.location: _brief(vote) for vote in vote_result.votes}
+        state.confirmed = {vote.location: _brief(vote) for vote in result.votes}
         everyone, began_ms = list(suspicion.answers.values()), suspicion.began_ms
         if not state.incident:
             transitions.open_incident(
-                self.step, self.rules.monitor, everyone, vote_result.observers, began_ms, self.now_ms
+                self.step, self.rules.monitor, everyone, result.observers, began_ms, self.now_ms
             )
             return
         if state.incident.flapping and state.well_since_ms is None:
             state.well_since_ms, state.review_ms = began_ms, began_ms + CALM_MS
             transitions.add_to_timeline(self.step, "seen", everyone, self.now_ms)
-        if not self._calming:
+        if not self._awaits_calm:
             transitions.close_incident(
                 self.step, "recovered", everyone, state.well_since_ms or began_ms, self.now_ms
             )

@@ -33,7 +33,7 @@ class StatusRow(Struct, frozen=True, gc=False):
 
 
 class StatusInputs(NamedTuple):
-    """All that some monitors' statuses follow from."""
+    """The records from which some monitors' statuses are worked out."""
 
     watched: dict[str, Watched]
     beats: dict[str, Beat]
@@ -95,13 +95,13 @@ def load_status_inputs(backend: Backend, lines: Sequence[Listed]) -> StatusInput
     return StatusInputs(watched, pinged, directory, load_recorded(backend, places))
 
 
-def rows_in(outlook: StatusInputs, lines: Sequence[Listed]) -> list[StatusRow]:
-    evidence_for, now_ms = cache(partial(_evidence, outlook)), outlook.directory.now_ms
+def rows_in(inputs: StatusInputs, lines: Sequence[Listed]) -> list[StatusRow]:
+    evidence_for, now_ms = cache(partial(_evidence, inputs)), inputs.directory.now_ms
 
     def row(line: Listed) -> StatusRow:
-        watched = None if line.paused_by else outlook.watched.get(line.id)
+        watched = None if line.paused_by else inputs.watched.get(line.id)
         if line.self_reporting:
-            evidence = Evidence({}, beat=outlook.beats.get(line.id))
+            evidence = Evidence({}, beat=inputs.beats.get(line.id))
         else:
             evidence = evidence_for(line.shard, line.interval_s, line.locations, line.needs)
         status, reason, changes_ms = status_of(line, watched, evidence, now_ms)
@@ -114,15 +114,15 @@ def rows_in(outlook: StatusInputs, lines: Sequence[Listed]) -> list[StatusRow]:
 
 
 def _evidence(
-    outlook: StatusInputs, shard: int, interval_s: int, locations: Sequence[str], needs: Sequence[str]
+    inputs: StatusInputs, shard: int, interval_s: int, locations: Sequence[str], needs: Sequence[str]
 ) -> Evidence:
-    directory, recorded_ms, absent = outlook.directory, {}, []
+    directory, recorded_ms, absent = inputs.directory, {}, []
     for name in directory.assign(locations, needs):
         health = directory.health[name]
         if health.is_stale(directory.now_ms):
             absent.append(name)
             continue
-        # Nothing is counted for a shard just after an upgrade from 0.1.0. Its location's work stands in.
-        at_ms = outlook.recorded.last_slot_ms(shard, name, interval_s) or health.completed_ms
+        # Just after an upgrade from 0.1.0 a shard has no counts, so the location's latest batch is used.
+        at_ms = inputs.recorded.last_slot_ms(shard, name, interval_s) or health.completed_ms
         recorded_ms[name] = at_ms if at_ms and at_ms <= directory.now_ms + CLOCK_TOLERANCE_MS else None
     return Evidence(recorded_ms, absent)

@@ -8,8 +8,8 @@ from farwatch.events.payloads import PastOutage
 from farwatch.events.types import PAST_OUTAGE
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import format_time
-from farwatch.incidents.context import RulesLoader
 from farwatch.incidents.events import describe_incident, describe_monitor
+from farwatch.incidents.rules_loader import RulesLoader
 from farwatch.incidents.state import Cause, Incident, Observation, TimelineEntry
 from farwatch.incidents.store import MONITOR_INCIDENTS, TIMELINES
 from farwatch.incidents.writes import incident_writes
@@ -28,8 +28,8 @@ def record_past_outage(
     end_ms: int,
 ) -> None:
     """`votes` begins with the first failure. Time that an incident already covers is never recorded again."""
-    context, first, now_ms = RulesLoader(backend), votes[0], backend.clock.now_ms()
-    start_ms = context.window(monitor, first.at_ms)[0] or first.at_ms
+    loader, first, now_ms = RulesLoader(backend), votes[0], backend.clock.now_ms()
+    start_ms = loader.window(monitor, first.at_ms)[0] or first.at_ms
     known = _overlapping(backend, monitor.ref, start_ms, end_ms)
     if known:  # It outlasted the cut and was voted on, which dates it back five minutes at most.
         end_ms = min(incident.opened_ms for incident in known)
@@ -37,7 +37,7 @@ def record_past_outage(
         return
     causes = (
         Cause(parent.id, parent.name, incident.id)
-        for parent in context.parents(monitor)
+        for parent in loader.parents(monitor)
         for incident in _overlapping(backend, MonitorRef(monitor.workspace, parent.id), start_ms, end_ms)
     )
     cause = next(causes, None)

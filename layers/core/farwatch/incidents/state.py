@@ -43,13 +43,13 @@ class Suspicion(Struct, omit_defaults=True, kw_only=True):
     deadline_ms: int
     streak: int = 1
     voters: list[str] = []
-    """Empty while the location that raised it is still being asked to repeat itself."""
+    """Empty while only the first location is being asked to check again."""
     answers: dict[str, Observation] = {}
     round: int = 1
 
 
 class Inquiry(Struct):
-    """One check from each location, out of turn, for the sake of a dependant's alert."""
+    """One extra check of a parent from each location. A dependant's alert waits for it."""
 
     recheck: int
     asked_ms: int
@@ -62,7 +62,7 @@ class Inquiry(Struct):
 class Withheld(Struct, omit_defaults=True):
     """A dependant's `down` or `degraded` has not been announced."""
 
-    heard: Status
+    announced: Status = field(name="heard")
     """The status that was announced last."""
     since_ms: int
     """Its parents must be checked after this. 0 once a parent has failed and recovered."""
@@ -98,7 +98,7 @@ class Incident(Struct, omit_defaults=True, kw_only=True):
     """It follows others so closely that it stays open until the monitor has been well for a while."""
     caused_by: Cause | None = None
     announced: bool = True
-    """False while its alert is withheld. If it closes so, its end is not announced either."""
+    """False while its alert is withheld. If it closes unannounced, its end is not announced either."""
     past: bool = False
     """It was over when a cut-off node's results showed it."""
 
@@ -107,9 +107,9 @@ class State(Struct, omit_defaults=True):
     revision: int = 0
     status: Status = "up"
     confirmed: dict[str, Observation] = field(default_factory=dict, name="views")
-    """Each location's settled opinion. One that has none is taken to agree with `status`."""
+    """Each location's latest confirmed result. A location with none is taken to agree with `status`."""
     unconfirmed: dict[str, Observation] = field(default_factory=dict, name="doubts")
-    """Scheduled results that differ from their location's view, and wait to be looked into."""
+    """Scheduled results that differ from their location's confirmed one, and wait for a recheck."""
     not_passing: dict[str, Observation] = field(default_factory=dict, name="unwell")
     """For each location whose latest result is `down` or `unknown`: the first such result in a row."""
     passed_revision: int = 0
@@ -118,24 +118,24 @@ class State(Struct, omit_defaults=True):
     last_vote: int | None = None
     incident: Incident | None = None
     suppressed: bool = field(default=False, name="held")
-    """A change was seen during maintenance, and has not been looked into."""
+    """A change was seen during maintenance, so no vote has been held on it."""
     window: str | None = None
     """The name of that maintenance window."""
     withheld: Withheld | None = None
     inquiry: Inquiry | None = None
     inquired_ms: int = 0
-    """When the last inquiry that has ended began."""
+    """The start of the latest inquiry that has ended."""
     well_since_ms: int | None = None
     """When a flapping monitor's recovery was confirmed."""
     review_ms: int | None = None
-    """When to look again at a `held` or recovering state, if no result comes first."""
+    """When to look again at a `suppressed` or recovering state, if no result comes first."""
     recoveries_ms: list[int] = []
     """The latest few."""
     rechecks: int = 0
     events: int = 0
 
     @property
-    def plain(self) -> bool:
+    def is_quiet(self) -> bool:
         """Whether a healthy result can be ignored."""
         busy = self.suspicion or self.unconfirmed or self.suppressed or self.not_passing or self.inquiry
         return self.status == "up" and not busy
@@ -163,7 +163,7 @@ class Parent:
     inquired_ms: int
     can_be_asked: bool
     longest_wait_ms: int
-    """For its verdict. After that the dependant's alert is sent without one."""
+    """How long a dependant's alert waits for this parent to be confirmed up or down."""
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ class IncidentRules:
     silent_until_ms: int | None = None
     """Set during maintenance."""
     self_reporting: bool = False
-    """A heartbeat: there is no one else to ask."""
+    """No location checks it, so there are no rechecks."""
     window: str | None = None
     """The name of the maintenance window."""
     parents: tuple[Parent, ...] = ()
@@ -208,7 +208,7 @@ class TimelineEntry(Struct, omit_defaults=True):
 
 @dataclass(frozen=True)
 class Transition:
-    """Something to announce."""
+    """A change of status to announce. It becomes one event."""
 
     number: int
     type: str

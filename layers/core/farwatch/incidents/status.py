@@ -16,7 +16,7 @@ from farwatch.monitors.listing import Listed
 from farwatch.monitors.watch import Watched
 
 MonitorStatus = Literal["down", "degraded", "unknown", "pending", "up", "paused"]
-"""`pending` is a monitor that waits for a first pass or ping, or for a unsettled on its failures."""
+"""`pending` is a monitor that waits for a first pass or ping, or for a vote on its failures."""
 
 CONFIRMING_MS = 2 * MINUTE_MS
 """How long a monitor stays `up` while every location fails and no vote has confirmed it."""
@@ -48,21 +48,20 @@ class CurrentStatus(NamedTuple):
     status: MonitorStatus
     reason: str
     changes_ms: int | None = None
-    """When to ask again, because it may then change with no change to the watch set."""
+    """When the status may change through time alone, so that a status page must ask again."""
 
 
 def patience_ms(interval_s: int) -> int:
-    """How long a monitor goes without a result before it is unobserved."""
+    """How long a monitor goes without a result before the `monitors.unobserved` notice."""
     return _UNOBSERVED_AFTER_INTERVALS * interval_s * 1000 + _UNOBSERVED_AFTER_MS
 
 
 def status_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms: int) -> CurrentStatus:
     if line.paused_by:
         return CurrentStatus("paused", _PAUSED[line.paused_by])
+    # An open incident stays `down` even while no location can check.
     if watched and _is_down(watched, evidence):
-        return CurrentStatus(
-            "down", _why_down(watched)
-        )  # An open incident stands even while no one can look.
+        return CurrentStatus("down", _why_down(watched))
     if line.self_reporting:
         return _heartbeat(evidence.beat, now_ms)
     if not evidence.recorded_ms:
@@ -87,7 +86,7 @@ def status_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms:
         return CurrentStatus(
             "unknown", "Its checks are due, but no passing result has come.", now_ms + MINUTE_MS
         )
-    if watched and (unsettled := _unsettled(watched, list(able), now_ms, ends_ms)):
+    if watched and (unsettled := _not_plainly_up(watched, list(able), now_ms, ends_ms)):
         return unsettled
     if latest_ms is None:
         return CurrentStatus("pending", "It has not been checked yet.", now_ms + MINUTE_MS)
@@ -132,7 +131,7 @@ def _heartbeat(beat: Beat | None, now_ms: int) -> CurrentStatus:
             "pending", "Its first ping is overdue." if overdue else "It has not been pinged yet."
         )
     if now_ms <= beat.due_ms:
-        # A miss or an excuse is announced by the sweeper, so a frequent job need not be asked about as often.
+        # The sweeper announces a missed or extended deadline, so there is no need to ask again each period.
         return CurrentStatus(
             "up", "Its last ping came on time.", max(beat.due_ms + 1, now_ms + _UNOBSERVED_AFTER_MS)
         )
@@ -140,7 +139,7 @@ def _heartbeat(beat: Beat | None, now_ms: int) -> CurrentStatus:
     return CurrentStatus("unknown", excuse if beat.excused_ms else "Its ping is overdue.", now_ms + MINUTE_MS)
 
 
-def _unsettled(watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int) -> CurrentStatus | None:
+def _not_plainly_up(watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int) -> CurrentStatus | None:
     if watched.status == "degraded" or watched.failing:
         where = f"It fails from {_names(watched.failing)}, which is not a majority of its locations"
         lead = where if watched.failing else "It answers, but not as well as it should"

@@ -1,4 +1,4 @@
-"""The state machine's conclusions: opening and closing incidents, and saying so."""
+"""Changes of status: opening and closing incidents, their timelines, and what to announce."""
 
 from typing import Literal
 
@@ -92,11 +92,11 @@ def add_to_timeline(
 
 
 def reachable_status(step: MachineStep) -> Status:
-    return "degraded" if any(view.status != "up" for view in step.state.confirmed.values()) else "up"
+    return "degraded" if any(seen.status != "up" for seen in step.state.confirmed.values()) else "up"
 
 
 def update_status(step: MachineStep) -> None:
-    """Outside an incident, the status follows from the views."""
+    """Outside an incident, the status follows from the confirmed observations."""
     state = step.state
     if state.incident or state.suppressed or state.status == (status := reachable_status(step)):
         return
@@ -105,13 +105,13 @@ def update_status(step: MachineStep) -> None:
 
 
 def _set_status(step: MachineStep, status: Status, since_ms: int) -> bool:
-    """Returns whether to announce it now. A dependant's trouble waits for `consult_parents`."""
+    """Returns whether to announce it now. A dependant's `down` or `degraded` waits for `consult_parents`."""
     state, withheld = step.state, step.state.withheld
-    heard = withheld.heard if withheld else state.status
+    announced = withheld.announced if withheld else state.status
     state.status, state.withheld = status, None
-    if status not in (heard, "up") and (step.has_parents or withheld):
-        state.withheld = Withheld(heard, since_ms, withheld.blamed if withheld else None)
-    return status != heard and not state.withheld
+    if status not in (announced, "up") and (step.has_parents or withheld):
+        state.withheld = Withheld(announced, since_ms, withheld.blamed if withheld else None)
+    return status != announced and not state.withheld
 
 
 def _record(step: MachineStep, incident: Incident) -> None:

@@ -14,7 +14,7 @@ class VoteResult(NamedTuple):
 
 
 def supports_change(state: State, seen: Observation) -> bool:
-    """Whether it speaks for opening an incident, or for closing the open one."""
+    """Whether it is a failure while no incident is open, or a pass while one is."""
     return seen.status != "unknown" and (seen.status == "down") != bool(state.incident)
 
 
@@ -26,17 +26,15 @@ def count_votes(
     silent = [name for name in suspicion.voters if name in rules.locations and name not in suspicion.answers]
     awaited = 0 if final else len(silent)
     against = sum(_counts_against(state, rules, name, suspicion) for name in silent) if final else 0
-    observers, for_change = (
-        len(votes) + awaited + against,
-        sum(supports_change(state, vote) for vote in votes),
-    )
+    observers = len(votes) + awaited + against
+    for_change = sum(supports_change(state, vote) for vote in votes)
     if 2 * for_change <= observers < 2 * (for_change + awaited):
         return None
     return VoteResult(2 * for_change > observers, votes, observers)
 
 
 def _counts_against(state: State, rules: IncidentRules, location: str, suspicion: Suspicion) -> bool:
-    """It never answered, yet it is working and has seen no change: that counts against one."""
+    """A working location that did not answer votes against the change, unless its last result agrees."""
     latest = state.unconfirmed.get(location) or state.confirmed.get(location)
     completed_ms = rules.completed_ms.get(location, 0) if location in rules.live else 0
     working = completed_ms > suspicion.began_ms + _MAX_BATCH_LAG_MS
@@ -44,9 +42,9 @@ def _counts_against(state: State, rules: IncidentRules, location: str, suspicion
 
 
 def majority_for_change(state: State, rules: IncidentRules, *also_able: str) -> list[Observation]:
-    """The settled views that disagree with the status, if they are a majority.
+    """The confirmed observations that disagree with the status, if they are a majority.
 
-    A minority becomes one, with no known changing, when the others go stale or blind.
+    A minority can become a majority with no new result, when the other locations go stale or blind.
     """
     observers = {*rules.live, *also_able} - set(state.blind)
     for_change = [

@@ -26,7 +26,7 @@ def step_writes(
     # Saving a monitor writes its entry too, so after an edit the state does not say what is stored.
     rewatched = watched != watched_of(monitor, before) or before.revision < monitor.target_revision
     if step.transitions or step.incidents or rewatched:
-        # An edit that lands first silences the old target.
+        # If an edit is saved first, this step fails, so nothing is announced about the old target.
         writes.append(Require(stored.key, stored.version))
     if rewatched:
         parts = monitor.shard, monitor.id
@@ -59,11 +59,11 @@ def incident_writes(monitor: Monitor, incident: Incident) -> list[Write]:
 
 def watched_of(monitor: Monitor, state: State) -> Watched | None:
     pending_since_ms = monitor.started_ms if state.passed_revision < monitor.target_revision else None
-    if state.plain and not pending_since_ms:
+    if state.is_quiet and not pending_since_ms:
         return None
     troubles = sorted(
-        (view for view in state.confirmed.values() if view.status != "up"),
-        key=lambda view: (view.status != "down", view.location),
+        (seen for seen in state.confirmed.values() if seen.status != "up"),
+        key=lambda seen: (seen.status != "down", seen.location),
     )
     failures = {name: seen for name, seen in sorted(state.not_passing.items()) if seen.status == "down"}
     status = ("degraded" if troubles else "up") if state.suppressed else state.status
@@ -74,7 +74,7 @@ def watched_of(monitor: Monitor, state: State) -> Watched | None:
         monitor.id,
         monitor.workspace,
         status,
-        failing=[view.location for view in troubles if view.status == "down"],
+        failing=[seen.location for seen in troubles if seen.status == "down"],
         deadline_ms=state.deadline_ms,
         silenced=in_maintenance or state.withheld is not None,
         window=state.window if in_maintenance else None,
@@ -82,21 +82,21 @@ def watched_of(monitor: Monitor, state: State) -> Watched | None:
         blamed=state.withheld.blamed if state.withheld else None,
         pending_since_ms=pending_since_ms if status == "up" else None,
         unconfirmed={name: seen.at_ms for name, seen in unconfirmed.items()},
-        detail=_gist(worst) if worst else None,
+        detail=_short_detail(worst) if worst else None,
         unknown=blind,
-        unknown_detail=_gist(state.not_passing[blind[0]]) if blind else None,
+        unknown_detail=_short_detail(state.not_passing[blind[0]]) if blind else None,
         calming=state.well_since_ms is not None,
     )
 
 
-def _gist(seen: Observation | Incident) -> str:
+def _short_detail(seen: Observation | Incident) -> str:
     return printable(seen.detail or seen.error or "", _DETAIL_CHARS)
 
 
 def _first_failure(
     backend: Backend, monitor: Monitor, step: MachineStep, incident: Incident | None
 ) -> Observation | None:
-    """With its diagnosis, which only the timeline keeps. An alert that was withheld reads it from there."""
+    """With its diagnosis, which only the timeline keeps. For a withheld alert, that entry is read back."""
     if not incident:
         return None
     entries = [entry for of, entry in step.timeline if of.id == incident.id and entry.kind == "opened"]

@@ -24,7 +24,7 @@ _EARLY_MS = MINUTE_MS
 """How long before its expected time a ping may have been sent, and lost."""
 _RETRY_MS = 10_000
 _SECOND_CHANCES = 3
-"""Absences that excuse more than their own length. Without a bound, frequent ones would hide a dead job."""
+"""How many absences may extend a deadline by more than their length. More would hide a dead job."""
 
 
 class Beat(Struct, omit_defaults=True, kw_only=True):

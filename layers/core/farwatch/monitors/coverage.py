@@ -101,7 +101,7 @@ def measure_coverage(backend: Backend) -> Coverage:
 def _judge(
     backend: Backend, coverage: Coverage, counts: Recorded, shard: int, series: list[_Expected]
 ) -> None:
-    """One short window is put down to an edit or a lost message, unless the interval is long."""
+    """One window with missing checks is ignored, since an edit can cause it, unless the interval is long."""
     pooled = {each.interval_s for each in series if each.location == ANYWHERE}
     latest: dict[int, list[_Window]] = defaultdict(list)
     missing = set()
@@ -169,7 +169,7 @@ def _update_expected(
 
 
 def _with_count(series: _Expected, count: int, now_ms: int) -> _Expected:
-    """A rise counts once it has settled. A fall may have happened at any time since the previous look."""
+    """More monitors count only once their checks have begun. Fewer count from the previous measurement."""
     if series.steps and count == series.steps[-1][1]:
         return series
     length_ms = window_ms(series.interval_s)

@@ -46,7 +46,7 @@ def dispatch(backend: Backend, scheduled_ms: int) -> Dispatched:
     """Safe to repeat or overlap: the worst case is a check that runs twice, and is counted once."""
     directory = load_directory(backend)
     now_ms = directory.now_ms
-    # The tick's own time lets a repeated tick find its work done. Beyond that, only the clock is believed.
+    # A repeated tick has the same scheduled time, so it sends nothing. That time is kept near the clock.
     end_ms = min(max(scheduled_ms, now_ms - MINUTE_MS), now_ms) + _AHEAD_MS
     shards = load_shards(backend)
     stored = MARKS.get_many(backend, ((number,) for number in shards))
@@ -59,8 +59,8 @@ def dispatch(backend: Backend, scheduled_ms: int) -> Dispatched:
     if due:
         works = _send(backend, directory, [shards[number].value for number in due], marks, end_ms)
         marked = in_parallel(lambda number: _mark(backend, shards[number], end_ms, if_unchanged=True), due)
-        # A monitor saved meanwhile saw the earlier mark, so it left these slots to us.
-        if changed := [number for number, held in zip(due, marked, strict=True) if not held]:
+        # Whoever saved a monitor meanwhile read the earlier mark, and did not send these slots.
+        if changed := [number for number, done in zip(due, marked, strict=True) if not done]:
             in_parallel(lambda number: _mark(backend, shards[number], end_ms, if_unchanged=False), changed)
             shards = load_shards(backend)
             works += _send(backend, directory, [shards[number].value for number in changed], marks, end_ms)
@@ -96,7 +96,7 @@ def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
 
 
 def check_now(backend: Backend, monitor: Monitor, sub_check: str | None = None) -> None:
-    """One extra check, or one extra look at an sub_check. Its result counts like any other."""
+    """One extra check or sub-check. Its result counts like any other."""
     if sub_check == monitor.lasting_facts:
         sub_check = None
     groups = [group for group in monitor.groups() if group.tasks[0].sub_check == sub_check]
@@ -202,17 +202,17 @@ def _mark(backend: Backend, shard: Stored[Shard], end_ms: int, *, if_unchanged: 
 
 def _track_locations(backend: Backend, directory: Directory, works: list[Work]) -> None:
     first_slots_ms = {work.location: work.slot_ms for work in sorted(works, key=lambda work: -work.slot_ms)}
-    # A location that owes a result and got no work, as a stale one does, needs a way to show that it is back.
+    # A stale location gets no work, so it is sent an empty message. Its answer shows that it is back.
     idle = [
         name
         for name, health in directory.health.items()
         if health.owed_since_ms and name not in first_slots_ms
     ]
     _hand_out(backend, [Work(1, name, directory.now_ms) for name in idle])
-    # A debt that lies further ahead than any work is from before the clock was set back.
+    # An `owed_since_ms` later than any work that was sent is from before the clock was set back.
     latest_ms = directory.now_ms + _AHEAD_MS
     health = {name: each for name, each in directory.health.items() if (each.owed_since_ms or 0) <= latest_ms}
-    # A location owes nothing for the time before it was sent the work.
+    # A location is not late for the time before it was sent the work.
     note_dispatch(
         backend, health, {name: max(at_ms, directory.now_ms) for name, at_ms in first_slots_ms.items()}
     )

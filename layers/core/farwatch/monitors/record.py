@@ -70,7 +70,7 @@ class Monitor(Struct, omit_defaults=True, kw_only=True):
     past_tags: list[tuple[int, list[str]]] = []
     """When its tags last changed, and what they were until then. They decide which maintenance covered it."""
     sub_checks: dict[str, int] = {}
-    """Seconds between looks at each sub_check."""
+    """The interval of each sub-check, in seconds."""
     schedule: PingSchedule | None = None
     """Set for a heartbeat, which no probe checks."""
     started_ms: int | None = None

@@ -1,4 +1,4 @@
-"""Running checks, and telling which results cannot wait. Shared by the regions' probes and the agent."""
+"""Running checks, and marking results that are urgent. Shared by the regions' probes and the agent."""
 
 import time
 from collections.abc import Container, Iterator, Sequence
@@ -28,7 +28,7 @@ class NewResults(NamedTuple):
     results: list[Result]
     """Those that are new."""
     news: bool
-    """One of them answers a recheck, or is a new failure or a recovery."""
+    """They are urgent: one of them answers a recheck, or is a new failure or a recovery."""
     done: bool
 
 

@@ -1,4 +1,4 @@
-"""A platform probe: run work, handing in news at once and everything else at the end."""
+"""A platform probe: run work, handing in urgent results at once and the others at the end."""
 
 import logging
 import time

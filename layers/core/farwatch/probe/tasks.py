@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from farwatch.backends import Backend
 from farwatch.checks.model import MonitorBase
@@ -18,13 +17,11 @@ log = logging.getLogger(__name__)
 _CACHED_SHARDS = 32
 
 
-class Due(NamedTuple):
-    task: Task
-    spec: MonitorBase | None
-    """None if this probe cannot read it."""
+_Opened = tuple[Task, MonitorBase | None]
+"""With None if this probe cannot read the task."""
 
 
-def due_checks(backend: Backend, work: Work) -> list[Due]:
+def due_checks(backend: Backend, work: Work) -> list[_Opened]:
     """A check that is a whole interval late is left out: its successor is already due."""
     now_ms = backend.clock.now_ms()
     due = [_open(backend, task) for task in work.tasks] if now_ms <= work.expires_ms else []
@@ -39,9 +36,9 @@ def due_checks(backend: Backend, work: Work) -> list[Due]:
 class _Group:
     interval_s: int
     tasks: list[Task]
-    due: list[Due] | None = None
+    due: list[_Opened] | None = None
 
-    def opened(self, backend: Backend) -> list[Due]:
+    def opened(self, backend: Backend) -> list[_Opened]:
         self.due = self.due or [_open(backend, task) for task in self.tasks]
         return self.due
 
@@ -64,9 +61,9 @@ def _manifest(backend: Backend, shard: int, stamp: str) -> list[_Group]:
     return groups
 
 
-def _open(backend: Backend, task: Task) -> Due:
+def _open(backend: Backend, task: Task) -> _Opened:
     try:
-        return Due(task, spec_for(task, open_spec(backend, task.workspace, task.sealed, task.settings)))
+        return (task, spec_for(task, open_spec(backend, task.workspace, task.sealed, task.settings)))
     except BadInput as error:
         log.error("monitor %s cannot be read: %s", task.monitor, error)
-        return Due(task, None)
+        return task, None

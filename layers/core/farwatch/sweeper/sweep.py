@@ -8,11 +8,11 @@ from farwatch.alerts.upkeep import wake_overdue
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import ALERTS, ANSWERS, RESULTS
-from farwatch.drain.listening import Listener
-from farwatch.drain.missed_pings import sweep_heartbeats
 from farwatch.events import outbox
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS
+from farwatch.heartbeats.listening import Listener
+from farwatch.heartbeats.missed_pings import sweep_heartbeats
 from farwatch.incidents.apply import review
 from farwatch.intake.accept import PAYLOADS, point_at
 from farwatch.locations.conditions import watch_locations

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.drain.heartbeats import ping_path
 from farwatch.fields.base import Model
 from farwatch.fields.times import HOUR_MS, to_ms
+from farwatch.heartbeats.pings import ping_path
 from farwatch.history import log, statistics
 from farwatch.history.overview import recent_slots
 from farwatch.history.view import View

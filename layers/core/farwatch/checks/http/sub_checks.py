@@ -1,4 +1,4 @@
-"""What an HTTP monitor also keeps an eye on: its certificate, its DNS answer and its domain."""
+"""What an HTTP monitor also watches: its certificate, its DNS answer and its domain."""
 
 from typing import Annotated, Any
 

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import in_parallel
-from farwatch.drain.heartbeats import result_of
-from farwatch.drain.listening import FROZEN_MS, Listener, note_alive
 from farwatch.events import outbox
 from farwatch.events.payloads import MonitorNotice
 from farwatch.events.types import NEVER_PINGED
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.spans import Span
+from farwatch.heartbeats.listening import FROZEN_MS, Listener, note_alive
+from farwatch.heartbeats.pings import result_of
 from farwatch.history.absences import load_absences
 from farwatch.history.periods import Period
 from farwatch.history.tail import write_tail
@@ -92,7 +92,7 @@ def _sweep_shard(
     overdue = [found for found in stored if _is_overdue(found.value, now_ms)]
     judged = in_parallel(lambda found: _judge(backend, shard, found, absences, now_ms), overdue)
     missed_ms = {found.key: at_ms for found, at_ms in zip(overdue, judged, strict=True) if at_ms}
-    # Comparing levels, rather than acting on the miss alone, also mends a crash or a race with a ping.
+    # Every record is compared with the watch set, which also repairs a crash or a race with a ping.
     failing = {entry.monitor for entry in WATCHED.values(backend, shard) if entry.failing}
     suspects = [
         (shard, beat.monitor)

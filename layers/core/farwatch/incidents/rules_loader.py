@@ -11,14 +11,13 @@ from farwatch.maintenance.windows import WINDOWS, Window, in_maintenance_until
 from farwatch.monitors.beats import HEARTBEAT
 from farwatch.monitors.listing import NAMES
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
-from farwatch.store import records
 
 _VOTE_MS = 5 * 60_000
 """Enough for every round of a vote."""
 
 
 class RulesLoader:
-    """Lives for one batch, and reads each shared thing once."""
+    """Used for one batch. It reads each workspace's maintenance, and each parent, once."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -70,7 +69,7 @@ class RulesLoader:
         return WINDOWS.values(self._backend, workspace)
 
     def _load_parent(self, workspace: str, name: str) -> Parent | None:
-        named = records.load(self._backend.table, NAMES.key(workspace, name), str)
+        named = NAMES.get(self._backend, workspace, name)
         if not named:
             return None
         ref = MonitorRef(workspace, named.value)
