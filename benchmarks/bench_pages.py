@@ -12,7 +12,6 @@ from farwatch.locations.health import NodeReport, note_batch
 from farwatch.monitors.record import MONITORS
 from farwatch.monitors.watch import WATCHED, Watched
 from farwatch.status_pages.model import MAX_COMPONENTS
-from farwatch.store import records
 from farwatch.workspaces import accounts
 from farwatch_functions import runtime
 from farwatch_functions.api.pages.replies import refusal
@@ -45,10 +44,8 @@ def break_some(backend):
     for record in incidents:
         monitor = failing[record.monitor]
         backend.table.write(
-            records.put(STATES.key(*monitor.ref), State(status="down", incident=record.incident)),
-            records.put(
-                WATCHED.key(monitor.shard, monitor.id), Watched(monitor.id, "default", "down", [LOCAL])
-            ),
+            STATES.put(State(status="down", incident=record.incident), *monitor.ref),
+            WATCHED.put(Watched(monitor.id, "default", "down", [LOCAL]), monitor.shard, monitor.id),
         )
     note_batch(backend, NodeReport(LOCAL, LOCAL, backend.clock.ms))
     return incidents[0].incident.id

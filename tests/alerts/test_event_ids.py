@@ -4,10 +4,10 @@ import msgspec
 import pytest
 
 from farwatch.alerts.routing import AlertState, follow_up, route_event
+from farwatch.backends.table import Put
 from farwatch.channels.rules import Route, Rules
 from farwatch.events import outbox
 from farwatch.events.types import EVENT_TYPES
-from farwatch.store import records
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 
@@ -33,7 +33,7 @@ def test_so_has_a_reminder_or_an_acknowledgement(alerting, acknowledged_by):
 def test_an_event_that_the_first_release_stored_keeps_its_id(alerting, backend):
     alerting.channel("ops")
     event = alerting.event("monitor.down")
-    backend.table.write(records.put(outbox.record(event).key, event))
+    backend.table.write(Put(outbox.record(event).key, msgspec.json.encode(event)))
     outbox.announce(backend, ["shop"])
     alerting.run(1)
     assert [body["id"] for body in alerting.bodies("ops")] == ["evt_shop_1"]

@@ -20,19 +20,16 @@ KEY = Key("p", "s")
 CHILD = """
 import itertools, os, signal, sys
 from pathlib import Path
-from farwatch.store import records
 from farwatch.backends.queues import ALERTS, Message
 from farwatch.backends.sqlite import open_backend
 from farwatch.backends.table import Key, Put
 backend = open_backend(Path(sys.argv[1]))
 """
 COUNT_TO_100 = """
-def increment():
-    found = records.load(backend.table, Key("p", "s"), int)
-    count = found.value if found else 0
-    backend.table.write(records.put(Key("p", "s"), count + 1, records.version_of(found)))
+from farwatch.store.collection import Collection
+counts = Collection("p", "s", int, "A count")
 for _ in range(100):
-    records.retry_conflicts(increment)
+    counts.update(backend, lambda count: (count or 0) + 1)
 """
 WRITE_FOR_EVER = """
 for n in itertools.count():

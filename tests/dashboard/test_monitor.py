@@ -6,7 +6,6 @@ from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.incidents.inspections import Inspection, SeenDomain
 from farwatch.incidents.store import INSPECTIONS
 from farwatch.results.facts import DomainFacts
-from farwatch.store import records
 from tests.support.api import anonymous
 from tests.support.history import hand_in, make_monitors, result
 from tests.support.lived_in import lived_in
@@ -71,7 +70,7 @@ def test_a_domain_shows_how_long_it_has_left(me, deployment):
     now_ms = deployment.clock.now_ms()
     seen = SeenDomain(DomainFacts("shop.test", True, (now_ms + 9 * DAY_MS) // 1000, "Registrar"), now_ms)
     known = Inspection(monitor.target_revision, domain=seen)
-    deployment.backend.table.write(records.put(INSPECTIONS.key(*monitor.ref), known))
+    deployment.backend.table.write(INSPECTIONS.put(known, *monitor.ref))
     assert words(me.open(f"/monitors/{monitor.id}").select("#inspection .degraded")[0]) == "9 days left"
 
 

@@ -8,11 +8,11 @@ from farwatch.backends.table import Delete
 from farwatch.incidents.store import STATES
 from farwatch.intake.accept import accept
 from farwatch.locations.directory import load_directory
+from farwatch.monitors import record
 from farwatch.monitors.dispatch import dispatch
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
-from farwatch.store import records
 from tests.support.dns import SERVFAIL
 from tests.support.monitors import MONITORS, command_line, sqlite_only
 from tests.support.servers import Reply
@@ -32,7 +32,7 @@ def as_released(deployment, name):
     """Leaves of a monitor only what 0.1.0 stored for one that never failed."""
     monitor = deployment.monitor(name)
     deployment.backend.table.write(
-        records.put(monitor.ref.key, msgspec.structs.replace(monitor, started_ms=None)),
+        record.MONITORS.put(msgspec.structs.replace(monitor, started_ms=None), *monitor.ref),
         Delete(STATES.key(*monitor.ref)),
         Delete(WATCHED.key(monitor.shard, monitor.id)),
     )

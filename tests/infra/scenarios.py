@@ -24,13 +24,13 @@ from farwatch.intake.accept import accept, payload_key, point_at
 from farwatch.key_rotation import ROTATION, rotate_keys
 from farwatch.locations.enrolment import add_node
 from farwatch.locations.hand_out import hand_out
+from farwatch.monitors import record
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.results.work import Task, Work
 from farwatch.status_pages.store import PageRef
 from farwatch.status_pages.subscribers import SUBSCRIBERS, Subscriber
-from farwatch.store import records
 from farwatch.workspaces import forms, plan_changes
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM
@@ -213,7 +213,7 @@ def a_node_uploads_a_past_outage_and_an_old_monitor_has_no_result(shop):
     till, old = deployment.monitor("till"), deployment.monitor("old")
     # As 0.1.0 stored it.
     backend.table.write(
-        records.put(old.ref.key, replace(old, started_ms=None)), Delete(WATCHED.key(old.shard, old.id))
+        record.MONITORS.put(replace(old, started_ms=None), *old.ref), Delete(WATCHED.key(old.shard, old.id))
     )
     deployment.compact()
     assert owner.get(f"/api/v1/monitors/{old.id}").json()["status"] == "unknown"

@@ -2,9 +2,11 @@
 
 from collections import Counter
 
+import msgspec
 import pytest
 
 from farwatch.alerts.inbox import Delivery
+from farwatch.backends.table import Put
 from farwatch.channels.store import CHANNELS
 from farwatch.drain.blindness import domain_of
 from farwatch.events.outbox import Event, bucket_of
@@ -15,7 +17,6 @@ from farwatch.monitors.record import MONITORS
 from farwatch.node_removal import remove_node
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
-from farwatch.store import records
 from farwatch.workspaces.access import Actor
 from tests.support.dns import SERVFAIL
 from tests.support.history import read_tail
@@ -205,12 +206,12 @@ def test_a_platform_node_named_by_a_digit_neither_reads_nor_removes_waiting_aler
     watch(shop, [])
     [channel] = (stored.value.ref for stored in CHANNELS.scan(fleet.backend, "default"))
     waiting = Delivery(channel, Event("default", "m", 1, "node.silent", 1, {"summary": ""}), 1)
-    fleet.backend.table.write(records.put(waiting.key, waiting))
+    fleet.backend.table.write(Put(waiting.key, msgspec.json.encode(waiting)))
     box = fleet.add(str(bucket_of(channel.id)), None)
     box.step()
     remove_node(fleet.backend, OPERATOR, box.name)
     fleet.deployment.run(1)
-    assert (box.statuses(), shop.heard) == ([200], ["dns.changed"])
+    assert (box.statuses(), shop.heard) == ([200], ["node.silent"])
 
 
 @sqlite

@@ -19,7 +19,6 @@ from farwatch.incidents.store import (
 from farwatch.monitors.store import Change, save_monitors
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome, Timings
-from farwatch.store import records
 from farwatch.workspaces.access import Actor
 
 _BATCHES = itertools.count()
@@ -63,9 +62,10 @@ def put_incident(backend, monitor, opened_ms, closed_ms=None, confirmed_ms=None)
         closed_ms=closed_ms,
         close_reason="recovered" if closed_ms else None,
     )
-    keys = [INCIDENTS.key(monitor.workspace, incident.id), MONITOR_INCIDENTS.key(*monitor.ref, incident.id)]
+    record = IncidentRecord(monitor.id, monitor.name, incident)
     backend.table.write(
-        *(records.put(key, IncidentRecord(monitor.id, monitor.name, incident)) for key in keys)
+        INCIDENTS.put(record, monitor.workspace, incident.id),
+        MONITOR_INCIDENTS.put(record, *monitor.ref, incident.id),
     )
 
 

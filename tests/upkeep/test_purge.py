@@ -148,6 +148,19 @@ def test_a_purge_that_is_cut_short_carries_on(api, deployment, site, monkeypatch
     assert traces(deployment, shop[-16:]) == {"audit#default"}
 
 
+@sqlite_only
+def test_a_deleted_channel_leaves_no_delivery_log(api, deployment, receiver):
+    gone, kept = (
+        api.post("/api/v1/channels", json={"name": name, "url": receiver.url()}).json()["id"] for name in "ab"
+    )
+    for channel in (gone, kept):
+        api.post(f"/api/v1/channels/{channel}/test").raise_for_status()
+    api.delete(f"/api/v1/channels/{gone}").raise_for_status()
+    deployment.run(5)
+    assert traces(deployment, gone) == {"audit#default"}
+    assert "attempts#default" in traces(deployment, kept)
+
+
 def test_a_deleted_workspace_stops_at_once_and_leaves_only_its_audit_trail(
     api, deployment, site, receiver, monkeypatch
 ):

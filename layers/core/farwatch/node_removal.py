@@ -2,7 +2,8 @@
 
 # Importing these registers their collections, which must be found here.
 import farwatch.drain.blindness
-import farwatch.drain.past_outages  # noqa: F401
+import farwatch.drain.past_outages
+import farwatch.locations.inbox  # noqa: F401
 from farwatch.backends import Backend
 from farwatch.locations.enrolment import erase_node, find_node
 from farwatch.monitors.record import MONITORS

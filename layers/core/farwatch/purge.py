@@ -10,8 +10,13 @@ from functools import partial
 from typing import TypeVar
 
 # Importing these registers their collections, which must be found here.
+import farwatch.alerts.acknowledgements
+import farwatch.alerts.attempts
+import farwatch.alerts.follow_ups
+import farwatch.alerts.unobserved
 import farwatch.drain.blindness
 import farwatch.drain.past_outages
+import farwatch.history.silence
 import farwatch.workspaces.billing
 import farwatch.workspaces.invitations
 import farwatch.workspaces.submissions  # noqa: F401

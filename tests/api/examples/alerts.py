@@ -1,6 +1,5 @@
 from farwatch.incidents.state import Incident
 from farwatch.incidents.store import INCIDENTS, IncidentRecord
-from farwatch.store import records
 from tests.api.examples import Call, example
 
 CHANNEL = "/api/v1/channels/{channel}"
@@ -42,8 +41,9 @@ def an_open_incident(world):
     incident = Incident(
         id=name.encode().hex(), opened_ms=1, confirmed_ms=1, error=None, detail=None, failing=[], observers=1
     )
-    key = INCIDENTS.key(world.workspace, incident.id)
-    world.backend.table.write(records.put(key, IncidentRecord("monitor", name, incident)))
+    world.backend.table.write(
+        INCIDENTS.put(IncidentRecord("monitor", name, incident), world.workspace, incident.id)
+    )
     return Call({"incident": incident.id})
 
 

@@ -45,6 +45,7 @@ from farwatch.events import outbox
 from farwatch.events.outbox import Event
 from farwatch.fields.network import NetworkSettings
 from farwatch.store.collection import version_of
+from farwatch.store.ownership import delete_owned
 from farwatch.workspaces.record import is_deleted
 
 log = logging.getLogger(__name__)
@@ -124,6 +125,9 @@ def _discard(backend: Backend, ref: ChannelRef) -> None:
         with suppress(Conflict):  # Another worker did it, or is still sending and will look again.
             backend.table.write(Delete(state.key, state.version), *map(outbox.record, news))
             outbox.announce(backend, [event.subject for event in news])
+    if all(channel.id != ref.id for channel in CHANNELS.values(backend, ref.workspace)):
+        # What is left of a long delivery log expires by itself.
+        delete_owned(backend, "channel", {"workspace": ref.workspace, "channel": ref.id})
     wake(backend, [ref] if len(page) == _EVENTS_PER_MESSAGE else [])
 
 

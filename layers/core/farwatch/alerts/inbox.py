@@ -59,7 +59,7 @@ def in_waves(backend: Backend, page: Sequence[Delivery]) -> list[list[Delivery]]
     delivery is left for the next turn.
     """
     keys = {delivery.key for delivery in page}
-    followed = {Key(delivery.key.partition, delivery.follows) for delivery in page if delivery.follows}
+    followed = {delivery.key._replace(sort=delivery.follows) for delivery in page if delivery.follows}
     unseen = followed - keys
     pending = {key.sort for key in (*keys, *(backend.table.get_many(unseen) if unseen else ()))}
     depths: dict[str | None, int] = {}

@@ -3,16 +3,12 @@
 from msgspec.structs import replace
 
 from farwatch.alerts import inbox
-from farwatch.alerts.attempts import ATTEMPTS
 from farwatch.alerts.channel_state import CHANNEL_STATES, MANUAL_SEND
 from farwatch.alerts.fan_out import ALERT_STATES, TIMERS, Timer, set_timers
-from farwatch.alerts.follow_ups import ACKNOWLEDGEMENTS
 from farwatch.alerts.pacing import ChannelState, follow_clock
-from farwatch.alerts.unobserved import PAGED
 from farwatch.backends import Backend
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Delete
-from farwatch.channels.store import CHANNEL_COUNT, CHANNELS
 from farwatch.channels.wake import wake
 from farwatch.events.outbox import BUCKETS
 from farwatch.fields.times import is_before_a_step
@@ -65,20 +61,18 @@ def release_claims(backend: Backend) -> None:
 
 
 def purge_monitor(backend: Backend, monitor: Monitor) -> bool:
-    """Its states, acknowledgements and notes. What the delivery log says of it expires by itself."""
-    _remove_states(backend, monitor.workspace, monitor.id)
-    # The range of a monitor's acknowledgements holds its notes too.
-    return ACKNOWLEDGEMENTS.clear(backend, monitor.workspace, monitor.id)
+    """Its alert states, whose subjects start with its id. Its entries in the delivery log expire."""
+    return _remove_states(backend, monitor.workspace, monitor.id)
 
 
 def purge_workspace(backend: Backend, workspace: str) -> bool:
+    """Its inboxes and timers, which are kept by bucket."""
     for head in inbox.oldest_of_each(backend):
         if head.channel.workspace == workspace:
             inbox.remove(backend, [deliveries := inbox.waiting(backend, head.channel, _MOST_PER_CALL)])
             if len(deliveries) == _MOST_PER_CALL:
                 return False
-    collections = (ATTEMPTS, CHANNEL_STATES, CHANNELS, ACKNOWLEDGEMENTS, CHANNEL_COUNT, PAGED)
-    return _remove_states(backend, workspace) and all(each.clear(backend, workspace) for each in collections)
+    return _remove_states(backend, workspace)
 
 
 def _remove_states(backend: Backend, workspace: str, subjects_start: str = "") -> bool:

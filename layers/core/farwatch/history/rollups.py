@@ -44,7 +44,7 @@ ROLLUPS = {
         grain + "#{workspace}/{monitor}",
         "{day}#{location}",
         Rollup,
-        f"A day's {grain} statistics",
+        f"The {grain} statistics of one day",
         encoding="msgpack",
     )
     for grain in get_args(Grain)

@@ -14,7 +14,6 @@ from farwatch.history.columns import deltas
 from farwatch.history.packs import key_of, ref_of
 from farwatch.incidents.store import INCIDENTS, IncidentRecord
 from farwatch.monitors.record import MonitorRef
-from farwatch.store import records
 
 _COMMIT_MARGIN_MS = 5 * MINUTE_MS
 """An incident's id holds the time at which it was decided, and its write may land this much later."""
@@ -72,17 +71,11 @@ def changed_outages(
     earliest = f"{max(0, since_ms - _COMMIT_MARGIN_MS):011x}"
 
     def confirmed(workspace: str) -> list[tuple[str, IncidentRecord]]:
-        items = backend.table.query(INCIDENTS.key(workspace).partition, after=earliest)
-        return [(workspace, record) for record in records.values(items, IncidentRecord)]
+        return [(workspace, record) for record in INCIDENTS.values(backend, workspace, after=earliest)]
 
     found = list(chain.from_iterable(in_parallel(confirmed, workspaces)))
-    keys = {
-        INCIDENTS.key(ref_of(key).workspace, incident): ref_of(key).workspace
-        for key, ids in still_open.items()
-        for incident in ids
-    }
-    for key, item in backend.table.get_many(keys).items() if keys else ():
-        found.append((keys[key], records.decode(item, IncidentRecord).value))
+    wanted = [(ref_of(key).workspace, incident) for key, ids in still_open.items() for incident in ids]
+    found += [(parts[0], stored.value) for parts, stored in INCIDENTS.get_many(backend, wanted).items()]
     outages: dict[str, list[Outage]] = {}
     for workspace, record in found:
         incident = record.incident

@@ -22,7 +22,7 @@ INSPECTIONS = Collection(
 )
 INCIDENTS = Collection("incidents#{workspace}", "{incident}", IncidentRecord, "An incident")
 MONITOR_INCIDENTS = Collection(
-    "incidents#{workspace}#{monitor}", "{incident}", IncidentRecord, "A second copy, to list one monitor's"
+    "incidents#{workspace}#{monitor}", "{incident}", IncidentRecord, "A copy of an incident, by monitor"
 )
 TIMELINES = Collection(
     "timeline#{workspace}#{monitor}",

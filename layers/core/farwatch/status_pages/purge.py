@@ -1,23 +1,24 @@
 """Removing what belongs to a page, and the pages of a deleted workspace. The publisher removes the files."""
 
+# Importing these registers their collections, which must be found here.
+import farwatch.status_pages.notices
+import farwatch.status_pages.subscribers  # noqa: F401
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete
 from farwatch.events.payloads import PageEdit
 from farwatch.status_pages.mailings import MAILINGS, subscriber_mailings
-from farwatch.status_pages.notices import NOTICES, PAST_NOTICES
-from farwatch.status_pages.store import LOGOS, SLUGS, STATUS_PAGES, commit
-from farwatch.status_pages.subscribers import SUBSCRIBERS
+from farwatch.status_pages.store import SLUGS, STATUS_PAGES, commit
+from farwatch.store.ownership import MOST_PER_CALL, delete_owned
 
-_MOST_PER_CALL = 500
 _PAGES_PER_CALL = 10
 
 
 def purge_page(backend: Backend, page: str) -> bool:
     """Its logo, incidents, subscribers and unsent mail. True when nothing is left."""
-    mailings = subscriber_mailings(backend, page, _MOST_PER_CALL)
+    mailings = subscriber_mailings(backend, page, MOST_PER_CALL)
     backend.table.write_many([Delete(mailing.key) for mailing in mailings])
-    cleared = [each.clear(backend, page) for each in (LOGOS, NOTICES, PAST_NOTICES, SUBSCRIBERS, MAILINGS)]
-    return all(cleared) and len(mailings) < _MOST_PER_CALL
+    cleared = MAILINGS.clear(backend, page) and len(mailings) < MOST_PER_CALL
+    return delete_owned(backend, "page", {"page": page}) and cleared
 
 
 def purge_workspace(backend: Backend, workspace: str) -> bool:
