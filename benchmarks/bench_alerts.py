@@ -15,10 +15,10 @@ from typing import Any
 
 from benchmarks import Figure
 from farwatch.alerts.attempts import list_attempts
-from farwatch.alerts.manage import create_channel
 from farwatch.backends import Backend
 from farwatch.backends.queues import ALERTS, ANSWERS, RECHECKS, RESULTS, WORK, Queue
 from farwatch.backends.sqlite import open_backend
+from farwatch.channels.resource import CHANNEL_RESOURCE
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
 from farwatch.incidents.store import INCIDENTS
@@ -141,9 +141,9 @@ def _mass_failure() -> Iterator[Figure]:
         Site() as hooks,
         Site() as chat,
     ):
-        slack = create_channel(near, actor, {"name": "chat", "type": "slack", "url": chat.url()}).value
-        create_channel(near, actor, {"name": "hook", "url": hooks.url(), "tags": ["0"]})
-        create_channel(near, actor, {"name": "dead", "url": f"http://127.0.0.1:{port}/"})
+        slack = CHANNEL_RESOURCE.save(near, actor, {"name": "chat", "type": "slack", "url": chat.url()}).value
+        CHANNEL_RESOURCE.save(near, actor, {"name": "hook", "url": hooks.url(), "tags": ["0"]})
+        CHANNEL_RESOURCE.save(near, actor, {"name": "dead", "url": f"http://127.0.0.1:{port}/"})
         specs = (
             MONITOR_TYPES.parse(
                 {"name": f"m{number}", "url": f"http://127.0.0.1:{port}/{number}", "tags": str(number % 10)}

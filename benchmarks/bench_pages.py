@@ -15,7 +15,8 @@ from farwatch.status_pages.model import MAX_COMPONENTS
 from farwatch.workspaces import accounts
 from farwatch_functions import runtime
 from farwatch_functions.api.pages.replies import refusal
-from farwatch_functions.api.routing import PARAMETER, all_routes
+from farwatch_functions.api.route_table import all_routes
+from farwatch_functions.api.routing import PARAMETER
 from tests.dashboard.furnished import SECTIONS, stock, walk
 from tests.support.api import client
 from tests.support.history import put_incident

@@ -15,9 +15,10 @@ from benchmarks import Figure
 from farwatch.backends import Backend
 from farwatch.backends.sqlite import open_backend
 from farwatch.fields.times import DAY_MS
+from farwatch.resources.resource import Draft
 from farwatch.status_pages.model import StatusPage
-from farwatch.status_pages.pages import save_page
 from farwatch.status_pages.publish import publish
+from farwatch.status_pages.resource import PAGE_RESOURCE
 from farwatch.status_pages.schedule import REFRESH_MS, Publish
 from farwatch.workspaces.access import Actor
 from tests.support.clock import FakeClock
@@ -50,7 +51,11 @@ def _publishing(backend: Backend, components: int) -> Iterator[Figure]:
         if day % 10 == 9:
             compacted(backend)
     shown = [{"monitor": name, "name": name} for name in names]
-    save_page(backend, Actor.system("default"), None, StatusPage(name="Acme", slug="acme", components=shown))
+    PAGE_RESOURCE.write(
+        backend,
+        Actor.system("default"),
+        [Draft(None, StatusPage(name="Acme", slug="acme", components=shown))],
+    )
     publish(backend, Publish("acme", backend.clock.now_ms()))
     for label, wait_ms in (("refresh", REFRESH_MS), ("look that finds no change", 2000)):
         tapped, runs_s = Tapped(backend), []

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from farwatch.backends.errors import BackendError, Conflict
-from farwatch_functions.api.routing import all_routes
+from farwatch_functions.api.route_table import all_routes
 from simulation.account import Account
 from simulation.cloud import Cloud
 from simulation.scheduler import Event, Pool, Thread, Time

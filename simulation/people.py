@@ -4,20 +4,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from farwatch.alerts.manage import create_channel
 from farwatch.backends import Backend
+from farwatch.channels.resource import CHANNEL_RESOURCE
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.heartbeats.pings import ping_path
 from farwatch.history.view import View
 from farwatch.locations.enrolment import add_node
-from farwatch.maintenance.manage import save_window
-from farwatch.maintenance.model import MaintenanceWindow
-from farwatch.monitors.lifecycle import act_on_monitor, edit_monitor, parse_monitor
+from farwatch.maintenance.resource import WINDOW_RESOURCE
+from farwatch.monitors.lifecycle import act_on_monitor
 from farwatch.monitors.record import MONITORS
+from farwatch.monitors.resource import MONITOR_RESOURCE
 from farwatch.monitors.store import Change, save_monitors
+from farwatch.resources.resource import Draft
 from farwatch.status_pages.model import StatusPage
-from farwatch.status_pages.pages import save_page
+from farwatch.status_pages.resource import PAGE_RESOURCE
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM
 from farwatch.workspaces.tokens import create_token
@@ -45,19 +46,19 @@ def set_up(account: Account, credentials: Credentials, backend: Backend) -> None
     if AGENT in scenario.locations:
         credentials.node_token = add_node(backend, Actor(PLATFORM, "operator", frozenset()), AGENT)[1]
     for channel in scenario.channels:
-        create_channel(backend, _ACTOR, channel)
+        CHANNEL_RESOURCE.save(backend, _ACTOR, channel)
     heartbeats = [
         {"name": name, "type": "heartbeat", "period": job.period_ms // 1000, "grace": job.grace_ms // 1000}
         for name, job in scenario.jobs.items()
     ]
     monitors = [*({**_NO_SUB_CHECKS, **fields} for fields in scenario.monitors), *heartbeats]
-    save_monitors(backend, _ACTOR, [Change(None, parse_monitor(fields)) for fields in monitors])
+    save_monitors(backend, _ACTOR, [Change(None, MONITOR_RESOURCE.parse(fields)) for fields in monitors])
     for name in scenario.jobs:
         credentials.ping_paths[name] = ping_path(backend, _ACTOR, account.named(name).id)
     if "status page" in scenario.features:
         components = [{"monitor": fields["name"], "name": fields["name"]} for fields in monitors]
         page = StatusPage.model_validate({"name": SLUG, "slug": SLUG, "components": components})
-        save_page(backend, _ACTOR, None, page)
+        PAGE_RESOURCE.write(backend, _ACTOR, [Draft(None, page)])
 
 
 def carry_out(account: Account, edit: Edit, backend: Backend) -> None:
@@ -66,13 +67,13 @@ def carry_out(account: Account, edit: Edit, backend: Backend) -> None:
     account.note(f"is asked to {edit.action} {edit.monitor} {edit.fields}")
     with suppress(BadInput):
         if edit.action == "edit":
-            edit_monitor(backend, _ACTOR, monitor, edit.fields, merge=True)
+            MONITOR_RESOURCE.patch(backend, _ACTOR, edit.fields, monitor)
         elif edit.action == "maintain":
             account.named(edit.monitor).maintenance.append((edit.at_ms, edit.fields["end_ms"]))
             step_ms = account.scheduler.step_ms
             start, end = (format_time(at + step_ms) for at in (edit.at_ms - MINUTE_MS, edit.fields["end_ms"]))
             fields = {"name": f"work{edit.at_ms}", "monitors": [edit.monitor], "start": start, "end": end}
-            save_window(backend, _ACTOR, None, MaintenanceWindow.model_validate(fields))
+            WINDOW_RESOURCE.save(backend, _ACTOR, fields)
         else:
             act_on_monitor(backend, _ACTOR, monitor, cast(Any, edit.action))
         account.counts[edit.action] += 1

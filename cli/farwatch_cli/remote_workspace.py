@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 
 from farwatch.backends.parallel import chunks, chunks_by_weight
-from farwatch.config.plan import Entry, Held, Survey, Verdict
-from farwatch.config.sections import MAX_ENTRIES_PER_CALL, Section
+from farwatch.config.entries import MAX_ENTRIES_PER_CALL
+from farwatch.config.plan import Entry, Survey, Verdict
 from farwatch.fields.secrecy import fields_of
+from farwatch.resources.section import Held, Section
 from farwatch_cli.remote import Remote
 
 _PAGE_ITEMS = 1000

@@ -1,6 +1,6 @@
 import pytest
 
-from farwatch.alerts import manage
+from farwatch.channels.resource import CHANNEL_RESOURCE
 from farwatch.workspaces import audit
 from tests.support.alerts import TOKEN, channel_fields
 from tests.support.api import client
@@ -73,7 +73,7 @@ def test_a_bad_edit_names_its_field(api, alerting, change, field):
 
 @on_sqlite
 def test_a_workspace_has_only_so_many_channels(api, receiver, monkeypatch):
-    monkeypatch.setattr(manage, "MAX_CHANNELS", 1)
+    monkeypatch.setattr(CHANNEL_RESOURCE, "limit", 1)
     assert [api.post(CHANNELS, json={"name": name, "url": receiver.url()}).status_code for name in "ab"] == [
         201,
         409,

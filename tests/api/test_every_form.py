@@ -14,7 +14,8 @@ from farwatch.workspaces.access import Permission
 from farwatch_functions.api import app
 from farwatch_functions.api.authentication import CSRF_HEADER
 from farwatch_functions.api.request import MULTIPART
-from farwatch_functions.api.routing import PARAMETER, PUBLIC, Custom, all_routes
+from farwatch_functions.api.route_table import all_routes
+from farwatch_functions.api.routing import PARAMETER, PUBLIC, Custom
 from tests.api.examples import EXAMPLES, Call
 from tests.api.test_every_route import FIRST, Trial
 from tests.support.api import anonymous, client

@@ -7,7 +7,8 @@ import pytest
 from farwatch.backends.table import Require
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.authentication import CSRF_HEADER
-from farwatch_functions.api.routing import OPERATOR, PARAMETER, PUBLIC, SIGNED_IN, Custom, all_routes
+from farwatch_functions.api.route_table import all_routes
+from farwatch_functions.api.routing import OPERATOR, PARAMETER, PUBLIC, SIGNED_IN, Custom
 from tests.api.examples import EXAMPLES, MARK, Call, World
 from tests.support.api import anonymous, client, operator
 

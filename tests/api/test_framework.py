@@ -24,9 +24,9 @@ on_sqlite = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 @pytest.fixture
 def own_routes(deployment, monkeypatch):
     """Routes that a test adds are gone after it."""
-    routing.all_routes()
-    monkeypatch.setattr(routing, "_ROUTES", {})
-    monkeypatch.setattr(app, "all_routes", lambda: list(routing._ROUTES.values()))
+    app.all_routes()
+    monkeypatch.setattr(routing, "ROUTES", {})
+    monkeypatch.setattr(app, "all_routes", lambda: list(routing.ROUTES.values()))
     monkeypatch.setattr(app, "_patterns", cache(app._patterns.__wrapped__))
 
 

@@ -10,7 +10,7 @@ from schemathesis import GenerationMode
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import Guard
 from farwatch_functions.api.openapi import document
-from farwatch_functions.api.routing import all_routes
+from farwatch_functions.api.route_table import all_routes
 from tests.api.examples import EXAMPLES, World
 from tests.support.api import anonymous, client
 

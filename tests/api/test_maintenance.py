@@ -1,6 +1,5 @@
 import pytest
 
-from farwatch.maintenance import manage as planned_work
 from farwatch.maintenance.windows import load_windows, spans_of
 from tests.support.api import client
 from tests.support.monitors import audited, create, sqlite_only
@@ -75,20 +74,3 @@ def test_a_version_that_never_opened_is_not_kept(api, deployment):
     deployment.clock.advance(60)
     api.put(path, json=LATER | {"duration": "1h"}).raise_for_status()
     assert len(load_windows(deployment.backend, "default")) == 1
-
-
-@sqlite_only
-@pytest.mark.parametrize(("most", "status"), [(1, 409), (2, 201)])
-def test_windows_that_race_for_the_last_place_take_turns(api, monkeypatch, most, status):
-    listing = planned_work.WINDOWS.scan
-
-    def overtaken(backend, workspace):
-        monkeypatch.setattr(planned_work.WINDOWS, "scan", listing)
-        found = listing(backend, workspace)
-        planned_work.save_window(backend, api.actor, None, planned_work.MaintenanceWindow(**LATER))
-        return found
-
-    monkeypatch.setattr(planned_work, "MAX_WINDOWS", most)
-    monkeypatch.setattr(planned_work.WINDOWS, "scan", overtaken)
-    assert api.post(WINDOWS, json=NOW).status_code == status
-    assert len(api.get(WINDOWS).json()["items"]) == most

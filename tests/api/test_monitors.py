@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from farwatch.monitors import lifecycle
-from farwatch.monitors.listing import monitors_using
+from farwatch.monitors import resource
 from farwatch_functions import runtime
 from tests.support.api import client
 from tests.support.monitors import MONITORS, audited, command_line, create, limit, listed, sqlite_only
@@ -270,15 +269,15 @@ def test_an_option_that_a_route_does_not_have_is_refused_and_not_ignored(api):
 @sqlite_only
 def test_dependants_follow_a_rename_even_if_one_is_edited_meanwhile(api, monkeypatch):
     db, shop = create(api, "db"), create(api, depends_on="db")
-    load = lifecycle.MONITORS.get_many
+    load = resource.MONITORS.get_many
 
     def overtaken(*arguments):
-        monkeypatch.setattr(lifecycle.MONITORS, "get_many", load)
+        monkeypatch.setattr(resource.MONITORS, "get_many", load)
         found = load(*arguments)
-        lifecycle.edit_monitor(arguments[0], api.actor, shop[-16:], {"tags": ["web"]}, merge=True)
+        resource.MONITOR_RESOURCE.patch(arguments[0], api.actor, {"tags": ["web"]}, shop[-16:])
         return found
 
-    monkeypatch.setattr(lifecycle.MONITORS, "get_many", overtaken)
+    monkeypatch.setattr(resource.MONITORS, "get_many", overtaken)
     assert api.patch(db, json={"name": "store"}).status_code == 200
     assert [api.get(shop).json()[field] for field in ("depends_on", "tags")] == [["store"], ["web"]]
 
@@ -318,14 +317,3 @@ def test_a_test_is_guarded_and_rate_limited(api, network):
         replies = [api.post(f"{MONITORS}/test", json={"url": private.url()}) for _ in range(21)]
     assert "blocked" in replies[0].json()["error"]
     assert (private.requests, replies[-1].status_code) == ([], 429)
-
-
-@sqlite_only
-def test_the_monitors_that_use_a_channel_or_a_location_can_be_named(deployment):
-    monitors = [
-        {"name": "a", "url": "a.test", "channels": "ops"},
-        {"name": "b", "url": "b.test", "locations": "us-east-1"},
-    ]
-    deployment.apply(monitors, [{"name": "ops", "url": "https://hooks.test/"}])
-    for wanted, name in (({"channel": "ops"}, "a"), ({"location": "us-east-1"}, "b")):
-        assert [monitor.name for monitor in monitors_using(deployment.backend, "default", **wanted)] == [name]

@@ -13,7 +13,7 @@ from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.errors import BadInput
 from farwatch.fields.problems import InvalidFields
 from farwatch.fields.secrecy import fields_of, public_fields
-from farwatch.monitors.lifecycle import parse_monitor
+from farwatch.monitors.resource import MONITOR_RESOURCE
 from tests.support import protocol_servers
 from tests.support.history import read_tail
 from tests.support.nodes import Fleet
@@ -338,10 +338,10 @@ def test_the_url_is_hidden_and_survives_an_edit_of_other_fields(kind):
     monitor = parse(kind)
     assert monitor.target == f"a.test:{monitor.PORT}"
     assert "s3cret" not in f"{monitor!r} {public_fields(monitor)} {monitor.server}"
-    assert parse_monitor(fields_of(monitor) | {"timeout": "3s"}, monitor).url == monitor.url
+    assert MONITOR_RESOURCE.parse(fields_of(monitor) | {"timeout": "3s"}, monitor).url == monitor.url
     for change in ({"type": "http"}, {"verify_tls": False}):
         with pytest.raises(InvalidFields, match="give this secret again"):
-            parse_monitor(fields_of(monitor) | change, monitor)
+            MONITOR_RESOURCE.parse(fields_of(monitor) | change, monitor)
 
 
 @pytest.fixture

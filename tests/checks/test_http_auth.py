@@ -10,7 +10,8 @@ import pytest
 from farwatch.checks.engine import Engine
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.problems import InvalidFields
-from farwatch.fields.secrecy import public_fields, with_stored_secrets
+from farwatch.fields.secrecy import public_fields
+from farwatch.monitors.resource import MONITOR_RESOURCE
 from tests.support.http import digest_route, http, verdict
 from tests.support.servers import Reply, Site, closed_port
 
@@ -139,7 +140,7 @@ def test_an_editor_cannot_have_the_stored_client_secret_sent_elsewhere():
     )
     shown = public_fields(monitor)
     assert "hunter2" not in repr(shown)
-    assert with_stored_secrets(shown, monitor)["auth"]["client_secret"] == SECRET
+    assert MONITOR_RESOURCE.parse(shown, monitor).auth.client_secret.get_secret_value() == SECRET
     shown["auth"]["token_url"] = "https://mine.test/t"
     with pytest.raises(InvalidFields, match="give this secret again"):
-        with_stored_secrets(shown, monitor)
+        MONITOR_RESOURCE.parse(shown, monitor)

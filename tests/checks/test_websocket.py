@@ -6,7 +6,7 @@ from websockets import ConnectionClosed
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.problems import InvalidFields
 from farwatch.fields.secrecy import public_fields
-from farwatch.monitors.lifecycle import parse_monitor
+from farwatch.monitors.resource import MONITOR_RESOURCE
 from tests.support.protocol_servers import NAME, tls_context, websocket_server
 from tests.support.servers import wait_for
 from tests.support.streams import Scripted, until_closed
@@ -112,10 +112,10 @@ def test_secrets_follow_an_edit_only_on_the_same_server():
     monitor = MONITOR_TYPES.parse(fields)
     shown = public_fields(monitor)
     assert (monitor.target, "s3cret" in str(shown)) == ("wss://a.test/a", False)
-    assert parse_monitor(shown, monitor) == monitor
+    assert MONITOR_RESOURCE.parse(shown, monitor) == monitor
     for url in ("wss://b.test/a", "ws://a.test:443/a"):
         with pytest.raises(InvalidFields, match="give this secret again"):
-            parse_monitor(shown | {"url": url}, monitor)
+            MONITOR_RESOURCE.parse(shown | {"url": url}, monitor)
 
 
 @pytest.mark.parametrize(

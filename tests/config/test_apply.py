@@ -4,9 +4,9 @@ import re
 import pytest
 import yaml
 
+from farwatch.config.entries import MAX_ENTRIES_PER_CALL
 from farwatch.config.files import source_of
 from farwatch.config.load import load_config
-from farwatch.config.sections import MAX_ENTRIES_PER_CALL
 from farwatch_cli.commands import apply as apply_command
 from tests.support.api import client
 from tests.support.monitors import MONITORS, audited, command_line, create, limit, listed, sqlite_only

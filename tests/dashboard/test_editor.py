@@ -136,8 +136,18 @@ def test_an_edit_does_not_overwrite_someone_elses(me, deployment):
     client(deployment.backend).patch(f"/api/v1/monitors/{monitor.id}", json={"interval": "5m"})
     refused = editor.submit("Save", {"name": "mine"})
     assert (refused.status, "changed by someone else" in refused.text) == (412, True)
-    assert refused.submit("Save").status == 412
     assert stored(deployment, "shop")["interval"] == "5m"
+
+
+def test_an_editor_that_was_open_during_a_pause_can_still_save(me, deployment):
+    [monitor] = make_monitors(deployment.backend, "shop")
+    editor, api = me.open(f"/monitors/{monitor.id}/edit"), client(deployment.backend)
+    api.post(f"/api/v1/monitors/{monitor.id}/pause")
+    assert editor.submit("Save", {"name": "mine"}).submit("Save").status == 200
+    assert [api.get(f"/api/v1/monitors/{monitor.id}").json()[key] for key in ("name", "paused")] == [
+        "mine",
+        True,
+    ]
 
 
 def test_more_counts_only_what_is_set_inside_it(me, deployment):

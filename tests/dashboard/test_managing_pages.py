@@ -2,7 +2,7 @@
 
 import pytest
 
-from farwatch_functions.api.routing import all_routes
+from farwatch_functions.api.route_table import all_routes
 from tests.dashboard.furnished import SECTIONS, furnish, walk
 from tests.support.pages import browser, words
 
@@ -16,7 +16,9 @@ def test_links_reach_every_page_and_a_hostile_name_stays_text_on_each(deployment
     pages = walk(browser(deployment.backend, is_operator=True))
     assert {address: page.status for address, page in pages.items() if page.status != 200} == {}
     routes = [route for route in all_routes() if route.method == "GET" and route.path.startswith(SECTIONS)]
-    assert len({page.path for page in pages.values()} - {"/admin/plans/default"}) == len(routes)
+    asked_in_place = {"/maintenance/{window}/delete", "/status-pages/{page}/delete"}
+    linked = [route for route in routes if route.path not in asked_in_place]
+    assert len({page.path for page in pages.values()} - {"/admin/plans/default"}) == len(linked)
     for address, page in pages.items():
         assert page.select("#planted, script:not([src])") == [], address
         assert HOSTILE in words(page.soup), address

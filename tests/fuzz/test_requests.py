@@ -12,7 +12,8 @@ from farwatch.results.diagnosis import Diagnosis
 from farwatch.results.facts import DomainFacts, Facts
 from farwatch.results.outcome import Outcome
 from farwatch_functions.api.paging import PageQuery, encode_cursor
-from farwatch_functions.api.routing import PARAMETER, all_routes
+from farwatch_functions.api.route_table import all_routes
+from farwatch_functions.api.routing import PARAMETER
 from farwatch_functions.api.submissions import OWN_FIELDS
 from tests.api.examples import EXAMPLES, Call, World
 from tests.fuzz.mutants import AWKWARD_TEXT, fuzz, mutants

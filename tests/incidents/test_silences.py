@@ -6,7 +6,9 @@ import pytest
 
 from farwatch.fields.problems import InvalidFields, validate
 from farwatch.maintenance.model import MaintenanceWindow
-from farwatch.maintenance.windows import WINDOWS, load_windows, new_version, spans_of, window_writes
+from farwatch.maintenance.resource import WINDOW_RESOURCE
+from farwatch.maintenance.windows import WINDOWS, load_windows, spans_of
+from farwatch.workspaces.access import Actor
 from tests.support.servers import Reply
 
 sqlite_only = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
@@ -17,11 +19,9 @@ def instant(text):
 
 
 def plan(deployment, **fields):
-    backend, now_ms = deployment.backend, deployment.clock.now_ms()
-    named = [deployment.monitor(name).id for name in fields.get("monitors", ())]
-    window = new_version("w", validate(MaintenanceWindow, {"name": "works", **fields}), named, None, now_ms)
-    before = next(iter(list(WINDOWS.scan(backend, "default"))), None)
-    backend.table.write(*window_writes("default", before, window, now_ms))
+    backend = deployment.backend
+    before = next((window.id for window in WINDOWS.values(backend, "default")), None)
+    WINDOW_RESOURCE.save(backend, Actor.system("default"), {"name": "works", **fields}, before)
 
 
 def test_a_failure_that_outlasts_its_window_opens_an_incident_when_it_closes(deployment, shop):

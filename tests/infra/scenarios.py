@@ -37,7 +37,8 @@ from farwatch.workspaces.audit import PLATFORM
 from farwatch.workspaces.plans import PLANS
 from farwatch_cli.local.invoke import Context, invoke, scheduled_event
 from farwatch_functions import runtime, watchdog
-from farwatch_functions.api.routing import OPERATOR, SIGNED_IN, all_routes
+from farwatch_functions.api.route_table import all_routes
+from farwatch_functions.api.routing import OPERATOR, SIGNED_IN
 from farwatch_functions.catalogue import FUNCTIONS
 from tests.api import examples
 from tests.support import api

@@ -9,8 +9,8 @@ from PIL.PngImagePlugin import PngInfo
 from pydantic import SecretStr
 
 from farwatch.config.direct import DirectWorkspace
-from farwatch.config.sections import SECTIONS
 from farwatch.fields.errors import BadInput
+from farwatch.registry import SECTIONS
 from farwatch.status_pages.notices import MAX_OPEN, MAX_UPDATES
 from farwatch.status_pages.purge import purge_workspace
 from farwatch.workspaces.lifecycle import delete_workspace
@@ -78,7 +78,7 @@ def test_bad_fields_are_refused_by_name(acme):
         ({"components": [{"monitor": "shop"}]}, "components[0].name: is required"),
         ({"components": [shop, {**shop, "name": "B"}]}, "2 components have the monitor 'shop'"),
         ({"description": "a\x00b"}, "description: must have no control characters"),
-        ({"name": "Acme"}, "another status page is named 'Acme'"),
+        ({"name": "Acme"}, "a status page named 'Acme' already exists"),
     ]:
         reply = acme.owner.post(PAGES, json={"name": "New", "slug": "new", **fields})
         assert cause in reply.json()["detail"]

@@ -6,6 +6,7 @@ import email.policy
 import itertools
 import threading
 from collections import Counter
+from secrets import token_hex
 
 import msgspec
 from aiosmtpd.smtp import SMTP, AuthResult
@@ -13,10 +14,12 @@ from aiosmtpd.smtp import SMTP, AuthResult
 from farwatch.alerts.attempts import list_attempts
 from farwatch.backends.parallel import chunks
 from farwatch.channels.model import CHANNEL_TYPES
-from farwatch.channels.store import CHANNELS, channel_write
+from farwatch.channels.resource import CHANNEL_RESOURCE
+from farwatch.channels.store import CHANNELS
 from farwatch.events import outbox
 from farwatch.incidents.events import describe_incident, describe_observation
 from farwatch.incidents.state import Incident, Observation
+from farwatch.resources.resource import Draft
 
 TOKEN = "s3cr3t-t0ken"
 NASTY = 'line one\nline "two" <b>@channel</b> <!here> *bold* [x](https://evil.test) =?utf-8?q?a=0Ab?='
@@ -69,7 +72,11 @@ class Alerting:
         given = channel_fields(type, self.receiver)
         given |= {"url": self.receiver.url(f"/{name}")} if "url" in given else {}
         spec = CHANNEL_TYPES.parse({"name": name, **given, **fields})
-        self.backend.table.write(channel_write(self.backend, workspace, self.stored(name), spec, None))
+        before = self.stored(name)
+        # Not through `write`, which would refuse what the operator has not allowed, and wake the channel.
+        record_id, draft = before.value.id if before else token_hex(8), Draft(before, spec)
+        channel = CHANNEL_RESOURCE.record_of(self.backend, workspace, record_id, draft, {})
+        self.backend.table.write(CHANNELS.put(channel, workspace, name))
 
     def stored(self, name):
         return next((one for one in CHANNELS.scan(self.backend, "default") if one.value.name == name), None)

@@ -16,7 +16,7 @@ from farwatch.workspaces.plans import PLANS
 from farwatch.workspaces.record import list_workspaces
 from farwatch_cli.operator_backend import Opened, add_deployment_options, open_deployment
 from farwatch_cli.terminal import aligned
-from farwatch_functions.api.routes.account import ByEmail
+from farwatch_functions.api.inputs import ByEmail
 from farwatch_functions.api.routes.admin import LinkOut, PlanOut, Tenant, show_plan
 
 Done = tuple[Any, str]

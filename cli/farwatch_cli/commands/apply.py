@@ -12,10 +12,10 @@ from farwatch.config.files import STANDARD_INPUT, source_of
 from farwatch.config.load import load_config
 from farwatch.config.ownership import Ownership
 from farwatch.config.plan import Dropping, Plan, Step, carry_out, make_plan
-from farwatch.config.sections import SECTIONS
 from farwatch.fields.base import HIDDEN, printable
 from farwatch.fields.errors import BadInput
 from farwatch.fields.secrecy import FieldChange
+from farwatch.registry import SECTIONS
 from farwatch_cli.file_option import add_file_option
 from farwatch_cli.remote import Refused, Unavailable, connect
 from farwatch_cli.remote_workspace import RemoteWorkspace

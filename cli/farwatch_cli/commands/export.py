@@ -6,7 +6,7 @@ import sys
 import msgspec
 
 from farwatch.config.export import Exported, as_document, as_yaml, without_loose_names
-from farwatch.config.sections import SECTIONS
+from farwatch.registry import SECTIONS
 from farwatch_cli.remote import connect
 
 _NAMES_SHOWN = 20

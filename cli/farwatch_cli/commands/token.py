@@ -16,7 +16,8 @@ from farwatch_cli.operator_backend import (
 )
 from farwatch_cli.remote import connect, segment
 from farwatch_cli.terminal import aligned
-from farwatch_functions.api.routes.tokens import CreatedToken, NewToken, TokenOut
+from farwatch_functions.api.inputs import NewToken
+from farwatch_functions.api.routes.tokens import CreatedToken, TokenOut
 
 _PATH = "/api/v1/tokens"
 

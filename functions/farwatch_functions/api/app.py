@@ -19,7 +19,8 @@ from farwatch_functions.api.pages.replies import refusal
 from farwatch_functions.api.problems import as_reply, explain, problem
 from farwatch_functions.api.reply import NotModified, Reply, redirect, to_response
 from farwatch_functions.api.request import Request, from_pairs
-from farwatch_functions.api.routing import Custom, Route, all_routes
+from farwatch_functions.api.route_table import all_routes
+from farwatch_functions.api.routing import Custom, Route
 from farwatch_functions.edge import from_viewer
 from farwatch_functions.observability import logger
 

@@ -20,7 +20,8 @@ from farwatch_functions.api.authentication import CSRF_HEADER, SESSION_COOKIE
 from farwatch_functions.api.problems import PROBLEM_JSON, Problem
 from farwatch_functions.api.reply import JSON, Reply
 from farwatch_functions.api.request import FORM
-from farwatch_functions.api.routing import OPERATOR, PARAMETER, PUBLIC, SIGNED_IN, Custom, Route, all_routes
+from farwatch_functions.api.route_table import all_routes
+from farwatch_functions.api.routing import OPERATOR, PARAMETER, PUBLIC, SIGNED_IN, Custom, Route
 
 Schema = dict[str, Any]
 
@@ -89,7 +90,6 @@ def _resolved(kind: Any) -> Any:
 
 def _operation(found: Route, parts: dict[str, Any], definitions: Schema) -> Schema:
     summary, _, description = inspect.cleandoc(found.function.__doc__ or "").partition("\n")
-    module = found.function.__module__.rpartition(".")[2]
     status = (
         found.status if "reply" in parts or found.status != HTTPStatus.OK else HTTPStatus.NO_CONTENT.value
     )
@@ -101,7 +101,7 @@ def _operation(found: Route, parts: dict[str, Any], definitions: Schema) -> Sche
         "operationId": "_".join([found.method.lower(), *re.findall(r"\w+", found.path)[2:]]),
         "summary": summary,
         "description": description.strip(),
-        "tags": [module],
+        "tags": [found.tag],
         "x-access": access.name if isinstance(access, Custom) else access.value,
         "security": _security(found),
         "parameters": _parameters(found, parts.get("query"), definitions),

@@ -1,4 +1,4 @@
-"""The route table. A module in `api/routes/` adds to it, and nothing else needs editing:
+"""Declaring routes. A module in `api/routes/` adds to it, and nothing else needs editing:
 
     @route("GET", "/api/v1/things", Permission.READ)
     def list_things(request: Request, query: PageQuery) -> Page[ThingOut]:
@@ -25,13 +25,11 @@ Every route module is imported at each cold start: import what is heavy (the eng
 inside the function that needs it. Give each route an example in `tests/api/examples/`.
 """
 
-import pkgutil
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache, cached_property
-from importlib import import_module
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
 
 from farwatch.workspaces.access import Permission
@@ -85,6 +83,7 @@ class Route:
     idempotent: bool
     max_body_bytes: int
     on_error: Callable[["Request", "Problem"], Reply] | None
+    tag: str
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
@@ -103,7 +102,7 @@ class Route:
         return re.sub(r"\{\w+", "{", self.path)
 
 
-_ROUTES: dict[tuple[str, str], Route] = {}
+ROUTES: dict[tuple[str, str], Route] = {}
 
 
 def route(
@@ -119,6 +118,7 @@ def route(
     idempotent: bool | None = None,
     max_body_bytes: int = MAX_BODY_BYTES,
     on_error: Callable[["Request", "Problem"], Reply] | None = None,
+    tag: str = "",
 ) -> Callable[[F], F]:
     """Add a route. A GET answers HEAD too.
 
@@ -128,6 +128,7 @@ def route(
     `form` reads `body` from a URL-encoded form. `max_body_bytes` applies after decompression.
     `idempotent` is on for a workspace's routes that answer 201 or 202.
     `on_error` shapes a refusal, for a page that should not answer in JSON.
+    `tag` groups it in the OpenAPI document. By default it is the name of the function's module.
     """
     if idempotent is None:
         idempotent = status in (201, 202) and isinstance(access, Permission)
@@ -146,17 +147,10 @@ def route(
             idempotent,
             max_body_bytes,
             on_error,
+            tag or function.__module__.rpartition(".")[2],
         )
-        if _ROUTES.setdefault((method, new.shape), new) is not new:
+        if ROUTES.setdefault((method, new.shape), new) is not new:
             raise ValueError(f"there are two routes for {new}")
         return function
 
     return add
-
-
-@cache
-def all_routes() -> list[Route]:
-    package = import_module("farwatch_functions.api.routes")
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        import_module(module.name)
-    return sorted(_ROUTES.values(), key=lambda found: (found.path, found.method))

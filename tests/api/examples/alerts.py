@@ -24,6 +24,12 @@ def a_channel(world):
     )
 
 
+@example(f"PUT {CHANNEL}")
+def a_channel_sent_back(world):
+    path = a_channel(world).path
+    return Call(path, json=world.owner.get(CHANNEL.format(**path)).json())
+
+
 @example(f"PATCH {CHANNEL}")
 def a_channel_edit(world):
     return Call(a_channel(world).path, json={"tags": ["db"]})

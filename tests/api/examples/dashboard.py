@@ -23,6 +23,7 @@ _MONITOR = "/monitors/{monitor}"
 
 @example(
     *(f"GET {_MONITOR}{rest}" for rest in ("", "/checks", "/edit", "/clone")),
+    f"GET {_MONITOR}/delete",
     *(f"POST {_MONITOR}/{verb}" for verb in ("pause", "resume", "check", "delete")),
 )
 def a_monitor(world):

@@ -53,6 +53,8 @@ _posted(jobs.a_new_job, "POST /test")
 _same(jobs.a_job, "GET /test/{job}")
 
 _same(silences.a_window, "GET /maintenance/{window}", "POST /maintenance/{window}/delete")
+_same(silences.a_window, "GET /maintenance/{window}/delete")
+_same(status_pages.a_page, f"GET {_PAGE}/delete")
 _posted(silences.a_changed_window, "POST /maintenance/{window}")
 
 _posted(status_pages.a_new_page, "POST /status-pages/new")

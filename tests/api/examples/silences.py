@@ -17,7 +17,7 @@ def a_window(world):
     return Call({"window": world.owner.post("/api/v1/maintenance", json=_window(world)).json()["id"]})
 
 
-@example("PUT /api/v1/maintenance/{window}")
+@example("PUT /api/v1/maintenance/{window}", "PATCH /api/v1/maintenance/{window}")
 def a_changed_window(world):
     return Call(a_window(world).path, json=_window(world))
 

@@ -31,7 +31,7 @@ def a_page(world):
     return Call({"page": world.owner.post(_PAGES, json=_fields(world)).json()["id"]})
 
 
-@example(f"PUT {_PAGE}")
+@example(f"PUT {_PAGE}", f"PATCH {_PAGE}")
 def a_changed_page(world):
     return Call(a_page(world).path, json=_fields(world))
 

@@ -1,4 +1,4 @@
-"""The dashboard's base. A module in `api/routes/pages/` adds pages, and calls what the JSON routes call:
+"""The dashboard's base. A module in `api/dashboard/` adds pages, and calls what the JSON routes call:
 
     @page("GET", "/things", Permission.READ)
     def things_page(request: Request, query: PageQuery) -> Reply:

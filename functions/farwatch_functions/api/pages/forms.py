@@ -18,7 +18,7 @@ long one shows what is required. `skip` leaves fields out. Give `name` when a pa
 
 A control that is empty or at its default is left out of `fields`, so save by replacing, not merging. A
 `type` field has no control: add it yourself. A stored secret shows as `HIDDEN` and comes back so, for
-`with_stored_secrets`. One that was just typed is kept, masked, in a form that is shown again, unless it
+`Resource.save`. One that was just typed is kept, masked, in a form that is shown again, unless it
 is a password.
 """
 

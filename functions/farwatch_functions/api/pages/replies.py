@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, unquote, urlencode
 
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
@@ -41,7 +41,7 @@ def page(
 
 def render(
     request: Request,
-    template: str,
+    template: str | list[str],
     /,
     *,
     status: int = 200,
@@ -57,7 +57,7 @@ def render(
     frame = _frame(request, alone=status >= 500)
     text = (
         environment()
-        .get_template(template)
+        .get_or_select_template(cast(Any, template))
         .render(frame | {"live": live, "flash": message, "flash_is_bad": tone == "bad"} | values)
     )
     return Reply(

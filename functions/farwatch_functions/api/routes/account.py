@@ -1,26 +1,14 @@
 """A person's own account and session."""
 
-from farwatch.fields.base import Model, Name
 from farwatch.workspaces import accounts, forms, invitations, lifecycle, members, sessions
 from farwatch.workspaces.access import Role
-from farwatch.workspaces.errors import Clash
 from farwatch.workspaces.sessions import SignedIn
 from farwatch_functions.api.authentication import session_cookie
+from farwatch_functions.api.inputs import ByEmail, Named, Switch
+from farwatch_functions.api.people import mail_reset_link
 from farwatch_functions.api.reply import Out, Reply
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import PUBLIC, SIGNED_IN, route
-
-
-class Named(Model):
-    name: Name
-
-
-class ByEmail(Model):
-    email: forms.Email
-
-
-class Switch(Model):
-    workspace: Name
 
 
 class Place(Out):
@@ -75,11 +63,7 @@ def join(request: Request, body: forms.Join) -> Reply:
 @route("POST", "/api/v1/reset-requests", PUBLIC, status=202)
 def request_reset(request: Request, body: ByEmail) -> Reply:
     """Have a reset link mailed, if the address has an account."""
-    from farwatch.mail.settings import mail_configured
-
-    if not mail_configured():
-        raise Clash("this deployment sends no mail: ask its operator for a reset link")
-    accounts.mail_reset_link(request.backend, body.email, request.address)
+    mail_reset_link(request, body.email)
     return Reply(status=202)
 
 

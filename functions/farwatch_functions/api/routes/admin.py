@@ -1,34 +1,21 @@
 """The operator's routes. They show that a workspace exists and its plan, and nothing inside it."""
 
-from typing import Annotated, Self
-
-from pydantic import Field, SecretStr
+from typing import Self
 
 from farwatch.alerts.settings import alert_settings
-from farwatch.fields.base import Model, Name
 from farwatch.fields.problems import validate
 from farwatch.fields.times import format_time
-from farwatch.workspaces import accounts, billing, forms, lifecycle, plan_changes
-from farwatch.workspaces.access import Actor
+from farwatch.workspaces import accounts, billing, forms, plan_changes
 from farwatch.workspaces.links import Link
 from farwatch.workspaces.plans import PLANS, Plan, plan_name
 from farwatch.workspaces.record import Workspace, list_workspaces, trial_end_ms
+from farwatch_functions.api.inputs import ByEmail, NewWorkspace, StripeSettings
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
+from farwatch_functions.api.people import SentInvitation, create_for_owner
 from farwatch_functions.api.reply import Out
 from farwatch_functions.api.request import Request
-from farwatch_functions.api.routes.account import ByEmail
-from farwatch_functions.api.routes.members import SentInvitation, send_invitation
 from farwatch_functions.api.routes.workspace import LimitsOut
 from farwatch_functions.api.routing import OPERATOR, Custom, route
-
-
-class NewWorkspace(Model):
-    name: Name
-    owner: forms.Email
-
-
-class StripeSettings(Model):
-    signing_secret: Annotated[SecretStr, Field(min_length=16, max_length=200)]
 
 
 class PlanOut(LimitsOut):
@@ -86,9 +73,7 @@ def get_workspaces(request: Request, query: PageQuery) -> Page[Tenant]:
 @route("POST", "/api/v1/admin/workspaces", OPERATOR, status=201, idempotent=True)
 def create_workspace(request: Request, body: NewWorkspace) -> CreatedTenant:
     """Create a workspace for someone else, and invite them to own it."""
-    workspace = lifecycle.create_workspace(request.backend, request.actor, body.name)
-    inviter = Actor.system(workspace.id, request.actor.name)
-    invitation = send_invitation(request, inviter, forms.Invite(email=body.owner, role="owner"))
+    workspace, invitation = create_for_owner(request, body)
     return CreatedTenant(workspace=Tenant.of(workspace, workspace.created_ms), invitation=invitation)
 
 

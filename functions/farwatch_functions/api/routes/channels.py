@@ -4,20 +4,21 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
-from farwatch.alerts import manage, manual_send
+from farwatch.alerts import manual_send
 from farwatch.alerts.attempts import Attempt, Result, list_attempts
+from farwatch.alerts.channel_removal import Affected, affected_by_removal, delete_channel
 from farwatch.alerts.channel_state import load_channel_state, load_channel_states
 from farwatch.alerts.pacing import ChannelState
-from farwatch.channels.model import CHANNEL_TYPES
-from farwatch.channels.store import CHANNELS, Channel, open_channel
-from farwatch.fields.secrecy import fields_of
+from farwatch.channels.resource import CHANNEL_RESOURCE
+from farwatch.channels.store import CHANNELS, Channel
 from farwatch.fields.times import format_time
-from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
+from farwatch_functions.api.inputs import DeliveryQuery
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
-from farwatch_functions.api.reply import Out, Reply, etag_of
+from farwatch_functions.api.reply import Out
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import route
+from farwatch_functions.api.standard_routes import Endpoint, Fields
 
 _MAX_AFFECTED = 1000
 
@@ -59,16 +60,12 @@ class AffectedMonitors(Out):
     monitors: list[AffectedMonitor] = Field(description=f"The first {_MAX_AFFECTED}, by name.")
 
     @classmethod
-    def of(cls, affected: list[manage.Affected]) -> Self:
+    def of(cls, affected: list[Affected]) -> Self:
         shown = [
             AffectedMonitor(id=one.monitor.id, name=one.monitor.name, silenced=one.silenced)
             for one in affected[:_MAX_AFFECTED]
         ]
         return cls(count=len(affected), monitors=shown)
-
-
-class DeliveryQuery(PageQuery):
-    limit: int = Field(50, ge=1, le=100)
 
 
 class DeliveryOut(Out):
@@ -108,64 +105,37 @@ class WholeDelivery(DeliveryOut):
     payload: dict[str, Any] | None
 
 
-def _show(request: Request, channel: Channel, state: ChannelState) -> ChannelOut:
-    health = ChannelHealth.of(state)
-    fields = fields_of(open_channel(request.backend, channel), defaults=True)
-    return ChannelOut(id=channel.id, source=channel.source, health=health, **fields)
+class Channels(Endpoint[Channel]):
+    resource = CHANNEL_RESOURCE
+    read_only = ("id", "source", "health")
+    shown, listed, deleted = ChannelOut, Page[ChannelOut], AffectedMonitors
 
+    def show(self, request: Request, record: Channel) -> Fields:
+        return self._with_health(request, record, load_channel_state(request.backend, record.ref))
 
-def _reply(request: Request, stored: Stored[Channel]) -> Reply:
-    shown = _show(request, stored.value, load_channel_state(request.backend, stored.value.ref))
-    return Reply(shown, etag=f"{stored.version}.{etag_of(shown.health)}")
+    def list(self, request: Request, query: PageQuery) -> Page[Fields]:
+        states = load_channel_states(request.backend, request.actor.workspace)
+        return paginate_all(
+            CHANNELS.values(request.backend, request.actor.workspace),
+            query,
+            lambda one: one.name,
+            lambda one: self._with_health(request, one, states.get(one.id, ChannelState())),
+        )
 
+    def delete(self, request: Request, record_id: str) -> AffectedMonitors:
+        return AffectedMonitors.of(
+            delete_channel(request.backend, request.actor, record_id, request.if_match)
+        )
 
-@route("GET", "/api/v1/channels", Permission.READ)
-def get_channels(request: Request, query: PageQuery) -> Page[ChannelOut]:
-    """List channels, by name."""
-    channels = CHANNELS.values(request.backend, request.actor.workspace)
-    states = load_channel_states(request.backend, request.actor.workspace)
-    return paginate_all(
-        channels,
-        query,
-        lambda one: one.name,
-        lambda one: _show(request, one, states.get(one.id, ChannelState())),
-    )
-
-
-@route("POST", "/api/v1/channels", Permission.CHANNELS, status=201, accepts=CHANNEL_TYPES, reply=ChannelOut)
-def create_channel(request: Request, body: dict[str, Any]) -> Reply:
-    """Create a channel."""
-    return _reply(request, manage.create_channel(request.backend, request.actor, body))
-
-
-@route("GET", "/api/v1/channels/{channel}", Permission.READ, reply=ChannelOut)
-def get_channel(request: Request, channel: str) -> Reply:
-    """Read a channel, by its id or its name."""
-    return _reply(request, manage.find_channel(request.backend, request.actor, channel))
-
-
-@route("PATCH", "/api/v1/channels/{channel}", Permission.CHANNELS, reply=ChannelOut)
-def edit_channel(request: Request, channel: str, body: dict[str, Any]) -> Reply:
-    """Change some of a channel's fields. Stored secrets do not follow it to another host."""
-    changes = {name: value for name, value in body.items() if name not in ("id", "source", "health")}
-    return _reply(
-        request, manage.edit_channel(request.backend, request.actor, channel, changes, request.if_match)
-    )
-
-
-@route("DELETE", "/api/v1/channels/{channel}", Permission.CHANNELS)
-def delete_channel(request: Request, channel: str) -> AffectedMonitors:
-    """Delete a channel, and name the monitors that this affects."""
-    return AffectedMonitors.of(
-        manage.delete_channel(request.backend, request.actor, channel, request.if_match)
-    )
+    def _with_health(self, request: Request, channel: Channel, state: ChannelState) -> Fields:
+        return super().show(request, channel) | {"health": ChannelHealth.of(state)}
 
 
 @route("GET", "/api/v1/channels/{channel}/monitors", Permission.READ)
 def get_channel_monitors(request: Request, channel: str) -> AffectedMonitors:
     """Name the monitors that deleting this channel would affect."""
-    found = manage.find_channel(request.backend, request.actor, channel)
-    return AffectedMonitors.of(manage.affected_by_removal(request.backend, found.value))
+    found = CHANNEL_RESOURCE.find(request.backend, request.actor, channel)
+    return AffectedMonitors.of(affected_by_removal(request.backend, found.value))
 
 
 @route("POST", "/api/v1/channels/{channel}/test", Permission.CHANNELS)
@@ -179,7 +149,7 @@ def send_test_message(request: Request, channel: str) -> DeliveryOut:
 @route("GET", "/api/v1/channels/{channel}/deliveries", Permission.READ)
 def list_deliveries(request: Request, channel: str, query: DeliveryQuery) -> Page[DeliveryOut]:
     """List attempts to deliver to a channel, newest first."""
-    found = manage.find_channel(request.backend, request.actor, channel)
+    found = CHANNEL_RESOURCE.find(request.backend, request.actor, channel)
     attempts = list_attempts(request.backend, found.value, before=query.after, limit=query.limit + 1)
     return paginate(attempts, query, lambda attempt: attempt.id, DeliveryOut.of)
 
@@ -187,7 +157,7 @@ def list_deliveries(request: Request, channel: str, query: DeliveryQuery) -> Pag
 @route("GET", "/api/v1/channels/{channel}/deliveries/{delivery}", Permission.READ)
 def get_delivery(request: Request, channel: str, delivery: str) -> WholeDelivery:
     """Read one attempt, with all that its message said."""
-    found = manage.find_channel(request.backend, request.actor, channel)
+    found = CHANNEL_RESOURCE.find(request.backend, request.actor, channel)
     attempt = manual_send.find_attempt(request.backend, found.value, delivery)
     return WholeDelivery.of(attempt, lines=attempt.alert.lines, payload=attempt.alert.payload)
 

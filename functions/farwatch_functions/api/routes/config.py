@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from farwatch.config.sections import MAX_ENTRIES_PER_CALL, SECTIONS, Section
+from farwatch.config.entries import MAX_ENTRIES_PER_CALL, parse_entry
 from farwatch.fields.base import Model, Name
 from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.registry import SECTIONS
+from farwatch.resources.section import Held, Section
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
+from farwatch_functions.api.inputs import MonitorId
 from farwatch_functions.api.paging import PageQuery, encode_cursor
 from farwatch_functions.api.request import Request
-from farwatch_functions.api.routes.monitors_shapes import MonitorId
 from farwatch_functions.api.routing import route
 
 if TYPE_CHECKING:
     from farwatch.config.direct import DirectWorkspace
-    from farwatch.config.plan import Entry, Held
+    from farwatch.config.plan import Entry
 
 _SECTION = "/api/v1/config/{section}"
 _MAX_BODY_BYTES = 4 * 1024 * 1024
@@ -95,9 +97,7 @@ def _section(key: str) -> Section:
     return SECTIONS[key]
 
 
-def _held(known: Known) -> "Held":
-    from farwatch.config.plan import Held
-
+def _held(known: Known) -> Held:
     return Held(record=known.record, version=known.version, name=known.name)
 
 
@@ -108,7 +108,7 @@ def _entries(section: Section, body: Entries) -> list["Entry"]:
     for index, item in enumerate(body.items):
         try:
             held = _held(item.held) if item.held else None
-            entries.append(Entry(section.parse(item.fields), held, item.source, item.dependants))
+            entries.append(Entry(parse_entry(section, item.fields), held, item.source, item.dependants))
         except InvalidFields as error:
             within = ("items", index, "fields")
             raise InvalidFields(

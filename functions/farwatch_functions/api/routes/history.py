@@ -7,18 +7,18 @@ from urllib.parse import urlencode
 from pydantic import Field, model_validator
 
 from farwatch.fields.base import Model
-from farwatch.history import export, log, overview, prometheus, sla, statistics, subjects, uptime
+from farwatch.history import export, log, overview, prometheus, statistics, subjects, uptime
 from farwatch.monitors.lifecycle import get_monitor
 from farwatch.monitors.listing import Search, search
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.results.outcome import Status
 from farwatch.workspaces.access import Permission
-from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.paging import Page, PageQuery, encode_cursor
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routes import history_shapes as out
 from farwatch_functions.api.routing import route
+from farwatch_functions.api.sla import ReportQuery, report_for
 
 _CSV_ROWS = 5000
 _INCOMPLETE = '"INCOMPLETE: only the newest {rows} checks fit. For all: farwatch log {monitor} --csv"\r\n'
@@ -54,19 +54,6 @@ class OverviewQuery(PageQuery, StatsQuery):
     limit: int = Field(50, ge=1, le=1000)
     q: str = Field("", max_length=300, description="Words of the name, the target or a tag.")
     tag: list[str] = []
-
-
-class ReportQuery(Model):
-    month: str | None = Field(None, description="Such as 2027-01. By default, this one.")
-    objective: float = Field(sla.DEFAULT_OBJECTIVE, gt=0, le=100, description="Percent.")
-    monitor: str | None = Field(None, description="Its id.")
-    tag: list[str] = []
-
-    @model_validator(mode="after")
-    def _one_subject(self) -> Self:
-        if self.monitor and self.tag:
-            raise ValueError("give a monitor or a tag, not both")
-        return self
 
 
 class MetricsQuery(Model):
@@ -143,17 +130,7 @@ def list_uptime(request: Request, query: OverviewQuery) -> dict[str, Any]:
 @route("GET", "/api/v1/reports/sla", Permission.READ, reply=out.SlaReport)
 def sla_report(request: Request, query: ReportQuery) -> dict[str, Any]:
     """A month's SLA report for a monitor, a tag or the whole workspace."""
-    backend, actor = request.backend, request.actor
-    if query.monitor:
-        monitors = [get_monitor(backend, actor, query.monitor, deleted_too=True).value]
-    else:
-        monitors = subjects.tagged(backend, actor.workspace, query.tag, deleted_too=True)
-    if query.tag and not monitors:
-        raise NotFound("no monitor has that tag")
-    report = sla.sla_report(backend, monitors, query.month, query.objective)
-    if query.monitor and not report["monitors"]:
-        raise NotFound("the monitor was deleted before that month")
-    return report
+    return report_for(request, query)
 
 
 @route("GET", "/api/v1/metrics", Permission.READ, reply="text/plain")

@@ -12,27 +12,55 @@ from farwatch.incidents import overview
 from farwatch.monitors import lifecycle, on_demand, trash
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
+from farwatch.monitors.resource import MONITOR_RESOURCE
 from farwatch.monitors.store import spec_of
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
+from farwatch_functions.api.inputs import Bulk, Restore
 from farwatch_functions.api.paging import Page, PageQuery, paginate
-from farwatch_functions.api.reply import Reply, etag_of
+from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routes import monitors_shapes as shapes
 from farwatch_functions.api.routes.monitors_shapes import MonitorOut, written_fields
 from farwatch_functions.api.routing import route
+from farwatch_functions.api.standard_routes import Endpoint, Fields
 
 _ALL = "/api/v1/monitors"
 _ONE = "/api/v1/monitors/{monitor}"
 
 
-@route("GET", _ALL, Permission.READ, reply=Page[shapes.MonitorLine])
-def list_monitors(request: Request, query: shapes.MonitorQuery) -> Page[dict[str, Any]]:
-    """List monitors by name, each with its status now."""
-    rows = overview.list_rows(
-        request.backend, request.actor, query.search, query.status, query.after, query.limit + 1
-    )
-    return paginate(rows, query, lambda row: row.line.position, shapes.show_row)
+class Monitors(Endpoint[Monitor]):
+    resource = MONITOR_RESOURCE
+    read_only = ()
+    query = shapes.MonitorQuery
+    shown, listed = MonitorOut, Page[shapes.MonitorLine]
+
+    def show(self, request: Request, record: Monitor) -> Fields:
+        row = overview.rows_of(request.backend, [listed(record)])[0]
+        return (
+            shapes.show_row(row)
+            | super().show(request, record)
+            | {
+                "key": record.settings.get("id"),
+                "target": record.target,
+                "created_at": format_time(record.created_ms),
+            }
+        )
+
+    def list(self, request: Request, query: shapes.MonitorQuery) -> Page[Fields]:
+        rows = overview.list_rows(
+            request.backend, request.actor, query.search, query.status, query.after, query.limit + 1
+        )
+        return paginate(rows, query, lambda row: row.line.position, shapes.show_row)
+
+    def save(self, request: Request, body: Fields, record_id: str | None, *, merge: bool) -> Stored[Monitor]:
+        fields, paused = written_fields(body, record_id)
+        return MONITOR_RESOURCE.save(
+            request.backend, request.actor, fields, record_id, request.if_match, merge=merge, paused=paused
+        )
+
+
+_shown = Monitors().reply
 
 
 @route("GET", f"{_ALL}/summary", Permission.READ)
@@ -60,39 +88,6 @@ def list_deleted_monitors(request: Request, query: PageQuery) -> Page[shapes.Del
     )
 
 
-@route("POST", _ALL, Permission.MONITORS, status=201, accepts=MONITOR_TYPES, reply=MonitorOut)
-def create_monitor(request: Request, body: dict[str, Any]) -> Reply:
-    """Create a monitor. It is checked at once, unless `paused` is true."""
-    fields, paused = written_fields(body)
-    return _shown(
-        request, lifecycle.create_monitor(request.backend, request.actor, fields, paused=bool(paused))
-    )
-
-
-@route("GET", _ONE, Permission.READ, reply=MonitorOut)
-def get_monitor(request: Request, monitor: str) -> Reply:
-    """Read a monitor."""
-    return _shown(request, lifecycle.get_monitor(request.backend, request.actor, monitor))
-
-
-@route("PUT", _ONE, Permission.MONITORS, accepts=MONITOR_TYPES, reply=MonitorOut)
-def replace_monitor(request: Request, monitor: str, body: dict[str, Any]) -> Reply:
-    """Replace a monitor's fields. A secret that is sent back hidden keeps its value. Honours If-Match."""
-    return _edit(request, monitor, body, merge=False)
-
-
-@route("PATCH", _ONE, Permission.MONITORS, reply=MonitorOut)
-def patch_monitor(request: Request, monitor: str, body: dict[str, Any]) -> Reply:
-    """Change some fields, as a JSON merge patch: null puts one back to its default. Honours If-Match."""
-    return _edit(request, monitor, body, merge=True)
-
-
-@route("DELETE", _ONE, Permission.MONITORS)
-def delete_monitor(request: Request, monitor: str) -> None:
-    """Delete a monitor. It can be restored during the grace period."""
-    lifecycle.act_on_monitor(request.backend, request.actor, monitor, "delete", request.if_match)
-
-
 @route("POST", f"{_ONE}/pause", Permission.MONITORS, reply=MonitorOut)
 def pause_monitor(request: Request, monitor: str) -> Reply:
     """Stop checking a monitor, and close its incident."""
@@ -112,7 +107,7 @@ def resume_monitor(request: Request, monitor: str) -> Reply:
 
 
 @route("POST", f"{_ONE}/restore", Permission.MONITORS, reply=MonitorOut)
-def restore_monitor(request: Request, monitor: str, body: shapes.Restore) -> Reply:
+def restore_monitor(request: Request, monitor: str, body: Restore) -> Reply:
     """Bring back a deleted monitor, with its history."""
     return _shown(
         request,
@@ -123,7 +118,7 @@ def restore_monitor(request: Request, monitor: str, body: shapes.Restore) -> Rep
 
 
 @route("POST", f"{_ALL}/bulk", Permission.MONITORS)
-def change_many_monitors(request: Request, body: shapes.Bulk) -> shapes.BulkResult:
+def change_many_monitors(request: Request, body: Bulk) -> shapes.BulkResult:
     """Pause, resume, delete, restore, tag or untag several monitors. Each succeeds or fails alone."""
     if bool(body.tags) != (body.action in ("tag", "untag")):
         raise InvalidFields([FieldProblem(("tags",), "is needed by tag and untag, and by no other action")])
@@ -152,29 +147,14 @@ def inspect_certificate_now(request: Request, monitor: str) -> shapes.Asked:
 @route("POST", f"{_ALL}/test", Permission.MONITORS, accepts=MONITOR_TYPES)
 def try_new_monitor(request: Request, body: dict[str, Any]) -> shapes.Trial:
     """Run a monitor once without saving it, from where the API runs. It needs no name."""
-    return _trial(request, lifecycle.parse_monitor({"name": "test", **written_fields(body)[0]}))
+    return _trial(request, MONITOR_RESOURCE.parse({"name": "test", **written_fields(body)[0]}))
 
 
 @route("POST", f"{_ONE}/test", Permission.MONITORS)
 def try_edited_monitor(request: Request, monitor: str, body: dict[str, Any]) -> shapes.Trial:
     """Run a monitor once as a PATCH with this body would leave it, without saving."""
     before = spec_of(request.backend, lifecycle.get_monitor(request.backend, request.actor, monitor).value)
-    return _trial(request, lifecycle.parse_monitor(written_fields(body, monitor)[0], before, merge=True))
-
-
-def _edit(request: Request, monitor: str, body: dict[str, Any], *, merge: bool) -> Reply:
-    fields, paused = written_fields(body, monitor)
-    saved = lifecycle.edit_monitor(
-        request.backend, request.actor, monitor, fields, merge=merge, paused=paused, expect=request.if_match
-    )
-    return _shown(request, saved)
-
-
-def _shown(request: Request, stored: Stored[Monitor]) -> Reply:
-    row = overview.rows_of(request.backend, [listed(stored.value)])[0]
-    body = shapes.show_monitor(request.backend, request.actor, stored.value, row)
-    seen = etag_of(row.status, row.reason, row.failing, row.silenced, request.actor.can(Permission.MONITORS))
-    return Reply(body, etag=f"{stored.version}.{seen[:8]}")
+    return _trial(request, MONITOR_RESOURCE.parse(written_fields(body, monitor)[0], before, merge=True))
 
 
 def _trial(request: Request, spec: MonitorBase) -> shapes.Trial:

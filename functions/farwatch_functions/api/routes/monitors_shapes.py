@@ -1,29 +1,21 @@
 """How monitors appear in requests and replies."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from farwatch.backends import Backend
-from farwatch.checks.model import Tag, Tags
-from farwatch.fields.base import Model, Name
+from farwatch.checks.model import Tag
+from farwatch.fields.base import Model
 from farwatch.fields.durations import format_duration
 from farwatch.fields.problems import FieldProblem, InvalidFields
-from farwatch.fields.secrecy import fields_of, public_fields
-from farwatch.fields.times import format_time
 from farwatch.incidents.overview import StatusRow
 from farwatch.incidents.status import MonitorStatus
-from farwatch.monitors.lifecycle import Action
 from farwatch.monitors.listing import Search
-from farwatch.monitors.record import Monitor, PausedBy
-from farwatch.monitors.store import spec_of
+from farwatch.monitors.record import PausedBy
 from farwatch.results.outcome import Status
-from farwatch.workspaces.access import Actor, Permission
 from farwatch_functions.api.paging import PageQuery
 from farwatch_functions.api.reply import Out
-
-MonitorId = Annotated[str, Field(min_length=1, max_length=64)]
 
 
 class MonitorFilter(Model):
@@ -38,17 +30,6 @@ class MonitorFilter(Model):
 
 class MonitorQuery(MonitorFilter, PageQuery):
     status: tuple[MonitorStatus, ...] = Field((), max_length=20, description="Any of these.")
-
-
-class Bulk(Model):
-    action: Action
-    ids: tuple[MonitorId, ...] = Field(min_length=1, max_length=200)
-    tags: Tags = Field((), max_length=20, description="For `tag` and `untag`.")
-
-
-class Restore(Model):
-    name: Name | None = Field(None, description="If its own has been taken.")
-    paused: bool = False
 
 
 class MonitorLine(Out):
@@ -156,18 +137,4 @@ def show_row(row: StatusRow) -> dict[str, Any]:
         "silenced": row.silenced,
         "paused": line.paused_by is not None,
         "paused_by": line.paused_by,
-    }
-
-
-def show_monitor(backend: Backend, actor: Actor, monitor: Monitor, row: StatusRow) -> dict[str, Any]:
-    show = fields_of if actor.can(Permission.MONITORS) else public_fields
-    spec = spec_of(backend, monitor)
-    return {
-        **show_row(row),
-        **show(spec, defaults=True),
-        "id": monitor.id,
-        "key": spec.id,
-        "target": monitor.target,
-        "source": monitor.source,
-        "created_at": format_time(monitor.created_ms),
     }

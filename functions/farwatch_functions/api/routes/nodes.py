@@ -1,16 +1,16 @@
 """Locations, and managing self-hosted nodes: a workspace's own, and for the operator the platform's."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from farwatch import node_removal
-from farwatch.fields.base import Model
 from farwatch.fields.times import format_time
 from farwatch.locations import enrolment
 from farwatch.locations.overview import LocationOverview, State, list_locations
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
+from farwatch_functions.api.inputs import NewNode, NodeChange
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
 from farwatch_functions.api.reply import Out
 from farwatch_functions.api.request import Request
@@ -18,17 +18,6 @@ from farwatch_functions.api.routing import OPERATOR, route
 
 _OWN = "/api/v1/nodes"
 _PLATFORM = "/api/v1/admin/nodes"
-
-
-class NewNode(Model):
-    name: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=200)] = Field(
-        description="What monitors call it in `locations`."
-    )
-    active: bool = Field(True, description="An inactive node syncs, and gets no work.")
-
-
-class NodeChange(Model):
-    active: bool
 
 
 class LocationOut(Out):

@@ -1,14 +1,12 @@
 """Acknowledging incidents, and notes on them."""
 
-from typing import Annotated, Self
-
-from pydantic import StringConstraints
+from typing import Self
 
 from farwatch.alerts import acknowledgements
 from farwatch.alerts.follow_ups import Acknowledgement
-from farwatch.fields.base import Model
 from farwatch.fields.times import format_time
 from farwatch.workspaces.access import Permission
+from farwatch_functions.api.inputs import NewNote
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
 from farwatch_functions.api.reply import Out
 from farwatch_functions.api.request import Request
@@ -25,10 +23,6 @@ class AcknowledgementOut(Out):
             acknowledged_by=given.by if given else None,
             acknowledged_at=format_time(given.at_ms) if given else None,
         )
-
-
-class NewNote(Model):
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 
 
 class NoteOut(Out):

@@ -1,25 +1,22 @@
 """Status pages, their logos and their subscribers."""
 
-from typing import Any
-
 from farwatch.fields.times import format_time
 from farwatch.status_pages import logo, pages, subscribers
-from farwatch.status_pages.model import StatusPage
+from farwatch.status_pages.resource import PAGE_RESOURCE
+from farwatch.status_pages.store import STATUS_PAGES
 from farwatch.status_pages.store import Page as StoredPage
 from farwatch.status_pages.subscribers import Subscriber
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
-from farwatch_functions.api.reply import Out, Reply, etag_of
+from farwatch_functions.api.reply import Out, Reply
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import route
+from farwatch_functions.api.standard_routes import Endpoint, Fields
 
 PAGES = "/api/v1/status-pages"
 PAGE = PAGES + "/{page}"
 EDIT = Permission.STATUS_PAGES
-
-StatusPageOut = dict[str, Any]
-"""The page's fields, with `id`, `url`, `has_logo`, `source` and `created_at`."""
 
 
 class StatusPageLine(Out):
@@ -51,17 +48,25 @@ class SubscriberOut(Out):
         )
 
 
-def _reply(request: Request, stored: Stored[StoredPage]) -> Reply:
-    page = stored.value
-    shown = {
-        "id": page.id,
-        **pages.spec_of(request.backend, page).model_dump(mode="json"),
-        "url": page.url,
-        "has_logo": page.logo is not None,
-        "source": page.source,
-        "created_at": format_time(page.created_ms),
-    }
-    return Reply(shown, etag=f"{stored.version}.{etag_of(shown)[:8]}")
+class StatusPages(Endpoint[StoredPage]):
+    resource = PAGE_RESOURCE
+    read_only = ("id", "url", "has_logo", "source", "created_at")
+    listed = Page[StatusPageLine]
+
+    def show(self, request: Request, record: StoredPage) -> Fields:
+        more = {
+            "url": record.url,
+            "has_logo": bool(record.logo),
+            "created_at": format_time(record.created_ms),
+        }
+        return super().show(request, record) | more
+
+    def list(self, request: Request, query: PageQuery) -> Page[StatusPageLine]:
+        every = STATUS_PAGES.values(request.backend, request.actor.workspace)
+        return paginate_all(every, query, lambda page: page.slug, StatusPageLine.of)
+
+
+_reply = StatusPages().reply
 
 
 def _to_change(request: Request, page: str) -> Stored[StoredPage]:
@@ -70,39 +75,7 @@ def _to_change(request: Request, page: str) -> Stored[StoredPage]:
     return stored
 
 
-@route("GET", PAGES, Permission.READ)
-def list_status_pages(request: Request, query: PageQuery) -> Page[StatusPageLine]:
-    """List status pages."""
-    found = [stored.value for stored in pages.list_pages(request.backend, request.actor)]
-    return paginate_all(found, query, lambda page: page.slug, StatusPageLine.of)
-
-
-@route("POST", PAGES, EDIT, status=201, reply=StatusPageOut)
-def create_status_page(request: Request, body: StatusPage) -> Reply:
-    """Create a status page."""
-    return _reply(request, pages.save_page(request.backend, request.actor, None, body))
-
-
-@route("GET", PAGE, Permission.READ, reply=StatusPageOut)
-def get_status_page(request: Request, page: str) -> Reply:
-    """Read a status page."""
-    return _reply(request, pages.find_page(request.backend, request.actor, page))
-
-
-@route("PUT", PAGE, EDIT, reply=StatusPageOut, read_only=("id", "url", "has_logo", "source", "created_at"))
-def replace_status_page(request: Request, page: str, body: StatusPage) -> Reply:
-    """Replace a status page's fields. Its logo, incidents and subscribers stay."""
-    before = _to_change(request, page)
-    return _reply(request, pages.save_page(request.backend, request.actor, before, body, before.value.source))
-
-
-@route("DELETE", PAGE, EDIT)
-def delete_status_page(request: Request, page: str) -> None:
-    """Delete a status page, with its files, incidents and subscribers."""
-    pages.remove_page(request.backend, request.actor, _to_change(request, page))
-
-
-@route("POST", PAGE + "/publish", EDIT, reply=StatusPageOut)
+@route("POST", PAGE + "/publish", EDIT, reply=Fields)
 def publish_status_page(request: Request, page: str) -> Reply:
     """Publish a status page."""
     return _reply(
@@ -110,7 +83,7 @@ def publish_status_page(request: Request, page: str) -> Reply:
     )
 
 
-@route("POST", PAGE + "/unpublish", EDIT, reply=StatusPageOut)
+@route("POST", PAGE + "/unpublish", EDIT, reply=Fields)
 def unpublish_status_page(request: Request, page: str) -> Reply:
     """Remove a status page's files, and keep everything else."""
     return _reply(
@@ -130,7 +103,7 @@ def get_status_page_logo(request: Request, page: str) -> Reply:
     PAGE + "/logo",
     EDIT,
     accepts="image/png",
-    reply=StatusPageOut,
+    reply=Fields,
     max_body_bytes=logo.MAX_UPLOAD_BYTES,
 )
 def set_status_page_logo(request: Request, page: str) -> Reply:

@@ -1,29 +1,15 @@
 """API tokens."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import Field
-
-from farwatch.fields.base import Duration, Model, Name, between
 from farwatch.fields.times import format_time
 from farwatch.workspaces import tokens
 from farwatch.workspaces.access import Permission
+from farwatch_functions.api.inputs import NewToken
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
 from farwatch_functions.api.reply import Out
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import route
-
-
-class NewToken(Model):
-    name: Name
-    scopes: tuple[Permission, ...] | None = Field(
-        None, max_length=50, description="By default, all that you can do. Every token can read."
-    )
-    expires_in: Annotated[Duration, between("1s", "3650d")] | None = None
-
-    @property
-    def lifetime_ms(self) -> int | None:
-        return round(self.expires_in * 1000) if self.expires_in else None
 
 
 class TokenOut(Out):

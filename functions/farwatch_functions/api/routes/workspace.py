@@ -4,23 +4,18 @@ from typing import Any, Self
 
 from msgspec.structs import asdict
 
-from farwatch.fields.base import Model
 from farwatch.fields.durations import format_duration
 from farwatch.fields.times import format_time
 from farwatch.store.collection import Stored
-from farwatch.workspaces import audit, forms, lifecycle
+from farwatch.workspaces import audit, lifecycle
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.plans import Plan, plan_for
 from farwatch.workspaces.record import Workspace, live_workspace, trial_end_ms
+from farwatch_functions.api.inputs import Confirmation, Named
 from farwatch_functions.api.paging import Page, PageQuery, paginate
 from farwatch_functions.api.reply import Out, Reply
 from farwatch_functions.api.request import Request
-from farwatch_functions.api.routes.account import Named
 from farwatch_functions.api.routing import OPERATOR, route
-
-
-class Confirmation(Model):
-    password: forms.Password
 
 
 class LimitsOut(Out):

@@ -19,11 +19,11 @@ from farwatch.alerts.channels import STRUCTURED
 from farwatch.alerts.compose import alert_id, compose
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.fan_out import ALERT_STATES
-from farwatch.alerts.manage import find_channel
 from farwatch.alerts.pacing import ChannelState, working
 from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
+from farwatch.channels.resource import CHANNEL_RESOURCE
 from farwatch.channels.store import Channel
 from farwatch.events.outbox import Event
 from farwatch.events.payloads import ChannelData, ChannelNotice
@@ -43,7 +43,7 @@ _RETRIES_SEARCHED = 1000
 
 def send_test(backend: Backend, network: NetworkSettings, actor: Actor, channel: str) -> Attempt:
     actor.require(Permission.CHANNELS)
-    found = find_channel(backend, actor, channel).value
+    found = CHANNEL_RESOURCE.find(backend, actor, channel).value
     summary = f"This is a test of channel {found.name}, sent by {actor.name}"
     data = ChannelNotice(summary, ChannelData(found.id, found.name, found.type))
     event = Event(actor.workspace, f"test-{token_hex(8)}", 1, TEST, backend.clock.now_ms(), data)
@@ -60,7 +60,7 @@ def find_attempt(backend: Backend, channel: Channel, attempt: str) -> Attempt:
 def resend(backend: Backend, network: NetworkSettings, actor: Actor, channel: str, attempt: str) -> Attempt:
     """Under the same id, and, on channels that people read, with a line that says it may be out of date."""
     actor.require(Permission.CHANNELS)
-    found = find_channel(backend, actor, channel).value
+    found = CHANNEL_RESOURCE.find(backend, actor, channel).value
     earlier = find_attempt(backend, found, attempt)
     alert = earlier.alert
     if found.type not in STRUCTURED:

@@ -8,7 +8,7 @@ from farwatch.checks.model import Tags
 from farwatch.events.types import check_event_pattern
 from farwatch.fields.base import Duration, Model, Name, OneOrMore, OrOff, Secret, between
 from farwatch.fields.type_registry import TypeRegistry
-from farwatch.fields.urls import normalise_url, parse_url
+from farwatch.fields.urls import normalise_url
 
 MAX_CHANNELS = 90
 """In one workspace. An event goes into all of their inboxes in one transaction."""
@@ -54,13 +54,6 @@ class ChannelBase(Model):
     escalate_after: OrOff[Annotated[Duration, between("1m", "24h")]] = Field(
         None, description="Hear only of outages that are still unacknowledged after this long."
     )
-
-    @property
-    def origin(self) -> str | None:
-        """The server that is trusted with this channel's secrets."""
-        url: SecretStr | str | None = getattr(self, "url", None)
-        text = url.get_secret_value() if isinstance(url, SecretStr) else url
-        return parse_url(text).origin if text else None
 
 
 class ForPeople(ChannelBase):

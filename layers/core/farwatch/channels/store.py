@@ -1,15 +1,13 @@
 """Channels as they are stored: a name, a type, routing rules, and everything else sealed."""
 
 from hashlib import sha256
-from secrets import token_hex
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Put
 from farwatch.channels.model import CHANNEL_TYPES, ChannelBase
-from farwatch.channels.rules import Route, Rules, route_of, rules_of
-from farwatch.store.collection import Collection, Stored, version_of
+from farwatch.channels.rules import Route, Rules, route_of
+from farwatch.store.collection import Collection
 from farwatch.store.vault import vault
 
 
@@ -51,12 +49,3 @@ CHANNEL_COUNT = Collection("channel-count#{workspace}", "count", int, "Makes new
 
 def open_channel(backend: Backend, channel: Channel) -> ChannelBase:
     return CHANNEL_TYPES.decode(vault(backend, "channels").open(channel.sealed, channel.workspace))
-
-
-def channel_write(
-    backend: Backend, workspace: str, before: Stored[Channel] | None, spec: ChannelBase, source: str | None
-) -> Put:
-    sealed = vault(backend, "channels").seal(CHANNEL_TYPES.encode(spec), workspace)
-    channel_id = before.value.id if before else token_hex(8)
-    channel = Channel(channel_id, workspace, spec.name, spec.type, sealed, rules_of(spec), source)
-    return CHANNELS.put(channel, workspace, spec.name, expect=version_of(before))

@@ -1,18 +1,16 @@
 """A plan's view of a workspace whose table is at hand: for `serve`, and behind the API's routes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Key
 from farwatch.config.export import Exported, exported
-from farwatch.config.plan import Entry, Held, Survey, Verdict
-from farwatch.config.sections import Section
+from farwatch.config.plan import Entry, Survey, Verdict
 from farwatch.fields.secrecy import field_changes
-from farwatch.monitors.lifecycle import follow_rename
-from farwatch.monitors.trash import is_in_grace
-from farwatch.store import records
+from farwatch.resources.resource import Draft, Removal
+from farwatch.resources.section import Held, Section
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Stale
@@ -26,6 +24,7 @@ _PAGE_BYTES = 3 * 1024 * 1024
 class DirectWorkspace:
     backend: Backend
     actor: Actor
+    removal: Removal = "prune"
 
     def survey(self, section: Section) -> Survey:
         whole = self.survey_page(section, None, _PAGE_ITEMS)
@@ -36,100 +35,81 @@ class DirectWorkspace:
 
     def survey_page(self, section: Section, after: str | None, limit: int) -> Survey:
         found, after = self._page(section, after, limit)
-        room = section.store.room(self.backend, self.actor.workspace)
-        held = [_held(section, stored) for stored in found if _exists(stored)]
-        pruned = [stored for stored in found if self._can_come_back(stored)]
-        pruned.sort(key=lambda stored: stored.value.deleted_ms)
-        return Survey(held, room, after, [_held(section, stored) for stored in pruned])
+        room = section.resource.room(self.backend, self.actor.workspace)
+        pruned = sorted((held for _, held in found if held.pruned_ms), key=lambda held: held.pruned_ms)
+        return Survey([held for _, held in found if not held.pruned_ms], room, after, pruned)
 
     def export_page(
         self, section: Section, after: str | None, limit: int
     ) -> tuple[list[Exported], str | None]:
         """Of the other sections it shows no more than any reader sees."""
-        store = section.store
         self.actor.require(Permission.MONITORS)
         found, after = self._page(section, after, limit)
-        return [
-            exported(store.spec_of(self.backend, stored.value)) for stored in found if _exists(stored)
-        ], after
+        specs = (
+            section.resource.spec_of(self.backend, record) for record, held in found if not held.pruned_ms
+        )
+        return list(map(exported, specs)), after
 
     def compare(self, section: Section, entries: Sequence[Entry]) -> list[Verdict]:
-        store, specs = section.store, [entry.spec for entry in entries]
+        resource, drafts = section.resource, self._drafts(section, entries)
         return [
             Verdict(
-                field_changes(store.spec_of(self.backend, before.value), spec) if before else [],
+                field_changes(resource.spec_of(self.backend, before.value), spec) if before else [],
                 [(list(path), cause) for path, cause in problems],
             )
-            for spec, before, problems in zip(
-                specs,
-                self._load(section, [entry.held for entry in entries]),
-                store.objections(self.backend, self.actor.workspace, specs),
-                strict=True,
+            for (before, spec, *_), problems in zip(
+                drafts, resource.review(self.backend, self.actor.workspace, drafts), strict=True
             )
         ]
 
     def write(self, section: Section, entries: Sequence[Entry]) -> None:
-        found = list(self._load(section, [entry.held for entry in entries]))
-        changes = [(before, entry.spec, entry.source) for before, entry in zip(found, entries, strict=True)]
-        section.store.write(self.backend, self.actor, changes)
-        for before, entry in zip(found, entries, strict=True):
-            if before and entry.dependants and section.key == "monitors":
-                follow_rename(self.backend, self.actor, before.value.name, entry.spec.name, entry.dependants)
+        section.resource.write(self.backend, self.actor, self._drafts(section, entries))
 
     def remove(self, section: Section, held: Sequence[Held]) -> None:
-        section.store.remove(self.backend, self.actor, list(filter(None, self._load(section, held))))
+        found = [stored for stored, _ in self._load(section, held).values()]
+        section.resource.remove(self.backend, self.actor, found, self.removal)
 
-    def _page(self, section: Section, after: str | None, limit: int) -> tuple[list[Stored[Any]], str | None]:
-        folder, found, size = section.store.folder(self.actor.workspace), [], 0
-        items = self.backend.table.query(folder.partition, prefix=folder.sort, after=after, limit=limit)
-        for count, item in enumerate(items, 1):
-            found.append(records.decode(item, section.store.RECORD))
+    def _page(
+        self, section: Section, after: str | None, limit: int
+    ) -> tuple[list[tuple[Any, Held]], str | None]:
+        """Records, and the whole sort key after which the next page starts."""
+        resource, found, size = section.resource, [], 0
+        partition, prefix = resource.records.key(self.actor.workspace)
+        for count, item in enumerate(
+            self.backend.table.query(partition, prefix=prefix, after=after, limit=limit), 1
+        ):
+            stored = resource.records.decode(item)
+            if held := resource.held(self.backend, stored):
+                found.append((stored.value, held))
             size += len(item.body)
             if count == limit or size > _PAGE_BYTES:
                 return found, item.key.sort
         return found, None
 
-    def _load(self, section: Section, wanted: Sequence[Held | None]) -> Iterator[Stored[Any] | None]:
+    def _drafts(self, section: Section, entries: Sequence[Entry]) -> list[Draft[Any, Any]]:
+        """What someone paused stays paused. What was paused for leaving the file resumes."""
+        found = self._load(section, [entry.held for entry in entries if entry.held])
+        drafts = []
+        for spec, known, source, dependants in entries:
+            before, held = found[known.record] if known else (None, None)
+            drafts.append(
+                Draft(before, spec, source, False if held and held.paused_by == "file" else None, dependants)
+            )
+        return drafts
+
+    def _load(self, section: Section, wanted: Sequence[Held]) -> dict[str, tuple[Stored[Any], Held]]:
         """Only as they were when the plan was made, so that no one's edit is lost unseen."""
-        store = section.store
-        self.actor.require(store.PERMISSION)
-        folder = store.folder(self.actor.workspace)
-        keys = {held.record: Key(folder.partition, held.record) for held in wanted if held}
-        items = self.backend.table.get_many(key for key in keys.values() if key.sort.startswith(folder.sort))
-        found = {key.sort: records.decode(item, store.RECORD) for key, item in items.items()}
-        for held in filter(None, wanted):
-            stored = found.get(held.record)
-            if (
-                not stored
-                or stored.version != held.version
-                or not (_exists(stored) or self._can_come_back(stored))
-            ):
+        resource, found = section.resource, {}
+        self.actor.require(resource.permission)
+        partition, prefix = resource.records.key(self.actor.workspace)
+        keys = [Key(partition, known.record) for known in wanted]
+        items = self.backend.table.get_many(key for key in keys if key.sort.startswith(prefix))
+        for known, key in zip(wanted, keys, strict=True):
+            stored = resource.records.decode(items[key]) if key in items else None
+            held = resource.held(self.backend, stored) if stored else None
+            if not stored or not held or stored.version != known.version:
                 raise Stale(
-                    f"{section.noun} {held.name!r} was changed by someone else meanwhile: apply again"
+                    f"{section.noun} {known.name!r} was changed by someone else meanwhile: apply again"
                 )
-        return (found[held.record] if held else None for held in wanted)
-
-    def _can_come_back(self, stored: Stored[Any]) -> bool:
-        """A purge rewrites the record as it begins, so a restore that it overtakes loses its race."""
-        record = stored.value
-        return getattr(record, "pruned", False) and is_in_grace(self.backend, record.deleted_ms)
-
-
-def _exists(stored: Stored[Any]) -> bool:
-    return not getattr(stored.value, "deleted_ms", None)
-
-
-def _held(section: Section, stored: Stored[Any]) -> Held:
-    record = stored.value
-    settings = getattr(record, "settings", {})
-    return Held(
-        record=stored.key.sort,
-        version=stored.version,
-        name=record.name,
-        id=settings.get("id"),
-        source=record.source,
-        paused_by=getattr(record, "paused_by", None),
-        route=record.route if section.key == "channels" else None,
-        pruned_target=None if _exists(stored) else record.target,
-        refers={other: settings[key] for key, other in section.refers.items() if settings.get(key)},
-    )
+            found[known.record] = stored, held
+        return found

@@ -1,7 +1,7 @@
 """A workspace written as a monitors file, with a variable in the place of each secret."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,10 @@ import yaml
 from msgspec import Struct
 
 from farwatch.checks.http.json_assertions import as_number
-from farwatch.config.sections import SECTIONS
 from farwatch.fields.base import Model
-from farwatch.fields.secrecy import fields_of, replace_query_values
+from farwatch.fields.secrecy import fields_of, with_query_values
+from farwatch.monitors.section import MONITOR_SECTION
+from farwatch.registry import SECTIONS
 
 _SECRET_PARAMETER = re.compile(r"^$|auth|code|credential|jwt|key|pass|pwd|secret|session|sig|token", re.I)
 _NOT_IN_VARIABLE = re.compile(r"[^A-Z0-9]+")
@@ -49,19 +50,22 @@ def without_loose_names(
     for key, entries in sections.items():
         for entry in entries:
             fields, label = dict(entry.fields), f"{SECTIONS[key].noun} {entry.fields['name']!r}"
-            for field, other in SECTIONS[key].refers.items():
-                if loose := [name for name in fields.get(field) or () if name not in names[other]]:
-                    fields[field] = [name for name in fields[field] if name not in loose]
+            # A reference inside a list of models is by id, and a deleted one is already left out.
+            for reference in (each for each in SECTIONS[key].references if not each.inner):
+                field, known = reference.field, names[(reference.to or SECTIONS[key]).key]
+                if loose := [name for name in fields.get(field) or () if name not in known]:
+                    fields[field] = [name for name in fields[field] if name in known]
                     notes.append(f"{label}: {field}: left out {', '.join(map(repr, loose))}, which is gone")
-            # With no monitors and no tags, a window would cover every monitor.
-            if fields.get("monitors") == [] and entry.fields["monitors"] and not fields.get("tags"):
-                notes[-1] = f"{label} is left out: all of its monitors have been deleted"
+                    # With no monitors and no tags, a window would cover every monitor.
+                    if reference.by_id and not fields[field] and not fields.get("tags"):
+                        notes[-1] = f"{label} is left out: all of its {field} have been deleted"
+                        break
             else:
                 kept[key].append(Exported(fields, entry.secrets))
     return kept, notes
 
 
-def as_document(sections: Mapping[str, Iterable[Exported]]) -> tuple[dict[str, Any], list[str]]:
+def as_document(sections: Mapping[str, list[Exported]]) -> tuple[dict[str, Any], list[str]]:
     """The file, and the variables that it reads."""
     variables: dict[str, None] = {}
     document = {
@@ -70,10 +74,9 @@ def as_document(sections: Mapping[str, Iterable[Exported]]) -> tuple[dict[str, A
             for entry in sorted(entries, key=lambda entry: entry.fields["name"])
         ]
         for key, entries in sections.items()
+        if entries
     }
-    return {key: entries for key, entries in document.items() if entries or key == "monitors"}, list(
-        variables
-    )
+    return document or {MONITOR_SECTION.key: []}, list(variables)
 
 
 def as_yaml(document: dict[str, Any]) -> bytes:
@@ -90,12 +93,9 @@ def _with_variables(entry: Exported, noun: str, variables: dict[str, None]) -> d
         for part in path[:-1]:
             parent = parent[part]
         parent[path[-1]] = variable(*path)
-    if ["url"] not in entry.secrets and "url" in fields:
-        fields["url"] = replace_query_values(
-            fields["url"],
-            lambda name, value: variable("url", name) if _SECRET_PARAMETER.search(name) else value,
-        )
-    return fields
+    return with_query_values(
+        fields, lambda path, name, value: variable(*path, name) if _SECRET_PARAMETER.search(name) else value
+    )
 
 
 def _new_variable(variables: dict[str, None], *words: object) -> str:

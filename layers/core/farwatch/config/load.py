@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from farwatch.checks.model import MonitorBase
 from farwatch.config.defaults import useless_defaults, with_defaults, without_blanks
 from farwatch.config.document import Fields, Items, Problem, Size, is_blank, read_document, size_of
+from farwatch.config.entries import parse_entry
 from farwatch.config.files import MAX_SOURCE_CHARS, Files, find_files, read_file, source_of
-from farwatch.config.sections import SECTIONS, Section
 from farwatch.fields.base import printable
 from farwatch.fields.errors import BadInput
 from farwatch.fields.problems import FieldProblem, InvalidFields, unknown_key
+from farwatch.registry import SECTIONS
+from farwatch.resources.section import Section
 
 _MAX_PROBLEMS = 20
 _KEYS = ("source", "defaults", *SECTIONS)
@@ -74,11 +76,11 @@ class Config:
             self.problem(
                 key,
                 spec.name,
-                FieldProblem((name_of,), f"no {SECTIONS[other].noun} {where} is named {name!r}"),
+                FieldProblem(path, f"no {SECTIONS[other].noun} {where} is named {name!r}"),
             )
             for key, specs in self.entries.items()
             for spec in specs
-            for name_of, other, name in SECTIONS[key].references(spec)
+            for path, other, name in SECTIONS[key].names_in(spec)
             if name not in own[other] and name not in elsewhere.get(other, ())
         ]
 
@@ -87,7 +89,7 @@ class Config:
         own = {
             spec.name: found
             for spec in self.entries[section.key]
-            if (found := {name: key for key, other, name in section.references(spec) if other == section.key})
+            if (found := {name: path for path, other, name in section.names_in(spec) if other == section.key})
         }
         try:
             TopologicalSorter({**elsewhere, **own}).prepare()
@@ -97,7 +99,7 @@ class Config:
                 self.problem(
                     section.key,
                     name,
-                    FieldProblem((own[name][following],), f"goes round in a circle: {' -> '.join(circle)}"),
+                    FieldProblem(own[name][following], f"goes round in a circle: {' -> '.join(circle)}"),
                 )
                 for name, following in pairwise(circle)
                 if name in own
@@ -166,7 +168,7 @@ class _Loader:
                 self._note(document.lines["source"], cause)
         defaults = self._defaults(document)
         for key in self._sections:
-            self._read_section(document, SECTIONS[key], defaults if key == "monitors" else None)
+            self._read_section(document, SECTIONS[key], defaults if SECTIONS[key].takes_defaults else None)
 
     def _defaults(self, document: Fields) -> Fields | None:
         # With an anchor, the file itself says which monitors take them.
@@ -174,7 +176,8 @@ class _Loader:
             return None
         if not isinstance(defaults, Fields):
             raise Problem(document.lines["defaults"], "defaults: expected keys, such as 'interval: 30s'")
-        for found in useless_defaults(defaults, SECTIONS["monitors"].models):
+        models = [model for each in SECTIONS.values() if each.takes_defaults for model in each.models]
+        for found in useless_defaults(defaults, models):
             self._note(_line_of(defaults, found.path), f"defaults: {found}")
         return defaults
 
@@ -193,14 +196,14 @@ class _Loader:
                 continue
             try:
                 fields = _as_meant(section, fields, defaults)
-                spec = section.parse(fields)
+                spec = parse_entry(section, fields)
             except InvalidFields as error:
                 label = f"{noun} {str(fields['name'])[:80]!r}" if fields.get("name") else noun
                 for found in error.problems:
                     self._note(_line_of(fields, found.path), f"{label}: {found}")
                 continue
-            for unique in ("name", "id"):
-                if unique in fields and (value := getattr(spec, unique)):
+            for unique, value in (("name", spec.name), (section.id_field, section.own_id(spec))):
+                if unique and value:
                     self._claim(section, unique, value, max(line, fields.lines[unique]))
             self._config.written.setdefault((key, spec.name), Written(self._path, fields))
             self._config.entries[key].append(spec)

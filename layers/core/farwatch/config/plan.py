@@ -6,40 +6,26 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, NamedTuple, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from farwatch.alerts.audience import hears_outages, unheard_notices_warning
 from farwatch.channels.rules import Route, route_of, rules_of
+from farwatch.channels.section import CHANNEL_SECTION
 from farwatch.config.document import Problem
 from farwatch.config.load import Config
 from farwatch.config.ownership import Ownership
-from farwatch.config.sections import SECTIONS, Section
 from farwatch.fields.problems import FieldProblem
 from farwatch.fields.secrecy import FieldChange
+from farwatch.monitors.section import MONITOR_SECTION
+from farwatch.registry import SECTIONS
+from farwatch.resources.section import Held, Section
 
 Dropping = Literal["keep", "delete", "pause"]
 """What becomes of whatever came from the file, and is no longer in it."""
 
 _NAMES_SHOWN = 5
 _FEW_DELETIONS = 3
-
-
-class Held(Struct, omit_defaults=True, kw_only=True):
-    """Something that the workspace has."""
-
-    record: str
-    version: str
-    name: str
-    id: str | None = None
-    """The one that its owner gave it."""
-    source: str | None = None
-    paused_by: str | None = None
-    refers: dict[str, list[str]] = {}
-    """Names, by section."""
-    route: Route | None = None
-    """Of a channel."""
-    pruned_target: str | None = None
-    """Of a monitor that was pruned, and can still come back: what it checked."""
 
 
 class Survey(Struct):
@@ -155,14 +141,14 @@ def _match(
     """By `id` first, then by name."""
     by_id = {held.id: held for held in survey.held if held.id}
     by_name = {held.name: held for held in survey.held}
-    ids = [getattr(spec, "id", None) for spec in specs] if by_id else [None] * len(specs)
+    ids = list(map(section.own_id, specs)) if by_id else [None] * len(specs)
     matched = [by_name.pop(by_id[own].name) if own and own in by_id else None for own in ids]
     pruned = {held.id or (held.name, held.pruned_target): held for held in survey.pruned}
     entries = []
     for spec, same_id in zip(specs, matched, strict=True):
         held = same_id or by_name.pop(spec.name, None) or _take_pruned(pruned, spec)
         # A monitor that has left one file for another is known by its id.
-        moves = same_id and dropping == "delete" and section.key == "monitors"
+        moves = same_id and dropping == "delete" and section.moves_by_id
         stays = held and not held.pruned_target and not moves and not ownership.takes(held.source)
         source = held.source if held and stays else ownership.source_of(section.key, spec.name)
         entries.append(Entry(spec, held, source))
@@ -250,10 +236,13 @@ def _compare(
 ) -> list[Problem]:
     key, problems, wanted = part.section.key, [], {}
     verdicts = workspace.compare(part.section, part.entries) if part.entries or part.dropped else []
-    # Windows and pages hold a monitor by its id, so they are written again when its name passes to another.
-    monitors = plan.parts["monitors"].entries if key != "monitors" else []
+    # An entry that holds another by its id is written again when the name passes to a different record.
+    by_id = {reference.to.key for reference in part.section.references if reference.by_id and reference.to}
     passed_on = {
-        spec.name for spec, held, *_ in monitors if not held or held.pruned_target or held.name != spec.name
+        (other, spec.name)
+        for other in by_id
+        for spec, held, *_ in plan.parts[other].entries
+        if not held or held.pruned_target or held.name != spec.name
     }
     for entry, verdict in zip(part.entries, verdicts, strict=True):
         name, held, changes = entry.spec.name, entry.held, list(verdict.changes)
@@ -269,11 +258,11 @@ def _compare(
             changes.append(FieldChange("source", held.source, entry.source))
         if held and held.paused_by == "file":
             changes.append(FieldChange("paused", True, False))
-        if held and not changes:
+        if held and passed_on and not changes:
             changes += [
-                FieldChange(name_of, named, f"the monitor that is now named {named}")
-                for name_of, other, named in part.section.references(entry.spec)
-                if other == "monitors" and named in passed_on
+                FieldChange(str(path[0]), named, f"the {SECTIONS[other].noun} that is now named {named}")
+                for path, other, named in part.section.names_in(entry.spec)
+                if (other, named) in passed_on
             ]
         if changes or not held:
             wanted[name] = entry
@@ -304,7 +293,7 @@ def _rounds(part: Part, wanted: dict[str, Entry]) -> Iterator[list[Entry]]:
     section, renamed = part.section, _renamed(part)
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for spec, *_ in part.entries:
-        sorter.add(spec.name, *(name for _, other, name in section.references(spec) if other == section.key))
+        sorter.add(spec.name, *(name for _, other, name in section.names_in(spec) if other == section.key))
         if spec.name in renamed:
             sorter.add(spec.name, renamed[spec.name])
     sorter.prepare()
@@ -315,9 +304,9 @@ def _rounds(part: Part, wanted: dict[str, Entry]) -> Iterator[list[Entry]]:
 
 
 def _warnings(plan: Plan) -> Iterator[str]:
-    channels, monitors = plan.parts["channels"], plan.parts["monitors"]
+    channels, monitors = plan.parts[CHANNEL_SECTION.key], plan.parts[MONITOR_SECTION.key]
     routes = [route_of(spec.name, spec.type, rules_of(spec)) for spec, *_ in channels.entries]
-    routes += [held.route for held in channels.kept if held.route]
+    routes += [msgspec.convert(held.route, Route) for held in channels.kept if held.route]
     heard = cache(lambda named, tags: any(hears_outages(route, named, tags) for route in routes))
     if silent := [spec.name for spec, *_ in monitors.entries if not heard(spec.channels, spec.tags)]:
         yield f"no channel would hear of an outage of {_some(silent)}"

@@ -6,7 +6,8 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from pydantic_core import core_schema
 
 from farwatch.config.files import MAX_SOURCE_CHARS
-from farwatch.config.sections import SECTIONS, Section
+from farwatch.registry import SECTIONS
+from farwatch.resources.section import Section
 
 Schema = dict[str, Any]
 
@@ -77,19 +78,19 @@ def file_schema() -> Schema:
 
 def _entry(section: Section, known: dict[Any, Schema]) -> Schema:
     """`type` chooses the model, so that an editor reports that model's errors alone."""
-    if not (family := section.family):
+    if not (types := section.types):
         return known[section.models[0]]
     return {
         "type": "object",
-        "properties": {"type": {"enum": list(family.members), "default": family.default}},
+        "properties": {"type": {"enum": list(types.members), "default": types.default}},
         "allOf": [
             {
                 "if": {
                     "properties": {"type": {"const": kind}},
-                    "required": [] if kind == family.default else ["type"],
+                    "required": [] if kind == types.default else ["type"],
                 },
-                "then": known[family.model(kind)],
+                "then": known[types.model(kind)],
             }
-            for kind in family.members
+            for kind in types.members
         ],
     }

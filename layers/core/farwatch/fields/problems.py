@@ -55,6 +55,12 @@ class InvalidFields(BadInput):
         self.problems = problems
 
 
+def refuse(problems: list[FieldProblem]) -> None:
+    """Raises `InvalidFields` if there are any."""
+    if problems:
+        raise InvalidFields(problems)
+
+
 def validate(model: type[M], fields: object) -> M:
     try:
         return model.model_validate(fields)

@@ -1,16 +1,18 @@
-"""What may be shown of a spec, and how one that was sent back with its secrets hidden is made whole."""
+"""What may be shown of a spec, and of a change to one."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from farwatch.fields.base import HIDDEN, REVEAL, Model
-from farwatch.fields.problems import FieldProblem, InvalidFields
-from farwatch.fields.urls import as_http, normalise_host, normalise_url, parse_url
 
 Path = tuple[str | int, ...]
+
+EXPECT = "expect"
+"""What a check expects is never secret, so a mask under this key is plain text."""
 
 _QUERY_PART = re.compile(r"(?<=[?&])(?:([^&=]*)=)?([^&]+)")
 _MAX_SHOWN_CHARS = 300
@@ -33,14 +35,38 @@ def fields_of(spec: Model, *, reveal: bool = False, defaults: bool = False) -> d
 
 
 def public_fields(spec: Model, *, defaults: bool = False) -> dict[str, Any]:
-    """With the values of a URL's query hidden too."""
+    """With the values of its URLs' queries hidden too."""
     return _with_query_hidden(fields_of(spec, defaults=defaults))
 
 
 def _with_query_hidden(fields: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(fields.get("url"), str):
-        fields["url"] = replace_query_values(fields["url"], lambda _name, _value: HIDDEN)
-    return fields
+    return with_query_values(fields, lambda _path, _name, _value: HIDDEN)
+
+
+def is_url(key: str | int, value: object) -> bool:
+    return isinstance(value, str) and str(key).rpartition("_")[2] == "url"
+
+
+def with_query_values(fields: dict[str, Any], replacement: Callable[[Path, str, str], str]) -> dict[str, Any]:
+    """In every URL, at any depth. `replacement` gets the URL's path, and each name and value of its query."""
+
+    def replaced(value: Any, path: Path) -> Any:
+        if path[-1] == EXPECT:
+            return value
+        if isinstance(value, dict):
+            return {key: replaced(inner, (*path, key)) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [replaced(inner, (*path, at)) for at, inner in enumerate(value)]
+        return replace_query_values(value, partial(replacement, path)) if is_url(path[-1], value) else value
+
+    return {key: replaced(value, (key,)) for key, value in fields.items()}
+
+
+def query_values(url: str) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for name, value in _QUERY_PART.findall("?" + url.partition("?")[2]):
+        values.setdefault(name, []).append(value)
+    return values
 
 
 def replace_query_values(url: str, replacement: Callable[[str, str], str]) -> str:
@@ -85,82 +111,12 @@ def _shortened(value: object) -> object:
     return value if len(text := str(value)) <= _MAX_SHOWN_CHARS else text[:_MAX_SHOWN_CHARS] + "…"
 
 
-def hidden_paths(fields: Mapping[str, Any], path: Path = ()) -> Iterator[Path]:
-    for name, value in fields.items():
-        if value == HIDDEN:
-            yield (*path, name)
-        elif isinstance(value, dict) and len(path) < 2:
-            yield from hidden_paths(value, (*path, name))
-
-
-def with_stored_secrets(fields: Mapping[str, Any], before: Model | None) -> dict[str, Any]:
-    """A monitor's fields, with the stored value wherever `HIDDEN` was sent. Raises `InvalidFields`.
-
-    Whoever may edit a monitor may not read its secrets, so they must not be able to have them sent elsewhere.
-    """
-    stored = fields_of(before, reveal=True) if before else {}
-    secret = {_folded(path): path for path in hidden_paths(fields_of(before))} if before else {}
-    moved = bool(before) and not _same_destination(stored, fields, secret_url=("url",) in secret.values())
-    whole = {name: dict(value) if isinstance(value, dict) else value for name, value in fields.items()}
-    cause = "the target changed, so give this secret again" if moved else "no value is stored for it"
-    problems = []
-    for path in hidden_paths(fields):
-        known = secret.get(_folded(path))
-        if known and not moved:
-            _parent(whole, path)[path[-1]] = _parent(stored, known)[known[-1]]
-        elif known or not before or _parent(stored, path).get(path[-1]) != HIDDEN:
-            problems.append(FieldProblem(path, cause))
-    if isinstance(url := whole.get("url"), str) and HIDDEN in url:
-        whole["url"] = _with_stored_query(url, "" if moved else stored.get("url", ""))
-        if HIDDEN in whole["url"]:
-            problems.append(FieldProblem(("url",), cause))
-    if problems:
-        raise InvalidFields(problems)
-    return whole
-
-
-def _folded(path: Path) -> str:
-    """Header names have no case."""
-    return repr(path).lower()
-
-
-def _parent(fields: Any, path: Path) -> Any:
-    for part in path[:-1]:
-        fields = fields.get(part) or {}
-    return fields
-
-
-def _with_stored_query(url: str, stored_url: str) -> str:
-    stored: dict[str, list[str]] = {}
-    for name, value in _QUERY_PART.findall("?" + stored_url.partition("?")[2]):
-        stored.setdefault(name, []).append(value)
-
-    def value_of(name: str, value: str) -> str:
-        old = stored[name].pop(0) if stored.get(name) else value
-        return old if value == HIDDEN else value
-
-    return replace_query_values(url, value_of)
-
-
-def _same_destination(old: Mapping[str, Any], new: Mapping[str, Any], *, secret_url: bool) -> bool:
-    """The same host and port, or the same host moving from plain http to https."""
-    if secret_url:
-        # A database's URL holds the host as well as the password, so the two cannot be parted.
-        same = (new.get("url"), new.get("type")) == (HIDDEN, old.get("type"))
-        return same and new.get("verify_tls", True) in (True, old.get("verify_tls", True))
-    if old.get("tls") and (new.get("tls") is not True or new.get("server_name") != old.get("server_name")):
-        return False
-    token_urls = [
-        auth.get("token_url") if isinstance(auth := it.get("auth"), dict) else None for it in (old, new)
-    ]
-    if all(token_urls) and token_urls[0] != token_urls[1]:
-        return False
-    try:
-        if "url" not in old:
-            here = (normalise_host(str(new.get("host", ""))), str(new.get("port")).strip())
-            return here == (old.get("host"), str(old.get("port")))
-        was, now = parse_url(as_http(old["url"])), parse_url(normalise_url(as_http(str(new.get("url", "")))))
-    except ValueError:
-        return False
-    upgraded = (was.scheme, was.port, now.scheme, now.port) == ("http", 80, "https", 443)
-    return was.origin == now.origin or (was.host == now.host and upgraded)
+def hidden_paths(fields: Mapping[str, Any] | list[Any], path: Path = ()) -> Iterator[Path]:
+    """Where the mask stands for a value, or for a part of a URL."""
+    pairs: Iterable[tuple[str | int, Any]] = enumerate(fields) if isinstance(fields, list) else fields.items()
+    for key, value in pairs:
+        if isinstance(value, dict | list):
+            if key != EXPECT:
+                yield from hidden_paths(value, (*path, key))
+        elif isinstance(value, str) and HIDDEN in value and (value == HIDDEN or is_url(key, value)):
+            yield (*path, key)

@@ -1,23 +1,21 @@
 """Maintenance windows as they are stored, and the spans of time that they cover."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Delete, Write
 from farwatch.fields.calendar import cron_times
 from farwatch.fields.spans import Span, clip, union
 from farwatch.fields.times import DAY_MS
-from farwatch.maintenance.model import MaintenanceWindow
 from farwatch.monitors.record import Monitor
-from farwatch.store.collection import Collection, Stored, version_of
+from farwatch.store.collection import Collection
 
 MAX_WINDOWS = 500
+_LOOK_AHEAD_MS = 62 * DAY_MS
 
 
 class Window(Struct, omit_defaults=True, kw_only=True):
@@ -36,7 +34,10 @@ class Window(Struct, omit_defaults=True, kw_only=True):
     until_ms: int | None = None
     source: str | None = None
     workspace: str = ""
-    """Set when it is written."""
+
+    def span_at(self, now_ms: int) -> Span | None:
+        """The one that is open, or else the next within two months."""
+        return next(self.occurrences(now_ms, max(now_ms, self.start_ms or 0) + _LOOK_AHEAD_MS), None)
 
     def covers(self, monitor: Monitor) -> bool:
         names, tags = self.settings.get("monitors", ()), self.settings.get("tags", ())
@@ -93,44 +94,3 @@ def in_maintenance_until(windows: Iterable[Window], monitor: Monitor, now_ms: in
         for _, closes in window.occurrences(now_ms, now_ms + 1)
     )
     return max(ends, default=None)
-
-
-def new_version(
-    window_id: str, spec: MaintenanceWindow, monitor_ids: Sequence[str], source: str | None, now_ms: int
-) -> Window:
-    return Window(
-        id=window_id,
-        name=spec.name,
-        settings=spec.model_dump(mode="json", exclude_defaults=True),
-        monitor_ids=list(monitor_ids),
-        start_ms=spec.start_ms,
-        recurrence=spec.recurrence,
-        timezone=spec.timezone,
-        length_ms=spec.length_ms,
-        from_ms=now_ms,
-        source=source,
-    )
-
-
-def window_writes(
-    workspace: str, before: Stored[Window] | None, after: Window | None, now_ms: int
-) -> list[Write]:
-    """Create, replace or remove a window, keeping what the old version has already covered."""
-    writes: list[Write] = []
-    same_key = before and after and before.value.name == after.name
-    if after:
-        writes.append(
-            WINDOWS.put(
-                replace(after, workspace=workspace),
-                workspace,
-                after.name,
-                expect=version_of(before if same_key else None),
-            )
-        )
-    if before and not same_key:
-        writes.append(Delete(before.key, before.version))
-    if before and any(before.value.occurrences(before.value.from_ms, now_ms)):
-        writes.append(
-            PAST_WINDOWS.put(replace(before.value, until_ms=now_ms), workspace, now_ms, before.value.id)
-        )
-    return writes

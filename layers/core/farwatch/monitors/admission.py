@@ -1,9 +1,8 @@
-"""Why a monitor may not be saved: its plan, its locations, and the names that it refers to."""
+"""Why a monitor may not be saved: its plan, its locations, and the monitors that it depends on."""
 
 from collections.abc import Iterator, Sequence
 
 from farwatch.backends import Backend
-from farwatch.channels.store import CHANNELS
 from farwatch.checks.model import MonitorBase
 from farwatch.fields.durations import format_duration
 from farwatch.fields.problems import FieldProblem
@@ -33,20 +32,11 @@ def fewer_defaults(directory: Directory, plan: Plan, needs: Sequence[str]) -> tu
     return usual[: plan.locations] if len(usual) > (plan.locations or 0) else ()
 
 
-def unknown_names(
+def dependency_problems(
     backend: Backend, workspace: str, before: Monitor | None, spec: MonitorBase
 ) -> Iterator[FieldProblem]:
     """Only names that are new count, so that something removed since does not block an unrelated edit."""
     known = before.settings if before else {}
-    keys = [
-        CHANNELS.key(workspace, name)
-        for name in spec.channels or ()
-        if name not in (known.get("channels") or ())
-    ]
-    found = backend.table.get_many(keys) if keys else {}
-    for key in keys:
-        if key not in found:
-            yield FieldProblem(("channels",), f"no channel is named {key.sort!r}")
     new = [name for name in spec.depends_on if name not in known.get("depends_on", ())]
     newly_named = not before or before.name != spec.name or before.deleted_ms
     if new or (spec.depends_on and newly_named):

@@ -1,24 +1,19 @@
-"""What people do to monitors. `expect` is the version that they read, or None if they do not mind."""
+"""Pausing, deleting, restoring and tagging monitors. `expect` is the version that was read, or None."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 from farwatch.backends import Backend
-from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks
-from farwatch.checks.model import MonitorBase
-from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.errors import BadInput
-from farwatch.fields.secrecy import fields_of, with_stored_secrets
-from farwatch.monitors.listing import monitors_using
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
+from farwatch.monitors.resource import MONITOR_RESOURCE
 from farwatch.monitors.store import Change, save_monitors, spec_of
 from farwatch.monitors.trash import can_be_restored
-from farwatch.store import records
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
-from farwatch.workspaces.errors import Clash, NotFound, Stale, require_version
+from farwatch.workspaces.errors import Clash, NotFound
 
 Action = Literal["pause", "resume", "delete", "restore", "tag", "untag"]
 
@@ -28,76 +23,13 @@ _TRIED_TOGETHER = 12
 def get_monitor(
     backend: Backend, actor: Actor, monitor_id: str, *, deleted_too: bool = False
 ) -> Stored[Monitor]:
-    actor.require(Permission.READ)
-    stored = records.load(backend.table, MonitorRef(actor.workspace, monitor_id).key, Monitor)
-    return _found(stored, deleted_too=deleted_too)
-
-
-def parse_monitor(
-    fields: Mapping[str, Any], before: MonitorBase | None = None, *, merge: bool = False
-) -> MonitorBase:
-    """With `merge`, `fields` are a JSON merge patch of `before`. Raises `InvalidFields`."""
-    whole = _merged(fields_of(before), fields) if before and merge else fields
-    return MONITOR_TYPES.parse(with_stored_secrets(whole, before))
-
-
-def create_monitor(
-    backend: Backend, actor: Actor, fields: Mapping[str, Any], *, paused: bool = False
-) -> Stored[Monitor]:
-    return save_monitors(
-        backend, actor, [Change(None, parse_monitor(fields), None, "user" if paused else None)]
-    )[0]
-
-
-def edit_monitor(
-    backend: Backend,
-    actor: Actor,
-    monitor_id: str,
-    fields: Mapping[str, Any],
-    *,
-    merge: bool,
-    paused: bool | None = None,
-    expect: str | None = None,
-) -> Stored[Monitor]:
-    def decide(stored: Stored[Monitor]) -> Change:
-        spec = parse_monitor(fields, spec_of(backend, _found(stored).value), merge=merge)
-        paused_by = None if paused is False else stored.value.paused_by or ("user" if paused else None)
-        return Change.of(backend, stored, spec=spec, paused_by=paused_by)
-
-    before, after = _change(backend, actor, monitor_id, expect, decide)
-    if before.name != after.value.name:
-        dependants = monitors_using(backend, actor.workspace, depends_on=before.name)
-        follow_rename(backend, actor, before.name, after.value.name, [monitor.id for monitor in dependants])
-    return after
-
-
-def follow_rename(backend: Backend, actor: Actor, old: str, new: str, dependants: Sequence[str]) -> None:
-    """If this is cut short, those left depend on nothing, and so alert more rather than less."""
-
-    def attempt() -> None:
-        changes = []
-        for stored in MONITORS.get_many(
-            backend, [MonitorRef(actor.workspace, each) for each in dependants]
-        ).values():
-            spec = spec_of(backend, stored.value)
-            if old in spec.depends_on and not stored.value.deleted_ms:
-                names = tuple(dict.fromkeys(new if name == old else name for name in spec.depends_on))
-                followed = spec.model_copy(update={"depends_on": names})
-                changes.append(Change.of(backend, stored, spec=followed, vetted=False))
-        try:
-            save_monitors(backend, actor, changes)
-        except Stale:
-            raise Conflict from None
-
-    records.retry_conflicts(attempt)
+    return MONITOR_RESOURCE.find(backend, actor, monitor_id, deleted_too=deleted_too)
 
 
 def act_on_monitor(
     backend: Backend, actor: Actor, monitor_id: str, action: Action, expect: str | None = None
 ) -> Stored[Monitor]:
-    return _change(backend, actor, monitor_id, expect, lambda stored: _decided(backend, stored, action, ()))[
-        1
-    ]
+    return _change(backend, actor, monitor_id, expect, lambda stored: _decided(backend, stored, action, ()))
 
 
 def restore_monitor(
@@ -107,11 +39,11 @@ def restore_monitor(
 
     def decide(stored: Stored[Monitor]) -> Change:
         change = _decided(backend, stored, "restore", ())
-        spec = parse_monitor({"name": name}, change.spec, merge=True) if name else change.spec
+        spec = MONITOR_RESOURCE.parse({"name": name}, change.spec, merge=True) if name else change.spec
         paused_by = change.paused_by or ("user" if paused else None)
         return Change(stored, spec, change.source, paused_by, vetted=not paused_by)
 
-    return _change(backend, actor, monitor_id, None, decide)[1]
+    return _change(backend, actor, monitor_id, None, decide)
 
 
 def act_on_many(
@@ -156,7 +88,9 @@ def _decided(backend: Backend, stored: Stored[Monitor], action: Action, tags: Se
                 raise Clash("the monitor was deleted too long ago to be restored")
             return Change.of(backend, stored, deleted_ms=None, vetted=not monitor.paused_by)
     wanted = [*monitor.tags, *tags] if action == "tag" else [tag for tag in monitor.tags if tag not in tags]
-    spec = parse_monitor({"tags": list(dict.fromkeys(wanted))}, spec_of(backend, monitor), merge=True)
+    spec = MONITOR_RESOURCE.parse(
+        {"tags": list(dict.fromkeys(wanted))}, spec_of(backend, monitor), merge=True
+    )
     return Change.of(backend, stored, spec=spec, vetted=False)
 
 
@@ -166,32 +100,16 @@ def _change(
     monitor_id: str,
     expect: str | None,
     decide: Callable[[Stored[Monitor]], Change],
-) -> tuple[Monitor, Stored[Monitor]]:
+) -> Stored[Monitor]:
     actor.require(Permission.MONITORS)
-
-    def attempt() -> tuple[Monitor, Stored[Monitor]]:
-        stored = get_monitor(backend, actor, monitor_id, deleted_too=True)
-        require_version(expect, stored.version)
-        try:
-            return stored.value, save_monitors(backend, actor, [decide(stored)])[0]
-        except Stale:
-            raise Conflict from None
-
-    return records.retry_conflicts(attempt)
+    return MONITOR_RESOURCE.update(
+        lambda: get_monitor(backend, actor, monitor_id, deleted_too=True),
+        expect,
+        lambda stored: save_monitors(backend, actor, [decide(stored)])[0],
+    )
 
 
 def _found(stored: Stored[Monitor] | None, *, deleted_too: bool = False) -> Stored[Monitor]:
     if not stored or (stored.value.deleted_ms and not deleted_too):
         raise NotFound("there is no such monitor")
     return stored
-
-
-def _merged(fields: object, patch: Mapping[str, Any]) -> dict[str, Any]:
-    """RFC 7386."""
-    merged = dict(fields) if isinstance(fields, dict) else {}
-    for name, value in patch.items():
-        if value is None:
-            merged.pop(name, None)
-        else:
-            merged[name] = _merged(merged.get(name), value) if isinstance(value, dict) else value
-    return merged

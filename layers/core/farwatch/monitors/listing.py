@@ -11,7 +11,6 @@ from farwatch.backends import Backend
 from farwatch.checks.types import is_self_reporting
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef, PausedBy
 from farwatch.monitors.usage import USAGE
-from farwatch.store import records
 from farwatch.store.collection import Collection, version_of
 
 _SORTED_CHARS = 100
@@ -117,23 +116,3 @@ def monitors_named(backend: Backend, workspace: str, names: Sequence[str]) -> di
     ids = NAMES.get_many(backend, ((workspace, name) for name in names)).values()
     found = MONITORS.get_many(backend, [MonitorRef(workspace, monitor.value) for monitor in ids])
     return {stored.value.name: stored.value for stored in found.values()}
-
-
-def monitors_using(
-    backend: Backend,
-    workspace: str,
-    *,
-    channel: str | None = None,
-    location: str | None = None,
-    depends_on: str | None = None,
-) -> list[Monitor]:
-    """Those that name this channel, monitor, or location as the workspace calls it. In order of name."""
-    wanted = {"channels": channel, "locations": location, "depends_on": depends_on}
-    every = records.values(backend.table.query(MonitorRef(workspace, "").key.partition), Monitor)
-    using = (
-        monitor
-        for monitor in every
-        if not monitor.deleted_ms
-        and any(name in (monitor.settings.get(key) or ()) for key, name in wanted.items())
-    )
-    return sorted(using, key=lambda monitor: monitor.name)

@@ -183,7 +183,7 @@ class _Transaction:
         if change.vetted and (
             problems := [
                 *admission.objections(self._directory, self._plan, workspace, change.spec),
-                *admission.unknown_names(self._backend, workspace, before, change.spec),
+                *admission.dependency_problems(self._backend, workspace, before, change.spec),
             ]
         ):
             raise InvalidFields(problems)

@@ -74,15 +74,6 @@ class StatusPage(Model):
                     raise ValueError(f"{count} components have the {field} {value!r}")
         return self
 
-    @property
-    def id(self) -> str:
-        """How a file's entry finds its page after a change of name."""
-        return self.slug
-
-    @property
-    def monitors(self) -> list[str]:
-        return [component.monitor for component in self.components]
-
 
 class NewUpdate(Model):
     stage: Stage = Field(description="`resolved` ends the incident, and any other reopens it.")

@@ -11,7 +11,7 @@ from farwatch.maintenance.windows import WINDOWS, Window
 from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
 from farwatch.status_pages.notices import Notice, page_notices
-from farwatch.status_pages.pages import components_of
+from farwatch.status_pages.resource import components_of
 from farwatch.status_pages.store import Page, Shown
 
 State = Literal["down", "affected", "degraded", "maintenance", "unknown", "up", "paused"]

@@ -1,7 +1,7 @@
 """Status pages as they are stored, and the one way in which any of it is changed."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -60,11 +60,6 @@ class Page(Struct, kw_only=True):
     @property
     def sends_mail(self) -> bool:
         return self.published and self.subscriptions and mail_configured()
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What a plan matches a file's entry by."""
-        return {"id": self.slug}
 
 
 class PageRef(NamedTuple):

@@ -1,0 +1,104 @@
+"""Who may come in: members, invitations and tokens."""
+
+from pydantic import Field
+
+from farwatch.workspaces import forms, invitations, members, tokens
+from farwatch.workspaces.access import ROLES, Permission
+from farwatch_functions.api.dashboard.changes import pressed
+from farwatch_functions.api.inputs import NewToken, RoleChange
+from farwatch_functions.api.pages import Form, Look, page, render
+from farwatch_functions.api.pages.wording import label
+from farwatch_functions.api.paging import PageQuery
+from farwatch_functions.api.people import page_of_members, send_invitation
+from farwatch_functions.api.reply import Reply
+from farwatch_functions.api.request import Request
+
+_MEMBERS = "/settings/members"
+_TOKENS = "/settings/tokens"
+_LIFETIMES = {"7d": "After 7 days", "30d": "After 30 days", "90d": "After 90 days", "365d": "After a year"}
+
+
+class TickedToken(NewToken):
+    """With nothing ticked it can only read, where the API's default is everything."""
+
+    scopes: tuple[Permission, ...] = Field((), max_length=50)
+
+
+@page("GET", _MEMBERS, Permission.READ)
+@page("POST", _MEMBERS, Permission.MEMBERS)
+def members_page(request: Request, query: PageQuery) -> Reply:
+    actor, sent = request.actor, None
+    roles: dict[str, str] = {role: label(role) for role in reversed(ROLES) if actor.has_rank(role)}
+    form = Form(forms.Invite, looks={"role": Look(choices=roles)})
+    if request.method == "POST":
+        with form.posted(request):
+            sent = send_invitation(request, actor, form.parsed())
+            form.filled({})
+    invited = invitations.list_invitations(request.backend, actor) if actor.can(Permission.MEMBERS) else []
+    return render(
+        request,
+        "settings/members.html",
+        status=form.status,
+        form=form,
+        sent=sent,
+        roles=roles,
+        members=page_of_members(request, query),
+        invitations=invited,
+        query=query,
+    )
+
+
+@page("POST", _MEMBERS + "/{member}/role", Permission.MEMBERS)
+def change_role_page(request: Request, member: str, body: RoleChange) -> Reply:
+    return pressed(
+        _MEMBERS,
+        lambda: members.change_role(request.backend, request.actor, member, body.role),
+        f"Their role is now {body.role}.",
+    )
+
+
+@page("POST", _MEMBERS + "/{member}/remove", Permission.MEMBERS)
+def remove_member_page(request: Request, member: str) -> Reply:
+    return pressed(
+        _MEMBERS,
+        lambda: members.remove_member(request.backend, request.actor, member),
+        "The member is removed.",
+    )
+
+
+@page("POST", "/settings/invitations/{invitation}/withdraw", Permission.MEMBERS)
+def withdraw_invitation_page(request: Request, invitation: str) -> Reply:
+    return pressed(
+        _MEMBERS,
+        lambda: invitations.withdraw(request.backend, request.actor, invitation),
+        "The invitation is withdrawn.",
+    )
+
+
+@page("GET", _TOKENS, Permission.TOKENS)
+@page("POST", _TOKENS, Permission.TOKENS)
+def tokens_page(request: Request) -> Reply:
+    scopes = {each.value: label(each) for each in Permission if each != "read" and request.actor.can(each)}
+    looks = {
+        "name": Look(placeholder="Deploy pipeline"),
+        "expires_in": Look("Expires", placeholder="Never", choices=_LIFETIMES),
+        "scopes": Look("It can manage", "Every token can read.", choices=scopes),
+    }
+    form, made = Form(TickedToken, first=list(looks), looks=looks), None
+    if request.method == "POST":
+        with form.posted(request):
+            wanted = form.parsed()
+            token, secret = tokens.create_token(
+                request.backend, request.actor, wanted.name, wanted.scopes, wanted.lifetime_ms
+            )
+            made = {"name": token.name, "token": secret}
+            form.filled({})
+    found = sorted(tokens.list_tokens(request.backend, request.actor), key=lambda token: -token.created_ms)
+    return render(request, "settings/tokens.html", status=form.status, form=form, made=made, tokens=found)
+
+
+@page("POST", _TOKENS + "/{token}/revoke", Permission.TOKENS)
+def revoke_token_page(request: Request, token: str) -> Reply:
+    return pressed(
+        _TOKENS, lambda: tokens.revoke_token(request.backend, request.actor, token), "The token is revoked."
+    )

@@ -1,0 +1,134 @@
+"""Channels, their editors and their delivery logs."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from farwatch.alerts import manual_send
+from farwatch.alerts.attempts import LOG_RETENTION_MS, Attempt, list_attempts
+from farwatch.alerts.audience import unheard_notices_warning
+from farwatch.alerts.channel_removal import affected_by_removal, delete_channel
+from farwatch.alerts.channel_state import load_channel_state, load_channel_states
+from farwatch.alerts.pacing import ChannelState
+from farwatch.channels.resource import CHANNEL_RESOURCE
+from farwatch.channels.store import CHANNELS, Channel, open_channel
+from farwatch.events.types import EVENT_TYPES
+from farwatch.fields.times import DAY_MS
+from farwatch.workspaces.access import Permission
+from farwatch.workspaces.errors import Clash, Throttled
+from farwatch_functions.api.inputs import DeliveryQuery
+from farwatch_functions.api.pages import Form, Look, done, page, render
+from farwatch_functions.api.pages.standard import Screens
+from farwatch_functions.api.pages.wording import count, sentence
+from farwatch_functions.api.paging import paginate
+from farwatch_functions.api.reply import Reply
+from farwatch_functions.api.request import Request
+
+_CHANNEL = "/channels/{channel}"
+_LOOKS = {
+    "name": Look(hint="Monitors refer to it by this name, which cannot be changed later.", placeholder="ops"),
+    "to": Look(hint="Addresses, with commas between them."),
+    "tags": Look(
+        "Only for monitors tagged",
+        "And for those that name this channel. With tags, it hears nothing of nodes or other channels.",
+        "Any monitor",
+    ),
+    "events": Look(
+        hint="To narrow it, untick Everything. With nothing ticked, the channel is muted.",
+        choices={"*": "Everything", **{kind: kind for kind in sorted(EVENT_TYPES)}},
+    ),
+    "remind_every": Look(placeholder="off"),
+    "escalate_after": Look(placeholder="off"),
+}
+
+
+class Channels(Screens[Channel]):
+    resource = CHANNEL_RESOURCE
+    looks = _LOOKS
+
+    def list(self, request: Request) -> Reply:
+        backend, workspace = request.backend, request.actor.workspace
+        states = load_channel_states(backend, workspace)
+        found = [
+            (open_channel(backend, channel), channel.id, states.get(channel.id, ChannelState()))
+            for _, channel, _ in CHANNELS.scan(backend, workspace)
+        ]
+        return self.render(
+            request,
+            "list",
+            channels=found,
+            unheard=unheard_notices_warning(channel.route for channel in CHANNELS.values(backend, workspace)),
+        )
+
+    def form(self, request: Request, model: Any, start: Mapping[str, Any]) -> Form[Any]:
+        """What a type cannot do without shows at once, with its secrets. Routing is under "More"."""
+        form = super().form(request, model, start)
+        form.first = [each.key for each in form.controls if each.required or each.kind == "secret"]
+        return form
+
+    def saved(self, record: Channel, *, new: bool) -> Reply:
+        message = "The channel is created. Send it a test message." if new else "The channel is saved."
+        return done(f"/channels/{record.id}", message)
+
+    def confirm_delete(self, request: Request, record: Channel) -> Reply:
+        return self.render(request, "delete", record, affected=affected_by_removal(request.backend, record))
+
+    def delete(self, request: Request, record: Channel) -> Reply:
+        silenced = sum(each.silenced for each in delete_channel(request.backend, request.actor, record.id))
+        warning = f" No channel now hears of the outages of {count(silenced, 'monitor')}." if silenced else ""
+        return done("/channels", f"The channel is deleted.{warning}")
+
+
+@page("GET", _CHANNEL, Permission.READ)
+def channel_page(request: Request, channel: str, query: DeliveryQuery) -> Reply:
+    backend = request.backend
+    found = CHANNEL_RESOURCE.find(backend, request.actor, channel).value
+    attempts = list_attempts(backend, found, before=query.after, limit=query.limit + 1)
+    return render(
+        request,
+        "channels/show.html",
+        channel=found,
+        spec=open_channel(backend, found),
+        state=load_channel_state(backend, found.ref),
+        attempts=paginate(attempts, query, lambda attempt: attempt.id, lambda attempt: attempt),
+        query=query,
+        days=LOG_RETENTION_MS // DAY_MS,
+    )
+
+
+@page("POST", _CHANNEL + "/test", Permission.CHANNELS)
+def send_test_page(request: Request, channel: str) -> Reply:
+    network = request.runtime.network
+    return _send(
+        request, channel, lambda: manual_send.send_test(request.backend, network, request.actor, channel)
+    )
+
+
+@page("GET", _CHANNEL + "/deliveries/{delivery}", Permission.READ)
+def delivery_page(request: Request, channel: str, delivery: str) -> Reply:
+    found = CHANNEL_RESOURCE.find(request.backend, request.actor, channel).value
+    attempt = manual_send.find_attempt(request.backend, found, delivery)
+    payload = attempt.alert.payload and json.dumps(attempt.alert.payload, indent=2, ensure_ascii=False)
+    return render(request, "channels/delivery.html", channel=found, attempt=attempt, payload=payload)
+
+
+@page("POST", _CHANNEL + "/deliveries/{delivery}/resend", Permission.CHANNELS)
+def resend_page(request: Request, channel: str, delivery: str) -> Reply:
+    network = request.runtime.network
+    return _send(
+        request,
+        channel,
+        lambda: manual_send.resend(request.backend, network, request.actor, channel, delivery),
+    )
+
+
+def _send(request: Request, channel: str, send: Callable[[], Attempt]) -> Reply:
+    back = f"/channels/{CHANNEL_RESOURCE.find(request.backend, request.actor, channel).value.id}"
+    try:
+        result = send().result
+    except (Clash, Throttled) as refusal:
+        return done(back, sentence(str(refusal)), bad=True)
+    if result == "delivered":
+        return done(back, "The message was delivered.")
+    why = "the operator has turned delivery off" if result == "suppressed" else "the log below says why"
+    return done(back, f"The message was not delivered: {why}.", bad=True)

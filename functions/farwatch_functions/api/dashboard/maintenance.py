@@ -1,0 +1,68 @@
+"""Maintenance windows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from farwatch.maintenance.resource import WINDOW_RESOURCE, with_current_names
+from farwatch.maintenance.windows import WINDOWS, Window
+from farwatch_functions.api.dashboard.choices import monitor_names
+from farwatch_functions.api.pages import Form, Look
+from farwatch_functions.api.pages.standard import Screens
+from farwatch_functions.api.reply import Reply
+from farwatch_functions.api.request import Request
+
+_MOST_CHECKBOXES = 60
+_SCHEDULES = {
+    "start": ("start", "end", "duration"),
+    "at": ("at", "duration", "days"),
+    "cron": ("cron", "duration"),
+}
+"""The fields of each way to say when, by the one that tells it from the others."""
+
+
+class Windows(Screens[Window]):
+    resource = WINDOW_RESOURCE
+    edit_path = ""
+
+    def list(self, request: Request) -> Reply:
+        backend, now_ms = request.backend, request.backend.clock.now_ms()
+        every = with_current_names(backend, WINDOWS.values(backend, request.actor.workspace))
+        windows = [
+            (window.id, window.settings, *(window.span_at(now_ms) or (None, None))) for window in every
+        ]
+        return self.render(
+            request, "list", windows=sorted(windows, key=lambda each: (each[2] is None, each[2]))
+        )
+
+    def form(self, request: Request, model: Any, start: Mapping[str, Any]) -> Form[Any]:
+        shown = ["name", "tags", "monitors", *_SCHEDULES[_schedule(request, start)]]
+        looks = {
+            "name": Look(placeholder="Database upgrade"),
+            "monitors": Look(
+                hint="With no monitors and no tags, it covers every monitor.",
+                choices=monitor_names(request, _MOST_CHECKBOXES),
+            ),
+            "start": Look(hint=""),
+            "end": Look(hint="Or give a duration."),
+            "at": Look("Opens at", "A time of day.", "04:00"),
+            "days": Look(hint="With none ticked, every day."),
+            "cron": Look("Opens at", "A cron expression.", "0 4 1 * *"),
+            "duration": Look(hint="Such as 30m or 2h."),
+        }
+        return Form(model, first=shown, skip=model.model_fields.keys() - shown, looks=looks)
+
+    def values(self, request: Request, form: Form[Any], start: Mapping[str, Any]) -> dict[str, Any]:
+        """The zone has its own control, so that only a new window takes the viewer's."""
+        zone = request.form.get("timezone", [start.get("timezone", "UTC") if start else ""])[-1]
+        return {"schedule": _schedule(request, start), "zone": zone}
+
+    def fields(self, request: Request, form: Form[Any], start: Mapping[str, Any]) -> dict[str, Any]:
+        return form.fields | {"timezone": self.values(request, form, start)["zone"] or "UTC"}
+
+    def confirm_delete(self, request: Request, record: Window) -> Reply:
+        return self.render(request, "delete", record, consequence="If it is open, it ends now.")
+
+
+def _schedule(request: Request, start: Mapping[str, Any]) -> str:
+    wanted = [*request.query.get("when", ()), *(name for name in start if start[name]), "start"]
+    return next(name for name in wanted if name in _SCHEDULES)

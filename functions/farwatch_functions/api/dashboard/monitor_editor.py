@@ -1,0 +1,128 @@
+"""Making, changing and cloning a monitor of any type. The form follows from the type's model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from farwatch.channels.store import CHANNELS
+from farwatch.checks.model import MonitorBase
+from farwatch.fields.secrecy import fields_of
+from farwatch.locations.overview import list_locations
+from farwatch.monitors import on_demand
+from farwatch.monitors.record import Monitor
+from farwatch.monitors.resource import MONITOR_RESOURCE
+from farwatch.monitors.store import spec_of
+from farwatch.results.fact_summaries import summarise
+from farwatch.workspaces.access import Permission
+from farwatch_functions.api.pages import Form, Look, done, page
+from farwatch_functions.api.pages.standard import Screens
+from farwatch_functions.api.reply import Reply
+from farwatch_functions.api.request import Request
+
+_LOOKS = {
+    "url": Look(placeholder="https://example.com/health"),
+    "host": Look(placeholder="example.com"),
+    "tags": Look(hint="With commas between them. For search, routing and maintenance."),
+    "id": Look(label="Key"),
+    "degraded_after": Look(placeholder="off"),
+    "expect.contains": Look(label="Must contain"),
+    "expect.not_contains": Look(label="Must not contain"),
+    "expect.matches": Look(label="Must match"),
+    "expect.not_matches": Look(label="Must not match"),
+    "expect.headers": Look(label="Response headers"),
+    "body": Look(hint="The request body. It is kept as a secret."),
+    "ip_version": Look(placeholder="Either"),
+    "auth": Look(label="Authentication"),
+    "send": Look(kind="long_secret", hint="Text to send once connected. A line break is sent as CR LF."),
+    "send_base64": Look(label="Send bytes"),
+    "expect.contains_base64": Look(label="Must contain bytes"),
+    "expect.equals": Look(label="Must equal"),
+    "sub_checks": Look(label="Also watch", hint="How often to look at each, such as 6h, or on, or off."),
+    "sub_checks.dns": Look(placeholder="off"),
+    "sub_checks.domain": Look(placeholder="off"),
+    "period": Look(hint="Time between pings, such as 1h or 1d."),
+    "cron": Look(hint="When the job runs, such as 0 3 * * *, instead of a period."),
+}
+_EXAMPLE_URLS = {
+    "websocket": "wss://example.com/live",
+    "postgres": "postgres://user:password@db.example.com/shop",
+    "mysql": "mysql://user:password@db.example.com/shop",
+    "redis": "rediss://user:password@cache.example.com",
+}
+
+
+class Monitors(Screens[Monitor]):
+    resource = MONITOR_RESOURCE
+
+    def __init__(self, original: Monitor | None = None) -> None:
+        self.original = original
+        """The one that is being cloned."""
+
+    def list(self, request: Request) -> Reply:
+        return done("/")
+
+    def form(self, request: Request, model: Any, start: Mapping[str, Any]) -> Form[Any]:
+        backend, actor, kind = request.backend, request.actor, model.model_fields["type"].default
+        required = [name for name, field in model.model_fields.items() if field.is_required()]
+        channels = [stored.value.name for stored in CHANNELS.scan(backend, actor.workspace)]
+        hint = (
+            "Where alerts go. With none ticked: every channel." if channels else "There are no channels yet."
+        )
+        return Form(
+            model,
+            first=(*required, *model.shown_first, "interval", "tags"),
+            skip=model.unused_fields,
+            looks={
+                **_LOOKS,
+                **({"url": Look(placeholder=_EXAMPLE_URLS[kind])} if kind in _EXAMPLE_URLS else {}),
+                "locations": Look(choices=[place.name for place in list_locations(backend, actor)]),
+                "channels": Look(kind="checkboxes", choices=channels, hint=hint),
+            },
+        )
+
+    def values(self, request: Request, form: Form[Any], start: Mapping[str, Any]) -> dict[str, Any]:
+        mode = (
+            {"mode": "clone", "monitor": self.original}
+            if self.original
+            else {"mode": "edit" if start else "new"}
+        )
+        return {**mode, "trial": None, "can_test": not form.model.self_reporting}
+
+    def submit(
+        self, request: Request, fields: dict[str, Any], before: Monitor | None, version: str | None
+    ) -> Reply | dict[str, Any]:
+        """A copy gets the secrets too, on the same terms as an edit: only for the same host."""
+        source = before or self.original
+        stored = spec_of(request.backend, source) if source else None
+        if "test" in request.form:
+            return {"trial": _trial(request, MONITOR_RESOURCE.parse({"name": "test", **fields}, stored))}
+        if self.original:
+            fields = fields_of(MONITOR_RESOURCE.parse(fields, stored), reveal=True)
+        return super().submit(request, fields, before, version)
+
+    def saved(self, record: Monitor, *, new: bool) -> Reply:
+        return done(f"/monitors/{record.id}", "Saved.")
+
+    def confirm_delete(self, request: Request, record: Monitor) -> Reply:
+        return self.render(request, "delete", record, consequence="It can be restored for a while.")
+
+    def delete(self, request: Request, record: Monitor) -> Reply:
+        MONITOR_RESOURCE.delete(request.backend, request.actor, record.id)
+        return done("/monitors/deleted", f"Deleted {record.name}.")
+
+
+@page("GET", "/monitors/{monitor}/clone", Permission.MONITORS)
+@page("POST", "/monitors/{monitor}/clone", Permission.MONITORS)
+def clone_monitor_page(request: Request, monitor: str) -> Reply:
+    found = MONITOR_RESOURCE.find(request.backend, request.actor, monitor).value
+    copy = {name: value for name, value in fields_of(spec_of(request.backend, found)).items() if name != "id"}
+    return Monitors(found).editor(request, None, copy | {"name": f"{found.name} copy"})
+
+
+def _trial(request: Request, spec: MonitorBase) -> dict[str, Any]:
+    outcome, timeout_s = on_demand.try_monitor(request.backend, request.actor, request.runtime.engine, spec)
+    now_s = request.backend.clock.now_ms() / 1000
+    return {
+        "outcome": outcome,
+        "facts": summarise(outcome.facts, now_s) if outcome.facts else [],
+        "cut_to_s": timeout_s if timeout_s < spec.timeout else None,
+    }

@@ -1,0 +1,146 @@
+"""Status pages: their editor, logo and subscribers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from farwatch.fields.errors import BadInput
+from farwatch.mail.settings import mail_configured
+from farwatch.status_pages import logo, pages, subscribers
+from farwatch.status_pages.model import MAX_COMPONENTS, Component, StatusPage
+from farwatch.status_pages.resource import PAGE_RESOURCE
+from farwatch.status_pages.store import Page
+from farwatch.store.collection import Stored
+from farwatch.workspaces.access import Permission
+from farwatch_functions.api import pages as dashboard
+from farwatch_functions.api.dashboard.changes import pressed
+from farwatch_functions.api.dashboard.choices import monitor_names
+from farwatch_functions.api.pages import Form, Look, done, render
+from farwatch_functions.api.pages.standard import Screens
+from farwatch_functions.api.pages.wording import sentence
+from farwatch_functions.api.paging import PageQuery, paginate
+from farwatch_functions.api.reply import Reply
+from farwatch_functions.api.request import Request
+
+EDIT = Permission.STATUS_PAGES
+HOME = "/status-pages"
+PAGE = HOME + "/{page}"
+
+_MOST_IN_A_MENU = 200
+_MAX_FORM_BYTES = 4 * logo.MAX_UPLOAD_BYTES
+"""So that a logo which is somewhat too large is refused on its own page."""
+
+
+class Row(Component):
+    move_to: int | None = Field(None, ge=1, le=MAX_COMPONENTS)
+
+
+class Edited(StatusPage):
+    components: tuple[Row, ...] = Field((), max_length=MAX_COMPONENTS)
+
+
+class StatusPages(Screens[Page]):
+    resource = PAGE_RESOURCE
+
+    def form(self, request: Request, model: Any, start: Mapping[str, Any]) -> Form[Any]:
+        looks = {
+            "name": Look(hint="The page's heading.", placeholder="Acme status"),
+            "slug": Look(placeholder="acme"),
+            "color": Look("Colour", "Such as #2563eb. It never stands for a state."),
+            "components": Look(
+                hint="Visitors see the public name and the group, and never the monitor's own name."
+            ),
+            "components.monitor": Look(hint="", choices=monitor_names(request, _MOST_IN_A_MENU)),
+            "components.name": Look("Public name", ""),
+            "components.group": Look(hint="", placeholder="None"),
+            "components.move_to": Look("Move to row"),
+            "domain": Look("Custom domain", "For links in the feed and in mail.", "status.example.com"),
+            "published": Look("Publish it now"),
+        }
+        first = ["name", "slug", "color", "description", "components", "published"]
+        return Form(Edited, first=first, skip=["published"] if start else [], looks=looks)
+
+    def fields(self, request: Request, form: Form[Any], start: Mapping[str, Any]) -> dict[str, Any]:
+        # The form is put in the new order too, so that a refusal stands beside the row that it is about.
+        form.values["components"] = _in_order(form.parsed().components)
+        return form.fields | ({"published": start.get("published", True)} if start else {})
+
+    def saved(self, record: Page, *, new: bool) -> Reply:
+        return done(f"{HOME}/{record.id}" + ("" if new else "/edit"), "The status page is saved.")
+
+    def confirm_delete(self, request: Request, record: Page) -> Reply:
+        return self.render(
+            request, "delete", record, consequence="Its written incidents and its subscribers go with it."
+        )
+
+
+@dashboard.page("POST", PAGE + "/publish", EDIT)
+@dashboard.page("POST", PAGE + "/unpublish", EDIT)
+def publish_page(request: Request, page: str) -> Reply:
+    stored, wanted = _find(request, page), request.path.endswith("/publish")
+    return pressed(
+        f"{HOME}/{page}",
+        lambda: pages.set_published(request.backend, request.actor, stored, wanted),
+        "The page will be public within seconds." if wanted else "The page is being taken down.",
+    )
+
+
+@dashboard.page("GET", PAGE + "/logo", EDIT)
+def logo_page(request: Request, page: str) -> Reply:
+    return render(
+        request, "status_pages/logo.html", page=_find(request, page).value, most_bytes=logo.MAX_UPLOAD_BYTES
+    )
+
+
+@dashboard.page("POST", PAGE + "/logo", EDIT, max_body_bytes=_MAX_FORM_BYTES)
+def upload_logo_page(request: Request, page: str) -> Reply:
+    stored, back = _find(request, page), f"{HOME}/{page}/logo"
+    try:
+        logo.set_logo(request.backend, request.actor, stored, request.files.get("logo", b""))
+    except BadInput as refusal:
+        return done(back, sentence(str(refusal)), bad=True)
+    return done(back, "The logo is saved.")
+
+
+@dashboard.page("POST", PAGE + "/logo/remove", EDIT)
+def remove_logo_page(request: Request, page: str) -> Reply:
+    stored = _find(request, page)
+    return pressed(
+        f"{HOME}/{page}/logo",
+        lambda: logo.remove_logo(request.backend, request.actor, stored),
+        "The logo is removed.",
+    )
+
+
+@dashboard.page("GET", PAGE + "/subscribers", EDIT)
+def subscribers_page(request: Request, page: str, query: PageQuery) -> Reply:
+    found = subscribers.list_subscribers(request.backend, request.actor, page, query.after, query.limit + 1)
+    return render(
+        request,
+        "status_pages/subscribers.html",
+        page=_find(request, page).value,
+        subscribers=paginate(found, query, lambda each: each.id, lambda each: each),
+        query=query,
+        mail=mail_configured(),
+    )
+
+
+@dashboard.page("POST", PAGE + "/subscribers/{subscriber}/remove", EDIT)
+def remove_subscriber_page(request: Request, page: str, subscriber: str) -> Reply:
+    return pressed(
+        f"{HOME}/{page}/subscribers",
+        lambda: subscribers.remove_subscriber(request.backend, request.actor, page, subscriber),
+        "The subscriber is removed.",
+    )
+
+
+def _find(request: Request, page: str) -> Stored[Page]:
+    return pages.find_page(request.backend, request.actor, page, EDIT)
+
+
+def _in_order(rows: tuple[Row, ...]) -> list[dict[str, Any]]:
+    ordered = [row for row in rows if not row.move_to]
+    for place, at in sorted((row.move_to, at) for at, row in enumerate(rows) if row.move_to):
+        ordered.insert(place - 1, rows[at])
+    return [row.model_dump(exclude={"move_to"}, exclude_none=True) for row in ordered]

@@ -1,0 +1,81 @@
+"""Members and invitations, as both the routes and the pages show and send them."""
+
+from typing import Self
+
+from farwatch.alerts.settings import alert_settings
+from farwatch.fields.times import format_time
+from farwatch.mail.settings import mail_configured
+from farwatch.workspaces import accounts, forms, invitations, lifecycle
+from farwatch.workspaces.access import Actor, Role
+from farwatch.workspaces.errors import Clash
+from farwatch.workspaces.people import MEMBERS, PEOPLE, Member
+from farwatch.workspaces.record import Workspace
+from farwatch_functions.api.inputs import NewWorkspace
+from farwatch_functions.api.paging import Page, PageQuery, paginate_all
+from farwatch_functions.api.reply import Out
+from farwatch_functions.api.request import Request
+
+
+class MemberOut(Out):
+    id: str
+    email: str
+    name: str
+    role: Role
+    joined_at: str
+
+
+class InvitationOut(Out):
+    id: str
+    email: str
+    role: Role
+    inviter: str
+    expires_at: str
+
+    @classmethod
+    def of(cls, found: invitations.Invitation, /, **more: object) -> Self:
+        fields = {"id": found.id, "email": found.email, "role": found.role, "inviter": found.inviter}
+        return cls.model_validate({**fields, "expires_at": format_time(found.expires_ms), **more})
+
+
+class SentInvitation(InvitationOut):
+    link: str
+    mailed: bool
+
+
+def send_invitation(request: Request, actor: Actor, form: forms.Invite) -> SentInvitation:
+    mail = mail_configured()
+    invitation, link = invitations.invite(request.backend, actor, form, mail=mail)
+    return SentInvitation.of(invitation, link=link.url(alert_settings().public_url), mailed=mail)
+
+
+def with_names(request: Request, found: list[Member]) -> list[MemberOut]:
+    people = PEOPLE.get_many(request.backend, [(member.person,) for member in found]).values()
+    names = {person.id: person.name for _, person, _ in people}
+    return [
+        MemberOut(
+            id=member.person,
+            email=member.email,
+            name=names.get(member.person, ""),
+            role=member.role,
+            joined_at=format_time(member.joined_ms),
+        )
+        for member in found
+    ]
+
+
+def page_of_members(request: Request, query: PageQuery) -> Page[MemberOut]:
+    everyone = MEMBERS.scan(request.backend, request.actor.workspace)
+    page = paginate_all(everyone, query, lambda stored: stored.value.email, lambda stored: stored.value)
+    return Page(items=with_names(request, page.items), next_cursor=page.next_cursor)
+
+
+def create_for_owner(request: Request, wanted: NewWorkspace) -> tuple[Workspace, SentInvitation]:
+    workspace = lifecycle.create_workspace(request.backend, request.actor, wanted.name)
+    inviter = Actor.system(workspace.id, request.actor.name)
+    return workspace, send_invitation(request, inviter, forms.Invite(email=wanted.owner, role="owner"))
+
+
+def mail_reset_link(request: Request, email: str) -> None:
+    if not mail_configured():
+        raise Clash("this deployment sends no mail: ask its operator for a reset link")
+    accounts.mail_reset_link(request.backend, email, request.address)
