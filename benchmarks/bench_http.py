@@ -17,14 +17,13 @@ import time
 from collections.abc import Iterator, Sequence
 from statistics import median, quantiles
 from typing import Any
-from unittest.mock import patch
 
 import httpx
 import yaml
 
 from benchmarks import Figure
 from benchmarks.blackbox import RESOLVER, Blackbox, blackbox
-from benchmarks.http_targets import KEYWORD, KINDS, Targets, targets
+from benchmarks.http_targets import ALLOWED, KEYWORD, KINDS, Targets, address_of, targets
 from farwatch.checks.engine import Engine
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
@@ -45,9 +44,8 @@ _BUSY_ERROR_TARGET_MS = 25
 def run() -> Iterator[Figure]:
     raise_descriptor_limit()
     with targets(RESOLVER) as sites, blackbox(sites) as rival:
-        settings = NetworkSettings.parse(["127.0.0.1"], sites.ca_file, sites.resolver, None)
-        # Every target here has one address. Real ones have many, and would not wait for each other.
-        with patch("farwatch.checks.address_pace.BURST", 10**6), Engine(settings) as engine:
+        settings = NetworkSettings.parse([ALLOWED], sites.ca_file, sites.resolver, None)
+        with Engine(settings) as engine:
             for names in (False, True):
                 for kind in KINDS:
                     yield from _cost(engine, rival, sites, kind, names)
@@ -68,7 +66,7 @@ def _fields(
     return [
         {
             "name": f"site {number}",
-            "url": sites.url(kind, f"site{number}.bench.test" if names else "127.0.0.1", path),
+            "url": sites.url(kind, f"spread{number}.bench.test" if names else address_of(number), path),
             "expect": {"contains": KEYWORD, **more},
         }
         for number in range(count)
@@ -105,7 +103,7 @@ async def _through_httpx(sites: Targets, kind: str) -> float:
 
 def _through_command(sites: Targets, *arguments: str) -> tuple[float, list[dict[str, Any]]]:
     """The whole process's CPU seconds, and its results. It fails unless they are all up."""
-    network = ["--allow-net", "127.0.0.1", "--ca-file", sites.ca_file, "--resolver", sites.resolver]
+    network = ["--allow-net", ALLOWED, "--ca-file", sites.ca_file, "--resolver", sites.resolver]
     command = [sys.executable, "-m", "farwatch_cli", "check", "--json", *network, *arguments]
     # An installed package has its bytecode.
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}

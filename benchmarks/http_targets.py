@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import multiprocessing
+import re
 import socket
 import struct
 import tempfile
@@ -21,7 +22,11 @@ KEYWORD = "all systems operational"
 DELAY_S = 0.1
 _ROW = "<tr><td class='item'>Lorem ipsum dolor sit amet</td><td>19.99 €</td></tr>\n"
 PAGE = f"<html><body>{_ROW * 400}<p>Build 4711: All Systems Operational</p></body></html>".encode()
-_LOOPBACK_RECORD = struct.pack("!HHHIH4B", 0xC00C, 1, 1, 0, 4, 127, 0, 0, 1)
+ADDRESSES = [f"127.0.0.{number}" for number in range(1, 41)]
+"""Real targets have many addresses, and the engine spaces out the checks of each one."""
+ALLOWED = "127.0.0.0/26"
+_RECORD_HEAD = struct.pack("!HHHIH", 0xC00C, 1, 1, 0, 4)
+_NUMBERED = re.compile(rb".spread(\d+)", re.DOTALL)
 KINDS = {"HTTP": None, "HTTPS ECDSA": trustme.KeyType.ECDSA, "HTTPS RSA": trustme.KeyType.RSA}
 
 
@@ -33,8 +38,12 @@ class Targets:
     ports: dict[str, int]
 
     def url(self, kind: str, host: str = "127.0.0.1", path: str = "/page.html") -> str:
-        """Any host under bench.test resolves. `/slow` answers after `DELAY_S`."""
+        """Any host under bench.test resolves, and `spreadN` to `address_of(N)`. `/slow` waits `DELAY_S`."""
         return f"{'https' if KINDS[kind] else 'http'}://{host}:{self.ports[kind]}{path}"
+
+
+def address_of(number: int) -> str:
+    return ADDRESSES[number % len(ADDRESSES)]
 
 
 @contextlib.contextmanager
@@ -51,13 +60,14 @@ def targets(resolver: tuple[str, int] = ("127.0.0.1", 0)) -> Iterator[Targets]:
             if key_type:
                 root = trustme.CA(key_type=key_type)
                 leaf = root.create_child_ca(key_type=key_type).issue_cert(
-                    "127.0.0.1", "*.bench.test", key_type=key_type
+                    *ADDRESSES, "*.bench.test", key_type=key_type
                 )
                 roots += root.cert_pem.bytes()
                 files[f"{port}.pem"] = leaf.private_key_and_cert_chain_pem.bytes()
-                tls = f"ssl; ssl_certificate {port}.pem; ssl_certificate_key {port}.pem"
+                tls = f"ssl_certificate {port}.pem; ssl_certificate_key {port}.pem;"
+            listen = "".join(f"listen {each}:{port} backlog=4096 {'ssl' * bool(tls)};" for each in ADDRESSES)
             servers += f"""server {{
-                listen 127.0.0.1:{port} backlog=4096 {tls}; charset utf-8;
+                {listen} {tls} charset utf-8;
                 location /slow {{ proxy_pass http://127.0.0.1:{slow_port}; }}
             }}"""
         Path(folder, "roots.pem").write_bytes(roots)
@@ -90,7 +100,9 @@ def _serve_names(address: tuple[str, int], ports: Queue) -> None:
             question = query[12 : query.index(0, 12) + 5]
             wants_a = question[-4:-2] == b"\0\1"
             header = query[:2] + struct.pack("!5H", 0x8180, 1, wants_a, 0, 0)
-            server.sendto(header + question + _LOOPBACK_RECORD * wants_a, client)
+            numbered = _NUMBERED.match(question)
+            record = _RECORD_HEAD + socket.inet_aton(address_of(int(numbered[1]) if numbered else 0))
+            server.sendto(header + question + record * wants_a, client)
 
 
 class _Slow(asyncio.Protocol):

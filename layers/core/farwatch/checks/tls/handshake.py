@@ -5,7 +5,6 @@ import contextlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1
 from OpenSSL import SSL, crypto
 
 from farwatch.checks.connection import Connection
@@ -19,13 +18,14 @@ _FLIGHT_BYTES = 16 * 1024
 _RECORD_HEADER_BYTES = 5
 _NO_CLIENT_CERTIFICATE = bytes.fromhex("0b000003000000")
 """The empty Certificate message with which a TLS 1.2 client answers a request for one."""
+_GROUPS = b"X25519:P-256"
 _TLS13_CIPHERS = b"TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
 """In a browser's order, which puts the cheapest first."""
 
 
 class Client(NamedTuple):
     quick: SSL.Context
-    """Offers only the cheapest key exchange that pyOpenSSL can select, and rejects an invalid chain."""
+    """Offers only the cheapest key exchanges, and rejects an invalid chain."""
     thorough: SSL.Context
     """For when that fails: offers every key exchange, and notes a chain's faults without rejecting it."""
     has_trust_store: bool
@@ -53,7 +53,9 @@ async def client_for(ca_file: str | None) -> Client:
 
 def _build(path: str) -> Client:
     quick, thorough = _new_context(), _new_context()
-    quick.set_tmp_ecdh(SECP256R1())
+    # pyOpenSSL has no method that selects X25519. If this fails, OpenSSL's dearer default stays.
+    with contextlib.suppress(AttributeError):
+        SSL._lib.SSL_CTX_set1_curves_list(quick._context, _GROUPS)  # type: ignore[attr-defined]
     quick.set_verify(SSL.VERIFY_PEER)
     thorough.set_verify(SSL.VERIFY_PEER, _note_fault)
     try:
