@@ -9,15 +9,15 @@ import itertools
 import json
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import median
 from typing import Any
-from unittest.mock import patch
 
 import trustme
 
 from benchmarks import Figure
 from benchmarks.blackbox import Blackbox
-from benchmarks.http_targets import Targets, targets
+from benchmarks.http_targets import ALLOWED, KEYWORD, Targets, address_of, targets
 from benchmarks.protocol_targets import protocol_targets
 from farwatch.checks.engine import Engine
 from farwatch.checks.types import MONITOR_TYPES
@@ -43,9 +43,8 @@ def run() -> Iterator[Figure]:
         protocol_targets(sites) as protocol_cases,
         _rival(sites) as rival,
     ):
-        settings = NetworkSettings.parse(["127.0.0.1"], sites.ca_file, sites.resolver, None, bootstrap)
-        # Every target here has one address. Real ones have many, and would not wait for each other.
-        with patch("farwatch.checks.address_pace.BURST", 10**6), Engine(settings) as engine:
+        settings = NetworkSettings.parse([ALLOWED], sites.ca_file, sites.resolver, None, bootstrap)
+        with Engine(settings) as engine:
             for label, fields, target in _cases(sites):
                 yield _cost(engine, rival, label, fields, target)
             for label, fields, target in protocol_cases:
@@ -56,13 +55,25 @@ def _cases(sites: Targets) -> Iterator[tuple[str, Fields, str | None]]:
     """A label that starts with the type, the nth monitor's fields, and blackbox_exporter's target."""
     for label, kind in (("tcp", "HTTP"), ("tls ECDSA", "HTTPS ECDSA"), ("tls RSA", "HTTPS RSA")):
         port = sites.ports[kind]
-        yield label, lambda _, port=port: {"host": "127.0.0.1", "port": port}, f"127.0.0.1:{port}"
+        yield label, lambda n, port=port: {"host": address_of(n), "port": port}, f"127.0.0.1:{port}"
+    yield "flow of three HTTPS steps", partial(_flow, sites), None
     lookup = {"expect": {"values": "127.0.0.1"}}
     yield "dns", lambda n: {"host": f"site{n}.bench.test", **lookup}, sites.resolver
     lookup_there = {**lookup, "name_server": sites.resolver}
     yield "dns with a name server", lambda n: {"host": f"site{n}.bench.test", **lookup_there}, sites.resolver
-    yield "ping", lambda _: {"host": "127.0.0.1", "count": 1}, "127.0.0.1"
+    yield "ping", lambda n: {"host": address_of(n), "count": 1}, "127.0.0.1"
     yield "domain", lambda n: {"host": f"site{n}.test"}, None
+
+
+def _flow(sites: Targets, number: int) -> dict[str, Any]:
+    url = sites.url("HTTPS ECDSA", address_of(number))
+    first = {"url": url, "extract": {"build": {"regex": r"Build (\d+)"}}}
+    later = {
+        "url": url + "?build={{build}}",
+        "auth": {"bearer": "{{build}}"},
+        "expect": {"contains": KEYWORD},
+    }
+    return {"steps": [first, later, later]}
 
 
 def _cost(

@@ -48,7 +48,7 @@ def run() -> Iterator[Figure]:
         runs = [float(subprocess.check_output(command)) for _ in range(10)][1:]
     imports_ms = statistics.median(runs) * 1000
     yield Figure(
-        "P12 imports of the probe handler, boto3 too", f"{imports_ms:.0f} ms", "< 400 ms", imports_ms < 400
+        "P12 imports of the probe handler, boto3 too", f"{imports_ms:.0f} ms", "< 300 ms", imports_ms < 300
     )
 
 

@@ -51,3 +51,36 @@ def test_both_reach_the_probe_and_an_inverted_monitor_has_no_sub_checks():
 def test_they_are_refused_where_they_mean_nothing(fields, field):
     with pytest.raises(InvalidFields, match="does not apply"):
         MONITOR_TYPES.parse({"name": "x", **fields, **field})
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"type": "tcp", "host": "127.0.0.1", "send": "x\r\n\r\n", "expect": {"contains": "absent"}},
+        {"type": "tls", "host": "127.0.0.1"},
+    ],
+)
+def test_an_open_port_is_not_closed_because_a_later_step_fails(check, site, fields):
+    outcome = check(**fields, port=site.port, invert=True, timeout="2s")
+    assert (verdict(outcome), outcome.detail[:16]) == ("down unexpected_success", "the port is open")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"url": "a.test"}, {"invert": True}),
+        ({"url": "a.test"}, {"method": "PROPFIND"}),
+        ({"url": "a.test"}, {"auth": {"token_url": "a.test", "client_id": "a", "client_secret": "b"}}),
+        ({"url": "a.test"}, {"expect": {"json": {"path": "$", "min_length": 1}}}),
+        ({"type": "dns", "host": "a.test"}, {"record": "PTR", "host": "192.0.2.1"}),
+        ({"type": "tls", "host": "a.test"}, {"starttls": "postgres", "port": 5432}),
+        *(
+            ({"type": kind, "host": "a.test"}, {"down_after": "1s"})
+            for kind in ("tls", "dns", "ping", "domain")
+        ),
+        ({"type": "tcp", "host": "a.test", "port": 1}, {"invert": True}),
+    ],
+)
+def test_what_a_released_agent_cannot_read_is_kept_from_it(old, new):
+    before, after = (MONITOR_TYPES.parse({"name": "x", **fields}) for fields in (old, old | new))
+    assert after.needs - before.needs == {"checks-v2"}

@@ -128,11 +128,10 @@ CHAINS = {
 
 
 LIBCURL_SAYS = {
-    "common name alone": None,
     "expired, another name": "tls_name_mismatch",
     "everything wrong": "tls_name_mismatch",
 }
-"""It looks at the name first, and takes the common name of a certificate that has no other."""
+"""It looks at the name first."""
 
 
 @pytest.mark.parametrize("case", CHAINS)

@@ -23,6 +23,8 @@ class _Backlog:
     jobs: list[tuple[float, int, Job]] = field(default_factory=list)
     ticks_left: int = 0
     """Counted in ticks and not by the clock, so that a stall does not end in a burst."""
+    allowed: int = 0
+    """How many of the jobs may start. They wait to start as a group, which costs half as much CPU."""
 
 
 class AddressPace:
@@ -54,10 +56,13 @@ class AddressPace:
 
     def _tick(self) -> None:
         for key, backlog in list(self._backlogs.items()):
-            count = math.ceil(max(RATE * _TICK_S, len(backlog.jobs) / backlog.ticks_left))
+            waiting = len(backlog.jobs) - backlog.allowed
+            backlog.allowed += math.ceil(max(RATE * _TICK_S, waiting / backlog.ticks_left))
             backlog.ticks_left -= 1
-            for _ in range(min(count, len(backlog.jobs))):
-                self._release(heapq.heappop(backlog.jobs)[2])
+            if backlog.allowed >= min(BURST, len(backlog.jobs)):
+                for _ in range(min(backlog.allowed, len(backlog.jobs))):
+                    self._release(heapq.heappop(backlog.jobs)[2])
+                backlog.allowed = 0
             if not backlog.jobs:
                 del self._backlogs[key]
                 self._free_at[key] = self._loop.time() + BURST / RATE

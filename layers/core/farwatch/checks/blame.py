@@ -76,7 +76,7 @@ def judge(job: Job, outcome: Outcome, stall: Stall) -> Outcome:
     if stall.freezes or (outcome.error == "timeout" and lost_s > _TIMEOUT_SHARE * monitor.timeout):
         return _stalled(outcome, lost_s)
     if monitor.invert:
-        return inverted(outcome)
+        return inverted(outcome, refuses_by_answering=monitor.refuses_by_answering)
     for limit_s, status in ((monitor.down_after, "down"), (monitor.degraded_after, "degraded")):
         if limit_s and took_s > limit_s and outcome.status in ("up", "degraded") and outcome.status != status:
             if took_s - lost_s <= limit_s:

@@ -5,8 +5,10 @@ This uses curl_cffi's bindings directly. Its own classes keep a handle for one r
 
 import asyncio
 import socket
+from collections.abc import Callable
 from typing import Any, Protocol
 
+from farwatch.checks.failure import Failure
 from farwatch.checks.libcurl import CurlInfo, CurlOpt, ffi, lib
 
 _PAUSE = 0x10000001
@@ -44,6 +46,13 @@ def _on_body(data: Any, _size: int, count: int, owner: Any) -> int:
     return count
 
 
+def _on_connected(owner: Any, *_addresses: object) -> int:
+    handle = ffi.from_handle(owner)
+    handle.refusal = handle.examiner(handle.certificate())
+    return 1 if handle.refusal else 0
+
+
+_ON_CONNECTED = ffi.callback("int(void *, char *, char *, int, int)", _on_connected, error=1)
 _ON_HEADER = ffi.callback(_CALLBACK, _on_header, error=_ABORT)
 _ON_BODY = ffi.callback(_CALLBACK, _on_body, error=_ABORT)
 # A socket that has been detached gives -1, so libcurl cannot make a second connection of its own.
@@ -62,6 +71,8 @@ class Handle:
         self.ending: Ending | None = None
         self.waiter: asyncio.Future[None] | None = None
         self.tunnel: socket.socket | None = None
+        self.examiner: Callable[[bytes], Failure | None] | None = None
+        self.refusal: Failure | None = None
         self._lists: dict[int, tuple[tuple[bytes, ...], Any]] = {}
         self._message = ffi.new("char[256]")
         self._number = ffi.new("long *")
@@ -89,6 +100,23 @@ class Handle:
         self._set(CurlOpt.OPENSOCKETDATA, self._owner)
         self._set(CurlOpt.OPENSOCKETFUNCTION, _ON_OPEN if tunnel else ffi.NULL)
         self._set(CurlOpt.SOCKOPTFUNCTION, _ON_OPENED if tunnel else ffi.NULL)
+
+    def examine(self, examiner: Callable[[bytes], Failure | None] | None) -> None:
+        """Shows it the server's certificate before anything is sent. A failure ends the transfer, as `refusal`."""
+        self.examiner, self.refusal = examiner, None
+        self.set_number(CurlOpt.CERTINFO, bool(examiner))
+        self._set(CurlOpt.PREREQDATA, self._owner)
+        self._set(CurlOpt.PREREQFUNCTION, _ON_CONNECTED if examiner else ffi.NULL)
+
+    def certificate(self) -> bytes:
+        """The server's own, in PEM. It is kept only for an examiner."""
+        found = ffi.new("void **")
+        lib.curl_easy_getinfo(self.pointer, CurlInfo.CERTINFO, found)
+        # The bindings lack `struct curl_certinfo`, which is a count and then a list of lines for each certificate.
+        if not (found[0] and ffi.cast("int *", found[0])[0]):
+            return b""
+        lines = _lines(ffi.cast("struct curl_slist ***", found[0])[1][0])
+        return next((line.removeprefix(b"Cert:") for line in lines if line.startswith(b"Cert:")), b"")
 
     def wake(self) -> None:
         if self.waiter and not self.waiter.done():
@@ -141,13 +169,18 @@ class Handle:
         """In the format of a Netscape cookie file."""
         head = ffi.new("struct curl_slist **")
         lib.curl_easy_getinfo(self.pointer, CurlInfo.COOKIELIST, head)
-        lines, item = [], head[0]
-        while item:
-            lines.append(ffi.string(item.data))
-            item = item.next
+        lines = _lines(head[0])
         lib.curl_slist_free_all(head[0])
         return lines
 
     def _set(self, option: CurlOpt, value: object) -> None:
         if code := lib._curl_easy_setopt(self.pointer, option, value):
             raise RuntimeError(f"libcurl refused the option {option.name} with error {code}")
+
+
+def _lines(item: Any) -> list[bytes]:
+    lines = []
+    while item:
+        lines.append(ffi.string(item.data))
+        item = item.next
+    return lines

@@ -57,7 +57,7 @@ class PortMonitor(MonitorBase):
 
     @property
     def needs(self) -> frozenset[str]:
-        return port_needs(self.port)
+        return super().needs | port_needs(self.port)
 
 
 class OptionalTlsMonitor(PortMonitor):

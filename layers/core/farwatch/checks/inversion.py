@@ -11,11 +11,15 @@ _PROVE_NOTHING = frozenset(
 """These stopped the check short of the target, which may be wide open. They stay failures."""
 
 
-def inverted(outcome: Outcome) -> Outcome:
+def inverted(outcome: Outcome, *, refuses_by_answering: bool = False) -> Outcome:
     if outcome.status == "unknown" or outcome.error in _PROVE_NOTHING:
         return outcome
     result = Outcome("up", timings=outcome.timings, status_code=outcome.status_code)
-    if outcome.status == "down":
+    if outcome.status == "down" and outcome.timings.connect is not None and not refuses_by_answering:
+        result.status, result.error = "down", "unexpected_success"
+        detail = f"the port is open, but this monitor is inverted and expects it closed: {outcome.detail}"
+        result.detail = printable(detail, MAX_DETAIL_CHARS)
+    elif outcome.status == "down":
         result.detail = printable(f"failed, as it should: {outcome.detail}", MAX_DETAIL_CHARS)
     else:
         answer = f" with status {outcome.status_code}" if outcome.status_code else ""

@@ -11,7 +11,7 @@ _LOWEST_RATE = 20.0
 _HIGHEST_RATE = 900.0
 """Lookups a second. AWS's resolver takes 1,024 packets a second from one network interface."""
 _BURST = 20
-_TICK_S = 0.01
+_TICK_S = 0.02
 _WINDOW_S = 3.0
 _CAUTION_S = 600.0
 

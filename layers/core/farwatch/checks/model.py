@@ -61,6 +61,8 @@ class FirstLookup(NamedTuple):
 class MonitorBase(Model):
     """A type overrides the class variables and methods below. Other code asks them, not the type's name."""
 
+    refuses_by_answering: ClassVar[bool] = False
+    """With `invert`, a failure after a connection was made still shows that the target is closed."""
     self_reporting: ClassVar[bool] = False
     """The target calls Farwatch. The type has no check.py, and no location checks it."""
     unused_fields: ClassVar[tuple[str, ...]] = ("warn_days",)
@@ -138,8 +140,8 @@ class MonitorBase(Model):
 
     @property
     def needs(self) -> frozenset[str]:
-        """The abilities that a location must have to run this check."""
-        return frozenset()
+        """The abilities that a location must have to run this check. An override adds to these."""
+        return frozenset({CHECKS_V2} if self.invert or self.down_after else ())
 
     @property
     def first_lookup(self) -> FirstLookup | None:

@@ -17,7 +17,7 @@ from pydantic import (
 
 from farwatch.checks.dns.records import RecordType, normalise_record
 from farwatch.checks.endpoints import HostName, join_endpoint
-from farwatch.checks.model import FirstLookup, MonitorBase
+from farwatch.checks.model import CHECKS_V2, FirstLookup, MonitorBase
 from farwatch.fields.base import Model, OneOrMore
 from farwatch.fields.urls import normalise_host
 
@@ -86,6 +86,10 @@ class DnsMonitor(MonitorBase):
     def target(self) -> str:
         server = f" @{self.name_server.removesuffix(f':{DNS_PORT}')}" if self.name_server else ""
         return f"{self.host} {self.record}{server}"
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs | {CHECKS_V2} if self.record == "PTR" else super().needs
 
     @property
     def first_lookup(self) -> FirstLookup | None:

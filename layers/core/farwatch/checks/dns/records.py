@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+from functools import lru_cache
 from typing import Literal
 
 from farwatch.fields.urls import normalise_host
@@ -23,6 +24,7 @@ _EXAMPLES = {
 _QUOTED = r'"((?:[^"\\]|\\.)*)"'
 
 
+@lru_cache(maxsize=4096)
 def normalise_record(record: RecordType, text: str) -> str:
     """An MX or SRV record may be given as its host alone."""
     if record == "TXT":

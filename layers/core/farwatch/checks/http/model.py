@@ -22,7 +22,7 @@ from farwatch.checks.endpoints import is_address
 from farwatch.checks.http.credentials import Auth, ClientCertificate
 from farwatch.checks.http.json_assertions import JsonAssertion, json_text
 from farwatch.checks.http.sub_checks import SubChecks, sub_check_fields
-from farwatch.checks.model import MonitorBase
+from farwatch.checks.model import CHECKS_V2, MonitorBase
 from farwatch.fields.base import Model, OneOrMore, Secret, one_line
 from farwatch.fields.patterns import Pattern
 from farwatch.fields.urls import normalise_url, parse_url
@@ -34,6 +34,7 @@ FORM = "application/x-www-form-urlencoded"
 FOR_ANY_ORIGIN = ("user-agent", "accept", "accept-language", "accept-encoding", "content-type")
 """The only headers of a request that follow a redirect to another origin."""
 
+_COMMON_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _STATUS = re.compile(r"([1-5]\d\d)(?:\s*[-\u2013]\s*([1-5]\d\d))?|([1-5])xx")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -139,7 +140,7 @@ HeaderName = Annotated[
 ]
 Method = Annotated[
     str,
-    Field(max_length=40, examples=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]),
+    Field(max_length=40, examples=list(_COMMON_METHODS)),
     AfterValidator(_check_method),
 ]
 
@@ -240,6 +241,7 @@ class HttpRequest(Model):
 
 class HttpMonitor(HttpRequest, MonitorBase):
     unused_fields = ()
+    refuses_by_answering = True
     shown_first = ("expect.contains",)
 
     type: Literal["http"] = "http"
@@ -259,7 +261,12 @@ class HttpMonitor(HttpRequest, MonitorBase):
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset({"ipv6"} if self.ip_version == 6 else ())
+        newer = (
+            self.method not in _COMMON_METHODS
+            or (self.auth and self.auth.token_url)
+            or any(assertion.counts for assertion in self.expect.json)
+        )
+        return super().needs.union({"ipv6"} if self.ip_version == 6 else (), {CHECKS_V2} if newer else ())
 
     @property
     def repeatable(self) -> bool:

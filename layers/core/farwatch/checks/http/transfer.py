@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from functools import partial
 
 from farwatch.checks.curl_handle import Ending, Handle
 from farwatch.checks.failure import Failure, Unobserved
@@ -10,6 +11,7 @@ from farwatch.checks.guard import is_public
 from farwatch.checks.http.errors import ended_cleanly, is_fussy, is_timeout, transfer_failure
 from farwatch.checks.http.request import Hop, build_message, set_message, set_tls
 from farwatch.checks.http.response import Response
+from farwatch.checks.http.weak_certificates import passed_lately, trusts_private_authority, weakness
 from farwatch.checks.libcurl import CurlInfo, CurlOpt
 from farwatch.checks.session import Session
 from farwatch.fields.urls import Url
@@ -72,6 +74,7 @@ class Transfers:
         if _irregular and (hop.method, hop.url) in _irregular:
             return await self._run_leniently(hop, addresses, keep_body)
         handle, response, url = self._handle, self._new_response(hop, keep_body), hop.url
+        self._examine_if_due(handle, hop, addresses)
         if self._session.settings.proxy:
             addresses = await self._tunnel(handle, addresses, url)
         if self._reusable and hop.is_plain:
@@ -86,6 +89,9 @@ class Transfers:
         except Failure:
             self._record_transfer(response)
             raise
+        if handle.refusal:
+            self._record_transfer(response)
+            raise handle.refusal
         if not response.status:
             response.end_head()
         whole = not code or ended_cleanly(code, cause, response)
@@ -103,6 +109,20 @@ class Transfers:
                 return response
             raise transfer_failure(handle, code, cause, url.origin, is_public(addresses[0]))
         return response
+
+    def _examine_if_due(self, handle: Handle, hop: Hop, addresses: tuple[str, ...]) -> None:
+        session = self._session
+        if (
+            hop.url.scheme == "https"
+            and hop.request.verify_tls
+            and trusts_private_authority(session.settings)
+        ):
+            server = (hop.url.origin, addresses)
+            if session.recheck or not passed_lately(server):
+                handle.examine(partial(weakness, server))
+                return
+        if handle.examiner:
+            handle.examine(None)
 
     async def _tunnel(self, handle: Handle, addresses: tuple[str, ...], url: Url) -> tuple[str, ...]:
         """Connects the handle through the proxy, if one applies. Returns the addresses to start it with."""

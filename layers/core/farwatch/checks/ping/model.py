@@ -22,7 +22,7 @@ class PingMonitor(MonitorBase):
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset({"icmp"})
+        return super().needs | {"icmp"}
 
     @property
     def repeatable(self) -> bool:

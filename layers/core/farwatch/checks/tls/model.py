@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from farwatch.checks.endpoints import Host, Port, PortMonitor
-from farwatch.checks.model import MonitorBase
+from farwatch.checks.model import CHECKS_V2, MonitorBase
 
 HTTPS_PORT = 443
 Starttls = Literal["smtp", "imap", "pop3", "postgres"]
@@ -41,6 +41,10 @@ class TlsMonitor(PortMonitor):
                 "5432 for postgres"
             )
         return self
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return super().needs | {CHECKS_V2} if self.starttls == "postgres" else super().needs
 
     @property
     def repeatable(self) -> bool:
