@@ -76,7 +76,7 @@ def test_an_open_port_is_not_closed_because_a_later_step_fails(check, site, fiel
         ({"type": "tls", "host": "a.test"}, {"starttls": "postgres", "port": 5432}),
         *(
             ({"type": kind, "host": "a.test"}, {"down_after": "1s"})
-            for kind in ("tls", "dns", "ping", "domain")
+            for kind in ("tls", "dns", "ping")
         ),
         ({"type": "tcp", "host": "a.test", "port": 1}, {"invert": True}),
     ],

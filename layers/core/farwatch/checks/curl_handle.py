@@ -102,7 +102,7 @@ class Handle:
         self._set(CurlOpt.SOCKOPTFUNCTION, _ON_OPENED if tunnel else ffi.NULL)
 
     def examine(self, examiner: Callable[[bytes], Failure | None] | None) -> None:
-        """Shows it the server's certificate before anything is sent. A failure ends the transfer, as `refusal`."""
+        """It sees the certificate before the request is sent. Its failure ends the transfer, as `refusal`."""
         self.examiner, self.refusal = examiner, None
         self.set_number(CurlOpt.CERTINFO, bool(examiner))
         self._set(CurlOpt.PREREQDATA, self._owner)
@@ -112,7 +112,7 @@ class Handle:
         """The server's own, in PEM. It is kept only for an examiner."""
         found = ffi.new("void **")
         lib.curl_easy_getinfo(self.pointer, CurlInfo.CERTINFO, found)
-        # The bindings lack `struct curl_certinfo`, which is a count and then a list of lines for each certificate.
+        # The bindings lack `struct curl_certinfo`, which is a count and each certificate's list of lines.
         if not (found[0] and ffi.cast("int *", found[0])[0]):
             return b""
         lines = _lines(ffi.cast("struct curl_slist ***", found[0])[1][0])

@@ -140,5 +140,4 @@ class _Flow:
 
 def _sum(first: Timings, second: Timings) -> Timings:
     pairs = zip(astuple(first), astuple(second), strict=True)
-    *phases, total = (None if a is None and b is None else (a or 0) + (b or 0) for a, b in pairs)
-    return Timings(*phases, total=total or 0)  # type: ignore[misc]
+    return Timings(*(a if b is None else (a or 0) + b for a, b in pairs))
