@@ -74,10 +74,7 @@ def test_an_open_port_is_not_closed_because_a_later_step_fails(check, site, fiel
         ({"url": "a.test"}, {"expect": {"json": {"path": "$", "min_length": 1}}}),
         ({"type": "dns", "host": "a.test"}, {"record": "PTR", "host": "192.0.2.1"}),
         ({"type": "tls", "host": "a.test"}, {"starttls": "postgres", "port": 5432}),
-        *(
-            ({"type": kind, "host": "a.test"}, {"down_after": "1s"})
-            for kind in ("tls", "dns", "ping")
-        ),
+        *(({"type": kind, "host": "a.test"}, {"down_after": "1s"}) for kind in ("tls", "dns", "ping")),
         ({"type": "tcp", "host": "a.test", "port": 1}, {"invert": True}),
     ],
 )
