@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from farwatch.checks.batch import Job
+from farwatch.checks.batch import CheckJob
 
 RATE = 40
 """Starts a second, unless that is too slow to start them all within the spread."""
@@ -20,7 +20,7 @@ _Key = tuple[str, bool, bool]
 
 @dataclass
 class _Backlog:
-    jobs: list[tuple[float, int, Job]] = field(default_factory=list)
+    jobs: list[tuple[float, int, CheckJob]] = field(default_factory=list)
     ticks_left: int = 0
     """Counted in ticks and not by the clock, so that a stall does not end in a burst."""
     allowed: int = 0
@@ -28,13 +28,13 @@ class _Backlog:
 
 
 class AddressPace:
-    def __init__(self, release: Callable[[Job], None]) -> None:
+    def __init__(self, release: Callable[[CheckJob], None]) -> None:
         self._release = release
         self._loop = asyncio.get_running_loop()
         self._free_at: dict[_Key, float] = {}
         self._backlogs: dict[_Key, _Backlog] = {}
 
-    def add(self, job: Job, address: str) -> None:
+    def add(self, job: CheckJob, address: str) -> None:
         """Rechecks, and targets that hang, are paced apart from the other checks of the address."""
         key, now = (address, job.session.recheck, job.hangs), self._loop.time()
         backlog = self._backlogs.get(key)

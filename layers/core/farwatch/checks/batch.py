@@ -11,7 +11,7 @@ from typing import Literal
 from farwatch.checks.lookups import Question, record_question
 from farwatch.checks.model import MonitorBase
 from farwatch.checks.resolver import Resolver
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.results.outcome import Outcome
 
 Priority = Literal["recheck", "scheduled", "background"]
@@ -21,7 +21,7 @@ _BODY_BYTES = 8 * 1024 * 1024
 _FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 
 
-class Run:
+class CheckRun:
     """A batch of checks in progress."""
 
     resolver: Resolver
@@ -36,7 +36,7 @@ class Run:
         self.ipv6 = False
         self.taken = 0
         """How many of the monitors have become jobs."""
-        self.looking_up: dict[tuple[Question, float], list[Job]] = {}
+        self.looking_up: dict[tuple[Question, float], list[CheckJob]] = {}
         """Jobs with the same question and timeout wait for one lookup."""
         self.unfinished = len(monitors)
         self.finished: deque[tuple[int, Outcome]] = deque()
@@ -65,13 +65,13 @@ class Run:
 
 
 @dataclass(slots=True, eq=False)
-class Job:
+class CheckJob:
     """One check, from its arrival to its outcome."""
 
-    run: Run
+    run: CheckRun
     index: int
     monitor: MonitorBase
-    session: Session
+    session: CheckSession
     due: float
     """When its monitor's next check is due. Wherever jobs wait, the earliest goes first."""
     start_by: float
@@ -86,7 +86,7 @@ class Job:
     order: int = field(default_factory=itertools.count().__next__)
 
     @property
-    def entry(self) -> "tuple[float, int, Job]":
+    def entry(self) -> "tuple[float, int, CheckJob]":
         """For a heap."""
         return self.due, self.order, self
 

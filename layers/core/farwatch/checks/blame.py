@@ -5,7 +5,7 @@ import logging
 
 from msgspec.structs import replace
 
-from farwatch.checks.batch import Job
+from farwatch.checks.batch import CheckJob
 from farwatch.checks.failure import OUR_ERRNOS, Failure, Unobserved
 from farwatch.checks.inversion import inverted
 from farwatch.checks.self_test import SelfTest
@@ -24,7 +24,7 @@ _TIMEOUT_SHARE = 0.25
 """A timeout stands on a busy machine, as long as we were running for the rest of it."""
 
 
-async def attempt(job: Job) -> Outcome | Failure:
+async def attempt(job: CheckJob) -> Outcome | Failure:
     """Whatever happens, the answer is one of these."""
     monitor = job.monitor
     try:
@@ -66,7 +66,7 @@ async def after_self_test(failure: Failure, self_test: SelfTest, *, proxied: boo
     return failure
 
 
-def judge(job: Job, outcome: Outcome, stall: Stall) -> Outcome:
+def judge(job: CheckJob, outcome: Outcome, stall: Stall) -> Outcome:
     """Adds the lookup that was made before the check, and applies `invert` and the limits on time."""
     timings, monitor = outcome.timings, job.monitor
     if lookup_us := round(job.lookup_s * 1e6):

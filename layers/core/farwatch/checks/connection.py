@@ -10,7 +10,7 @@ from farwatch.checks.dialling import dial, socket_failure
 from farwatch.checks.endpoints import join_endpoint
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import is_public
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stopwatch import Stopwatch
 from farwatch.results.diagnosis import Diagnosis
 
@@ -37,7 +37,7 @@ class Connection:
 
 @asynccontextmanager
 async def connect(
-    session: Session, host: str, port: int, deadline: float, *, web: bool = False
+    session: CheckSession, host: str, port: int, deadline: float, *, web: bool = False
 ) -> AsyncIterator[Connection]:
     """Ends the block at the deadline. Whatever goes wrong in it leaves as a `Failure`, with its timings.
 

@@ -8,8 +8,8 @@ import httpx
 from farwatch.checks.contexts import trusting_context, verifying_context
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.model import MAX_TIMEOUT_S
-from farwatch.checks.pinned import Reply, pinned_request
-from farwatch.checks.session import Session
+from farwatch.checks.pinned import PinnedReply, pinned_request
+from farwatch.checks.session import CheckSession
 from farwatch.fields.urls import Url, parse_url
 
 _MAX_REDIRECTS = 5
@@ -19,7 +19,9 @@ def unavailable(error: str, url: str, reason: str) -> Unobserved:
     return Unobserved(error, f"could not ask {parse_url(url).origin}: {reason}")
 
 
-async def download(url: str, session: Session, *, error: str, max_bytes: int, accept: str = "*/*") -> Reply:
+async def download(
+    url: str, session: CheckSession, *, error: str, max_bytes: int, accept: str = "*/*"
+) -> PinnedReply:
     """Any failure is `Unobserved`, with the code `error`: it says nothing about a monitor's target."""
     try:
         hop = parse_url(url)
@@ -48,7 +50,7 @@ async def download(url: str, session: Session, *, error: str, max_bytes: int, ac
     raise unavailable(error, url, f"it redirects more than {_MAX_REDIRECTS} times")
 
 
-async def _get(url: Url, session: Session, deadline: float, accept: str, max_bytes: int) -> Reply:
+async def _get(url: Url, session: CheckSession, deadline: float, accept: str, max_bytes: int) -> PinnedReply:
     context = (
         await verifying_context(session.settings.ca_file, check_hostname=True)
         if url.scheme == "https"

@@ -15,7 +15,7 @@ from typing import Self
 
 from farwatch.checks import blame, self_test
 from farwatch.checks.address_pace import AddressPace
-from farwatch.checks.batch import Job, Priority, Run, first_question
+from farwatch.checks.batch import CheckJob, CheckRun, Priority, first_question
 from farwatch.checks.curl import Curl
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure, Unobserved
@@ -23,8 +23,8 @@ from farwatch.checks.guard import Guard
 from farwatch.checks.lookups import Lookup, Lookups, Question
 from farwatch.checks.model import MonitorBase
 from farwatch.checks.pacer import Pacer, hold_full_collections
-from farwatch.checks.queues import Queues
-from farwatch.checks.session import Session
+from farwatch.checks.queues import WaitingChecks
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stalls import Stalls
 from farwatch.checks.trust import trust_store
 from farwatch.checks.types import check_for
@@ -49,12 +49,12 @@ class Engine:
         """`cpu_share` is the part of one core that this process can count on."""
         self.settings = settings
         self._guard = Guard(settings.allow_net)
-        self._arrived: deque[Run] = deque()
-        self._jobs: set[Job] = set()
+        self._arrived: deque[CheckRun] = deque()
+        self._jobs: set[CheckJob] = set()
         """Those without an outcome, wherever they are."""
-        self._queues = Queues()
-        self._in_flight: dict[Job, asyncio.Task[None]] = {}
-        self._displaceable: dict[Job, None] = {}
+        self._queues = WaitingChecks()
+        self._in_flight: dict[CheckJob, asyncio.Task[None]] = {}
+        self._displaceable: dict[CheckJob, None] = {}
         """Oldest first."""
         self._hanging: set[int] = set()
         self._other_tasks: set[asyncio.Task[None]] = set()
@@ -77,7 +77,7 @@ class Engine:
         recheck: bool = False,
         background: bool = False,
         start_within_s: float = math.inf,
-    ) -> Run:
+    ) -> CheckRun:
         """Rechecks start first, and background work last. A check that cannot start in time is `unknown`.
 
         With a limit, a scheduled check must also start before its monitor's next one is due.
@@ -86,7 +86,7 @@ class Engine:
             check_for(kind)  # Imports now, rather than in the middle of other checks' timings.
         self._opened.result()
         priority: Priority = "recheck" if recheck else "background" if background else "scheduled"
-        run = Run(monitors, priority, self._loop.time(), start_within_s)
+        run = CheckRun(monitors, priority, self._loop.time(), start_within_s)
         if monitors:
             run.ipv6 = self_test.has_ipv6()
             self._loop.call_soon_threadsafe(self._arrive, run)
@@ -130,7 +130,7 @@ class Engine:
         if not self._opened.exception():
             self._curl.close()
 
-    def _arrive(self, run: Run) -> None:
+    def _arrive(self, run: CheckRun) -> None:
         run.resolver = self._lookups.shared_resolver()
         if not self._arrived:
             self._loop.call_soon(self._prepare_some)
@@ -146,13 +146,13 @@ class Engine:
         if self._arrived:
             self._loop.call_soon(self._prepare_some)
 
-    def _next_job(self) -> tuple[Job, Question | None]:
+    def _next_job(self) -> tuple[CheckJob, Question | None]:
         run = self._arrived[0]
         index, monitor = run.taken, run.monitors[run.taken]
         run.taken += 1
         if run.taken == len(run.monitors):
             self._arrived.popleft()
-        session = Session(
+        session = CheckSession(
             self.settings,
             self._guard,
             self._lookups,
@@ -169,11 +169,11 @@ class Engine:
             start_by = min(start_by, due)
         question = first_question(monitor)
         identity = hash((monitor.name, monitor.type, question))
-        job = Job(run, index, monitor, session, due, start_by, identity, identity in self._hanging)
+        job = CheckJob(run, index, monitor, session, due, start_by, identity, identity in self._hanging)
         self._jobs.add(job)
         return job, question
 
-    def _prepare(self, job: Job, question: Question | None) -> None:
+    def _prepare(self, job: CheckJob, question: Question | None) -> None:
         if not question:
             self._queue(job)
         elif not question.record and is_address(question.name):
@@ -188,7 +188,7 @@ class Engine:
             self._other_tasks.add(task)
             task.add_done_callback(self._other_tasks.discard)
 
-    async def _look_up(self, first: Job, question: Question) -> None:
+    async def _look_up(self, first: CheckJob, question: Question) -> None:
         timeout_s = first.monitor.timeout
         try:
             give_up_at = first.run.submitted + first.run.start_within_s
@@ -198,7 +198,7 @@ class Engine:
         for job in first.run.looking_up.pop((question, timeout_s)):
             self._looked_up(job, question, lookup)
 
-    def _looked_up(self, job: Job, question: Question, lookup: Lookup) -> None:
+    def _looked_up(self, job: CheckJob, question: Question, lookup: Lookup) -> None:
         job.session.known[question], job.lookup_s = lookup, lookup.took_s
         if lookup.addresses:
             self._addresses.add(job, min(lookup.addresses))
@@ -206,7 +206,7 @@ class Engine:
             job.start_by = math.inf  # The lookup was the whole check: it only remains to report it.
             self._queue(job)
 
-    def _queue(self, job: Job) -> None:
+    def _queue(self, job: CheckJob) -> None:
         self._queues.add(job)
         self._start_some()
 
@@ -261,7 +261,7 @@ class Engine:
         if self._watching:
             self._loop.call_later(_WATCH_EVERY_S, self._watch, sweeps + 1)
 
-    async def _check(self, job: Job, cost_s: float) -> None:
+    async def _check(self, job: CheckJob, cost_s: float) -> None:
         repeatable = job.monitor.repeatable
         if repeatable and not job.hangs:
             self._displaceable[job] = None
@@ -298,12 +298,12 @@ class Engine:
         else:
             self._finish(job, outcome, started_ms)
 
-    def _remember(self, job: Job, *, hangs: bool) -> None:
+    def _remember(self, job: CheckJob, *, hangs: bool) -> None:
         if len(self._hanging) >= _MAX_HANGING:
             self._hanging.clear()
         (self._hanging.add if hangs else self._hanging.discard)(job.identity)
 
-    def _finish(self, job: Job, outcome: Outcome, started_ms: int | None = None) -> None:
+    def _finish(self, job: CheckJob, outcome: Outcome, started_ms: int | None = None) -> None:
         run = job.run
         self._jobs.remove(job)
         outcome.started_ms = started_ms or time.time_ns() // 1_000_000

@@ -22,7 +22,7 @@ for _module in ("httpcore", "anyio._backends._asyncio", "anyio.streams.tls"):
     import_module(_module)
 
 
-class Reply(NamedTuple):
+class PinnedReply(NamedTuple):
     status: int
     headers: httpx.Headers
     body: bytes
@@ -39,13 +39,13 @@ async def pinned_request(
     body: bytes | None = None,
     max_bytes: int,
     proxy: Proxy | None,
-) -> Reply:
+) -> PinnedReply:
     """The caller enforces the deadline. The URL's credentials are not sent."""
     sent = httpx.Headers({"User-Agent": USER_AGENT}, encoding="utf-8")
     sent.update(httpx.Headers(headers, encoding="utf-8"))
     sent.update({"Host": url.origin.partition("://")[2], "Accept-Encoding": "identity"})
 
-    async def ask(address: str, connect_s: float | None) -> Reply:
+    async def ask(address: str, connect_s: float | None) -> PinnedReply:
         async def through_proxy(event: str, info: dict[str, Any]) -> None:
             """httpx's own tunnel would verify the certificate against the address, and not the name."""
             if proxy and event == "connection.connect_tcp.complete":
@@ -76,7 +76,7 @@ async def pinned_request(
                 content += chunk
                 if len(content) > max_bytes:
                     break
-            return Reply(response.status_code, response.headers, bytes(content))
+            return PinnedReply(response.status_code, response.headers, bytes(content))
 
     *first, last = (lane[0] for lane in lanes(addresses))
     if first:

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator
 
-from farwatch.checks.batch import Job, Priority
+from farwatch.checks.batch import CheckJob, Priority
 
 _Kind = tuple[Priority, bool]
 """A job's priority, and whether its target hangs."""
@@ -21,15 +21,15 @@ _ORDER: tuple[tuple[_Kind, float], ...] = (
 """Each kind may start while less than this share of the room is in use."""
 
 
-class Queues:
+class WaitingChecks:
     def __init__(self) -> None:
-        self._heaps: dict[_Kind, list[tuple[float, int, Job]]] = {kind: [] for kind, _ in _ORDER}
+        self._heaps: dict[_Kind, list[tuple[float, int, CheckJob]]] = {kind: [] for kind, _ in _ORDER}
         self._order = [(self._heaps[kind], share) for kind, share in _ORDER]
 
-    def add(self, job: Job) -> None:
+    def add(self, job: CheckJob) -> None:
         heapq.heappush(self._heaps[job.run.priority, job.hangs], job.entry)
 
-    def take(self, share_in_use: float) -> Job | None:
+    def take(self, share_in_use: float) -> CheckJob | None:
         for heap, share in self._order:
             if heap and share_in_use < share:
                 return heapq.heappop(heap)[2]
@@ -39,7 +39,7 @@ class Queues:
         """Whether a check waits whose target is not known to hang."""
         return bool(self._heaps["recheck", False] or self._heaps["scheduled", False])
 
-    def take_late(self, now: float) -> Iterator[Job]:
+    def take_late(self, now: float) -> Iterator[CheckJob]:
         for heap in self._heaps.values():
             while heap and heap[0][2].start_by < now:
                 yield heapq.heappop(heap)[2]

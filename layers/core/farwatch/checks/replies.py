@@ -8,7 +8,7 @@ from farwatch.checks.failure import Failure
 _EXCERPT_BYTES = 80
 
 
-class Reply:
+class StreamReply:
     def __init__(self, monitor: ExchangeMonitor) -> None:
         self._wanted = monitor.expect.wanted or ""
         self._is_text = isinstance(self._wanted, str)

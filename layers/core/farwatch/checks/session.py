@@ -17,7 +17,7 @@ from farwatch.fields.network import NetworkSettings, Proxy
 
 
 @dataclass(slots=True)
-class Session:
+class CheckSession:
     """Belongs to one check."""
 
     settings: NetworkSettings

@@ -10,7 +10,7 @@ from typing import TypeVar
 from farwatch.checks.connection import Connection, connect
 from farwatch.checks.contexts import trusting_context, verifying_context
 from farwatch.checks.failure import CERTIFICATE_ERRORS, Failure, Unobserved
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.results.outcome import Outcome
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class TooMuch(Failure):
 class Stream:
     """What is written waits until the next read or `flush`, so writing never blocks."""
 
-    def __init__(self, connection: Connection, session: Session) -> None:
+    def __init__(self, connection: Connection, session: CheckSession) -> None:
         self.connection, self.where, self.watch = connection, connection.where, connection.watch
         self._ca_file = session.settings.ca_file
         self._tls: ssl.SSLObject | None = None
@@ -161,7 +161,7 @@ class Stream:
 
 
 @asynccontextmanager
-async def open_stream(session: Session, host: str, port: int, deadline: float) -> AsyncIterator[Stream]:
+async def open_stream(session: CheckSession, host: str, port: int, deadline: float) -> AsyncIterator[Stream]:
     """As `connect`: to a vetted address, ended at the deadline, and with every error as a `Failure`."""
     async with connect(session, host, port, deadline) as connection:
         connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

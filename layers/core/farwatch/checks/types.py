@@ -9,7 +9,7 @@ from farwatch.checks.model import MonitorBase
 from farwatch.fields.type_registry import TypeRegistry
 
 if TYPE_CHECKING:
-    from farwatch.checks.session import Session
+    from farwatch.checks.session import CheckSession
     from farwatch.results.outcome import Outcome
 
 MONITOR_TYPES: TypeRegistry[MonitorBase] = TypeRegistry(
@@ -36,7 +36,7 @@ SUB_CHECK_TYPES = {"certificate": "tls", "dns": "dns", "domain": "domain"}
 
 
 @cache
-def check_for(kind: str) -> "Callable[[Any, Session, float], Awaitable[Outcome]]":
+def check_for(kind: str) -> "Callable[[Any, CheckSession, float], Awaitable[Outcome]]":
     """`check(monitor, session, deadline)` returns an outcome or raises `Failure`, by the deadline."""
     package = MONITOR_TYPES.model(kind).__module__.rpartition(".")[0]
     return import_module(f"{package}.check").check  # type: ignore[no-any-return]

@@ -19,7 +19,7 @@ from farwatch.checks.contexts import trusting_context, verifying_context
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import Guard
-from farwatch.checks.pinned import Reply, pinned_request
+from farwatch.checks.pinned import PinnedReply, pinned_request
 from farwatch.checks.proxy import NoTunnel
 from farwatch.checks.resolver import Resolver
 from farwatch.fields.network import NetworkSettings
@@ -77,7 +77,7 @@ def post(
         )
 
 
-async def _post(url: Url, body: bytes, headers: Mapping[str, str], network: NetworkSettings) -> Reply:
+async def _post(url: Url, body: bytes, headers: Mapping[str, str], network: NetworkSettings) -> PinnedReply:
     secure = url.scheme == "https"
     context = await verifying_context(network.ca_file, check_hostname=True) if secure else trusting_context()
     if not context:
@@ -119,7 +119,7 @@ def _describe(error: BaseException) -> str:
     )
 
 
-def _retry_after_s(reply: Reply) -> int:
+def _retry_after_s(reply: PinnedReply) -> int:
     """From the header, as seconds or a date, or else from the body, where Discord and Telegram give it."""
     header = reply.headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):

@@ -16,7 +16,7 @@ from farwatch.checks.endpoints import join_endpoint
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import is_public
 from farwatch.checks.resolver import Answer, Resolver, lookup_failure, name_is_absent
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stopwatch import Stopwatch
 from farwatch.fields.base import printable
 from farwatch.fields.network import split_endpoint
@@ -27,7 +27,7 @@ _HOLD_NAMES = ("CNAME", "MX", "NS", "PTR", "SOA", "SRV")
 _FINAL_DOT = re.compile(r"(?<=[^\s.])\.(?=\s|$)")
 
 
-async def check(monitor: DnsMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: DnsMonitor, session: CheckSession, deadline: float) -> Outcome:
     watch = Stopwatch(session.now)
     kind = getattr(pycares, f"QUERY_TYPE_{monitor.record}")
     facts = None
@@ -57,7 +57,7 @@ async def check(monitor: DnsMonitor, session: Session, deadline: float) -> Outco
 
 
 async def _ask(
-    monitor: DnsMonitor, kind: int, session: Session, watch: Stopwatch, deadline: float
+    monitor: DnsMonitor, kind: int, session: CheckSession, watch: Stopwatch, deadline: float
 ) -> tuple[Answer, bool]:
     """The answer, and whether the lack of one could be this node's doing."""
     if not monitor.name_server:

@@ -11,7 +11,7 @@ from farwatch.checks.domain.model import DomainMonitor
 from farwatch.checks.domain.registries import Registries
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.resolver import name_is_absent
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stopwatch import Stopwatch
 from farwatch.results.facts import DomainFacts, Facts, format_instant
 from farwatch.results.outcome import Outcome
@@ -31,7 +31,7 @@ def _registries(_loop: asyncio.AbstractEventLoop) -> Registries:
     return Registries()
 
 
-async def check(monitor: DomainMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: DomainMonitor, session: CheckSession, deadline: float) -> Outcome:
     domain = registered_domain(monitor.host)
     if not domain:
         raise Unobserved("not_a_domain", f"{monitor.host} is a public suffix, which no one registers")
@@ -52,7 +52,7 @@ async def check(monitor: DomainMonitor, session: Session, deadline: float) -> Ou
     return Outcome("up", timings=watch.timings(), facts=facts)
 
 
-async def _confirm_absence(domain: str, session: Session, deadline: float) -> None:
+async def _confirm_absence(domain: str, session: CheckSession, deadline: float) -> None:
     """An RDAP server also answers 404 when it is misconfigured, or does not serve this part of its suffix."""
     try:
         result, error = await session.records(domain, pycares.QUERY_TYPE_NS, deadline)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from farwatch.checks.domain.documents import read_bootstrap, read_domain, server_for
 from farwatch.checks.download import download, unavailable
 from farwatch.checks.failure import Unobserved
-from farwatch.checks.pinned import Reply
-from farwatch.checks.session import Session
+from farwatch.checks.pinned import PinnedReply
+from farwatch.checks.session import CheckSession
 from farwatch.checks.sharing import SharedLookups
 from farwatch.fields.urls import parse_url
 from farwatch.results.facts import DomainFacts
@@ -52,11 +52,11 @@ class Registries:
         self._domains = SharedLookups(_keep_s, _now)
         self._registries: defaultdict[str, _Registry] = defaultdict(_Registry)
 
-    async def look_up(self, domain: str, session: Session) -> DomainFacts:
+    async def look_up(self, domain: str, session: CheckSession) -> DomainFacts:
         """Raises `Unobserved`. The caller sets the time limit."""
         return await self._domains.get(domain, lambda: self._ask(domain, session))
 
-    async def _ask(self, domain: str, session: Session) -> DomainFacts:
+    async def _ask(self, domain: str, session: CheckSession) -> DomainFacts:
         bootstrap = session.settings.rdap_bootstrap
         server = server_for(
             domain, await self._bootstraps.get(bootstrap, lambda: _servers(bootstrap, session))
@@ -73,7 +73,7 @@ class Registries:
         except ValueError as error:
             raise unavailable(_UNAVAILABLE, server, f"its reply cannot be read: {error}") from None
 
-    async def _in_turn(self, server: str, path: str, session: Session) -> Reply:
+    async def _in_turn(self, server: str, path: str, session: CheckSession) -> PinnedReply:
         origin = parse_url(server).origin
         registry = self._registries[origin]
         async with registry.turns:
@@ -85,7 +85,7 @@ class Registries:
         raise Unobserved("rdap_rate_limited", f"{origin} is limiting requests from this location")
 
 
-async def _servers(bootstrap: str, session: Session) -> dict[str, str]:
+async def _servers(bootstrap: str, session: CheckSession) -> dict[str, str]:
     try:
         return UNLISTED | read_bootstrap(_body(bootstrap, await _fetch(bootstrap, session)))
     except ValueError as error:
@@ -94,12 +94,12 @@ async def _servers(bootstrap: str, session: Session) -> dict[str, str]:
         ) from None
 
 
-async def _fetch(url: str, session: Session) -> Reply:
+async def _fetch(url: str, session: CheckSession) -> PinnedReply:
     accept = "application/rdap+json, application/json"
     return await download(url, session, error=_UNAVAILABLE, max_bytes=MAX_BODY_BYTES, accept=accept)
 
 
-def _body(url: str, reply: Reply) -> bytes:
+def _body(url: str, reply: PinnedReply) -> bytes:
     if reply.status != 200:
         raise unavailable(_UNAVAILABLE, url, f"it answered with status {reply.status}")
     return reply.body

@@ -13,7 +13,7 @@ from farwatch.checks.http.check import check_request
 from farwatch.checks.http.redaction import secrets_of, spellings
 from farwatch.checks.http.response import Response
 from farwatch.checks.http.visit import Visit, same_site
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.fields.base import printable
 from farwatch.fields.urls import Url, parse_url
 from farwatch.results.facts import Facts, StepFacts
@@ -25,7 +25,7 @@ _MIN_GUARDED_CHARS = 8
 """A shorter value, such as a small number, can be in any URL by chance."""
 
 
-async def check(monitor: FlowMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: FlowMonitor, session: CheckSession, deadline: float) -> Outcome:
     with contextlib.closing(Visit(session, deadline)) as visit:
         flow = _Flow(monitor, session, visit)
         try:
@@ -46,7 +46,7 @@ async def check(monitor: FlowMonitor, session: Session, deadline: float) -> Outc
 
 
 class _Flow:
-    def __init__(self, monitor: FlowMonitor, session: Session, visit: Visit) -> None:
+    def __init__(self, monitor: FlowMonitor, session: CheckSession, visit: Visit) -> None:
         self.steps: list[StepFacts] = []
         self.timings = Timings()
         """Summed over the steps. The clean-up does not count."""

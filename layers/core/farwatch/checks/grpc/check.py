@@ -11,7 +11,7 @@ from farwatch.checks import USER_AGENT
 from farwatch.checks.endpoints import join_endpoint
 from farwatch.checks.failure import Failure
 from farwatch.checks.grpc.model import GrpcMonitor
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stream import Stream, open_stream
 from farwatch.results.outcome import Outcome
 
@@ -37,7 +37,7 @@ class _Answer:
     body: bytes = b""
 
 
-async def check(monitor: GrpcMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: GrpcMonitor, session: CheckSession, deadline: float) -> Outcome:
     async with open_stream(session, monitor.host, monitor.port, deadline) as stream:
         if monitor.tls:
             await stream.start_tls(monitor.server_name or monitor.host, verify=monitor.verify_tls, alpn="h2")

@@ -9,7 +9,7 @@ from farwatch.checks.http.charsets import as_utf8, json_as_text
 from farwatch.checks.http.model import HttpExpect, format_status
 from farwatch.checks.http.redaction import shown_header
 from farwatch.checks.http.response import JSON_BYTES, Response
-from farwatch.checks.http.search import Search
+from farwatch.checks.http.search import BodySearch
 from farwatch.checks.http.worker import Unproven
 from farwatch.results.diagnosis import Assertion
 
@@ -17,7 +17,7 @@ _OPENS_A_DOCUMENT = re.compile(rb'\s*+(?:[{\["]|\Z)')
 _OPENING_BYTES = 4096
 
 
-class Finding(NamedTuple):
+class AssertionFinding(NamedTuple):
     assertion: Assertion
     error: str
     """The code if it did not pass."""
@@ -25,7 +25,7 @@ class Finding(NamedTuple):
     """Words for a failure, where `got …, expected …` would read badly."""
 
 
-async def judge(expect: HttpExpect, response: Response, findings: list[Finding]) -> None:
+async def judge(expect: HttpExpect, response: Response, findings: list[AssertionFinding]) -> None:
     """Adds a finding for each expectation. Their text may still hold secrets that the target echoed.
 
     Raises `Unobserved` or `Unproven` if none fails and one cannot be judged.
@@ -47,7 +47,7 @@ async def judge(expect: HttpExpect, response: Response, findings: list[Finding])
             raise
 
 
-def _require_status_alone(expect: HttpExpect, response: Response, status: Finding) -> None:
+def _require_status_alone(expect: HttpExpect, response: Response, status: AssertionFinding) -> None:
     """Raises `Unobserved` if the verdict depends on a part of the response that was not read."""
     needs_more = bool(expect.headers or expect.reads_body)
     may_redirect = 300 <= response.status < 400
@@ -60,7 +60,7 @@ def _require_status_alone(expect: HttpExpect, response: Response, status: Findin
 
 
 def _add_searches(
-    expect: HttpExpect, response: Response, search: Search, findings: list[Finding]
+    expect: HttpExpect, response: Response, search: BodySearch, findings: list[AssertionFinding]
 ) -> Unproven | None:
     """Returns why forbidden text, which was not found, may still be in the body."""
     unproven = None
@@ -81,29 +81,29 @@ def _add_searches(
             "body", f"{'to' if wanted else 'not to'} contain {sought}", actual, found == wanted
         )
         error = "regex_mismatch" if is_pattern else "keyword_mismatch"
-        findings.append(Finding(assertion, error, f"{sought} is {actual}"))
+        findings.append(AssertionFinding(assertion, error, f"{sought} is {actual}"))
         if response.part and not (wanted or found):
             unproven = Unproven("body_unfinished", f"only the {response.part} could be searched for {sought}")
     return unproven
 
 
 @lru_cache(maxsize=256)
-def _status(accepted: tuple[tuple[int, int], ...], status: int) -> Finding:
+def _status(accepted: tuple[tuple[int, int], ...], status: int) -> AssertionFinding:
     passed = any(low <= status <= high for low, high in accepted)
     expected = ", ".join(map(format_status, accepted))
     detail = None if passed else f"got status {status}, expected {expected}"
-    return Finding(Assertion("status", expected, str(status), passed), "unexpected_status", detail)
+    return AssertionFinding(Assertion("status", expected, str(status), passed), "unexpected_status", detail)
 
 
-def _header(name: str, wanted: str, response: Response) -> Finding:
+def _header(name: str, wanted: str, response: Response) -> AssertionFinding:
     values = response.header_values(name.encode())
     passed = bool(values) and wanted.casefold() in ", ".join(values).casefold()
     actual = ", ".join(shown_header(name, value) for value in values[:10]) if values else "no such header"
     expected = f"it to contain {wanted!r}" if wanted else "it to be present"
-    return Finding(Assertion(f"header {name}", expected, actual, passed), "header_mismatch")
+    return AssertionFinding(Assertion(f"header {name}", expected, actual, passed), "header_mismatch")
 
 
-async def _json(expect: HttpExpect, response: Response) -> list[Finding]:
+async def _json(expect: HttpExpect, response: Response) -> list[AssertionFinding]:
     from farwatch.checks.http.json_body import judge_json
 
     body, kind = response.body(JSON_BYTES), response.content_type
@@ -116,4 +116,4 @@ async def _json(expect: HttpExpect, response: Response) -> list[Finding]:
             "body_too_large", f"JSON assertions need the whole body, and it is over {JSON_BYTES // 2**20} MB"
         )
     assertions = await judge_json(expect.json, json_as_text(body, kind))
-    return [Finding(assertion, "json_mismatch") for assertion in assertions]
+    return [AssertionFinding(assertion, "json_mismatch") for assertion in assertions]

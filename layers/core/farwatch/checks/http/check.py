@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from farwatch.checks.failure import Failure
-from farwatch.checks.http.assertions import Finding, judge
+from farwatch.checks.http.assertions import AssertionFinding, judge
 from farwatch.checks.http.challenges import challenge_in
 from farwatch.checks.http.diagnosis import diagnose, failure_of
 from farwatch.checks.http.model import HttpMonitor, HttpRequest
@@ -11,14 +11,14 @@ from farwatch.checks.http.redaction import Redactor
 from farwatch.checks.http.response import Response
 from farwatch.checks.http.visit import Visit
 from farwatch.checks.http.worker import Unproven
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome
 
 _ACCEPTED = 202
 """AWS WAF gives its challenge this status, which would otherwise pass for the site's own."""
 
 
-async def check(monitor: HttpMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: HttpMonitor, session: CheckSession, deadline: float) -> Outcome:
     visit = Visit(session, deadline)
     try:
         return await check_request(monitor, visit, diagnose_body=session.recheck)
@@ -38,7 +38,7 @@ async def check_request(
 
     `read` sees the response before it is judged. The failure that it returns counts if every assertion holds.
     """
-    findings: list[Finding] = []
+    findings: list[AssertionFinding] = []
     try:
         response = await visit.fetch(request, keep_body=keep_body)
         unread = await read(response) if read else None

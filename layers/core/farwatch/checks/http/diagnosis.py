@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from farwatch.checks.failure import Failure
-from farwatch.checks.http.assertions import Finding
+from farwatch.checks.http.assertions import AssertionFinding
 from farwatch.checks.http.charsets import declared_codec
 from farwatch.checks.http.redaction import Redactor, shown_header
 from farwatch.checks.http.response import DIAGNOSIS_BYTES
@@ -23,7 +23,7 @@ _MAX_HEADERS = 50
 _FIELD_CHARS = (160, 60, 30)
 
 
-def failure_of(finding: Finding, redactor: Redactor) -> Failure:
+def failure_of(finding: AssertionFinding, redactor: Redactor) -> Failure:
     assertion = finding.assertion
     actual = redactor.text(assertion.actual, _FIELD_CHARS[0])
     return Failure(
@@ -32,7 +32,12 @@ def failure_of(finding: Finding, redactor: Redactor) -> Failure:
 
 
 async def diagnose(
-    failure: Failure, visit: Visit, findings: Sequence[Finding], redactor: Redactor, *, with_body: bool
+    failure: Failure,
+    visit: Visit,
+    findings: Sequence[AssertionFinding],
+    redactor: Redactor,
+    *,
+    with_body: bool,
 ) -> None:
     """Completes the failure with all that the visit saw."""
     hide = redactor.text

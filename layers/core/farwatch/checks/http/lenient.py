@@ -14,7 +14,7 @@ from farwatch.checks.curl import ACCEPT_ENCODING
 from farwatch.checks.curl_handle import Handle
 from farwatch.checks.failure import Failure
 from farwatch.checks.http.errors import closed_without_notice
-from farwatch.checks.http.request import Message, cookie_host, cookies_for, own_cookies
+from farwatch.checks.http.request import HttpMessage, cookie_host, cookies_for, own_cookies
 from farwatch.checks.http.response import Response
 from farwatch.checks.libcurl import LIBRARY_PATH, CurlECode, CurlInfo, CurlOpt, ffi
 
@@ -38,7 +38,7 @@ def prepare(handle: Handle) -> None:
 class Exchange:
     """One request on a connected handle. `jar` is the handle that holds the check's cookies."""
 
-    def __init__(self, handle: Handle, jar: Handle, request: Message, response: Response) -> None:
+    def __init__(self, handle: Handle, jar: Handle, request: HttpMessage, response: Response) -> None:
         self.first_byte_at = 0.0
         self._handle, self._jar, self._request, self._response = handle, jar, request, response
         self._where = request.url.origin

@@ -61,7 +61,7 @@ class Replica(NamedTuple):
     port: int
 
 
-class Message(NamedTuple):
+class HttpMessage(NamedTuple):
     method: str
     url: Url
     """Its host is the name for TLS. Where the connection goes is pinned apart from it."""
@@ -82,7 +82,7 @@ def replica_of(request: HttpRequest) -> Replica | None:
     return None
 
 
-def build_message(hop: Hop) -> Message:
+def build_message(hop: Hop) -> HttpMessage:
     request, url, method, own_origin = hop[:4]
     sends_body = own_origin and method == request.method
     body = request.body.get_secret_value() if request.body and sends_body else None
@@ -106,10 +106,10 @@ def build_message(hop: Hop) -> Message:
         url = url._replace(host=replica.name)  # It must be asked for, and prove, the site's name.
     content = (body or "").encode() if body or method in ("POST", "PUT", "PATCH") else None
     certificate = request.client_certificate if own_origin else None
-    return Message(method, url, headers, content, certificate, request.verify_tls, hop.verified_key)
+    return HttpMessage(method, url, headers, content, certificate, request.verify_tls, hop.verified_key)
 
 
-def set_tls(handle: Handle, message: Message) -> None:
+def set_tls(handle: Handle, message: HttpMessage) -> None:
     own = message.certificate
     handle.set_number(CurlOpt.SSL_VERIFYPEER, message.verify_tls and not message.verified_key)
     handle.set_bytes(CurlOpt.PINNEDPUBLICKEY, message.verified_key)
@@ -118,7 +118,7 @@ def set_tls(handle: Handle, message: Message) -> None:
     handle.set_bytes(CurlOpt.SSLKEY_BLOB, own.key.get_secret_value().encode() if own else None)
 
 
-def set_message(handle: Handle, message: Message) -> None:
+def set_message(handle: Handle, message: HttpMessage) -> None:
     """Leaves nothing of the hop before, except its cookies."""
     set_tls(handle, message)
     handle.set_number(CurlOpt.HTTPGET, 1)
@@ -142,7 +142,7 @@ def set_message(handle: Handle, message: Message) -> None:
     handle.set_list(CurlOpt.HTTPHEADER, tuple(line.encode() for line in lines.values()))
 
 
-def cookies_for(handle: Handle, message: Message) -> dict[str, str]:
+def cookies_for(handle: Handle, message: HttpMessage) -> dict[str, str]:
     """Those that earlier hops set, and that belong with this request."""
     url, found = message.url, {}
     host = cookie_host(message)
@@ -156,13 +156,13 @@ def cookies_for(handle: Handle, message: Message) -> dict[str, str]:
     return found
 
 
-def cookie_host(message: Message) -> str:
+def cookie_host(message: HttpMessage) -> str:
     """libcurl files cookies under the name in `Host`."""
     host = message.headers.get("host")
     return re.sub(r":\d+$", "", host[1].lower()).strip("[]") if host else message.url.host
 
 
-def own_cookies(message: Message, jar: dict[str, str]) -> list[str]:
+def own_cookies(message: HttpMessage, jar: dict[str, str]) -> list[str]:
     """The monitor's `name=value` pairs that the site has not replaced."""
     pairs = map(str.strip, message.headers.get("cookie", ("", ""))[1].split(";"))
     return [pair for pair in pairs if pair and pair.partition("=")[0] not in jar]

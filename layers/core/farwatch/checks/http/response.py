@@ -8,7 +8,7 @@ from farwatch.checks.failure import Failure
 from farwatch.checks.http.codings import STEP_BYTES, BadEncoding, Decoder
 from farwatch.checks.http.head import Head
 from farwatch.checks.http.model import HttpExpect
-from farwatch.checks.http.search import Search
+from farwatch.checks.http.search import BodySearch
 
 ALWAYS_READ_BYTES = 256 * 1024
 """A body that hangs or breaks before this size fails, even if it has already met every assertion."""
@@ -53,7 +53,7 @@ class Response(Head):
         self.stream = False
         self.busy_s = 0.0
         """How long the transfer waited for us."""
-        self.search: Search | None = None
+        self.search: BodySearch | None = None
         self.content_type = ""
         self._expect, self._follows, self._recheck = expect, follows, recheck
         self._wants_whole = keeps_body or bool(expect.json)
@@ -78,7 +78,7 @@ class Response(Head):
         self.content_type = self.header(b"content-type").lower()
         self.stream = self.is_stream(self.content_type)
         if self._expect.searches:
-            self.search = Search(self._expect, self.content_type)
+            self.search = BodySearch(self._expect, self.content_type)
         if b"\ncontent-encoding:" in self._lowered:
             self._hold_bytes = STEP_BYTES
         self.stopped = self.status == 101 or bool(self._follows and self.location)

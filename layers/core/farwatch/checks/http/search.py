@@ -59,7 +59,7 @@ def has_keyword(text: bytes, keyword: str, *, markup: bool, last: bool = True) -
     return sought.spaced in _SPACES.sub(" ", shown.casefold())
 
 
-class Search:
+class BodySearch:
     def __init__(self, expect: HttpExpect, content_type: str) -> None:
         self.found_keywords: set[str] = set()
         self.found_patterns: set[str] = set()

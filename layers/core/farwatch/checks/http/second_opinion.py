@@ -12,11 +12,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from farwatch.checks.contexts import verifying_context
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.fields.urls import Url
 
 
-async def verified_key(url: Url, address: str, session: Session, deadline: float) -> bytes | None:
+async def verified_key(url: Url, address: str, session: CheckSession, deadline: float) -> bytes | None:
     """The server's public key, as a pin for libcurl, if OpenSSL accepts its chain and its name."""
     if not (context := await verifying_context(session.settings.ca_file, check_hostname=True)):
         return None

@@ -13,7 +13,7 @@ from farwatch.checks.http.request import Hop, build_message, set_message, set_tl
 from farwatch.checks.http.response import Response
 from farwatch.checks.http.weak_certificates import passed_lately, trusts_private_authority, weakness
 from farwatch.checks.libcurl import CurlInfo, CurlOpt
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.fields.urls import Url
 from farwatch.results.outcome import Timings
 
@@ -25,7 +25,7 @@ _irregular: dict[tuple[str, Url], None] = {}
 class Transfers:
     """They run one after another on one libcurl handle, which holds their cookies."""
 
-    def __init__(self, session: Session, deadline: float) -> None:
+    def __init__(self, session: CheckSession, deadline: float) -> None:
         self.address: str | None = None
         self.response: Response | None = None
         self._session, self.deadline = session, deadline

@@ -10,7 +10,7 @@ from farwatch.checks.http.model import HttpRequest
 from farwatch.checks.http.request import BROWSER_ACCEPT, Hop, Replica, monitor_url, replica_of
 from farwatch.checks.http.response import Response
 from farwatch.checks.http.transfer import Transfers
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.fields.urls import UnsupportedScheme, Url
 from farwatch.results.outcome import Timings
 
@@ -24,7 +24,7 @@ class Visit:
     `redirects`, `address`, `response`, `note` and `timings` describe the latest `fetch`.
     """
 
-    def __init__(self, session: Session, deadline: float) -> None:
+    def __init__(self, session: CheckSession, deadline: float) -> None:
         self.redirects: list[str] = []
         self.note: str | None = None
         """What the result must say, whether it passes or fails."""

@@ -11,7 +11,7 @@ from farwatch.checks.databases import verdict
 from farwatch.checks.databases.blocking import StreamSocket, run_blocking, wait
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.mysql.model import MysqlMonitor
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stream import Stream, TooMuch, open_stream
 from farwatch.results.outcome import Outcome
 
@@ -55,7 +55,7 @@ def _lacking_plugin(connection: object) -> None:
     raise MySQLError(CR.CR_AUTH_PLUGIN_CANNOT_LOAD)
 
 
-async def check(monitor: MysqlMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: MysqlMonitor, session: CheckSession, deadline: float) -> Outcome:
     url, logged_in = monitor.server, False
     async with open_stream(session, url.host, url.port, deadline) as stream:
         stream.connection.stage = "logging in to"

@@ -9,7 +9,7 @@ from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.guard import is_public
 from farwatch.checks.ping.icmp import CannotPing, EchoSocket
 from farwatch.checks.ping.model import PingMonitor
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.results.diagnosis import Diagnosis
 from farwatch.results.facts import Facts, PingFacts
 from farwatch.results.outcome import Outcome, Timings
@@ -22,7 +22,7 @@ _REDIRECT = getattr(errno, "EREMOTEIO", None)
 """How Linux reports a router's advice to use another, although the packet was forwarded."""
 
 
-async def check(monitor: PingMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: PingMonitor, session: CheckSession, deadline: float) -> Outcome:
     began = session.now()
     # IPv4 first. A second address is tried only if the first answers nothing.
     addresses = sorted(

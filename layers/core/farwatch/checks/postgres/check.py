@@ -14,7 +14,7 @@ from farwatch.checks.databases.blocking import StreamSocket, run_blocking, wait
 from farwatch.checks.databases.urls import DatabaseUrl
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.postgres.model import PostgresMonitor
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stream import Stream, TooMuch, open_stream
 from farwatch.results.outcome import Outcome
 
@@ -53,7 +53,7 @@ class _Connection(CoreConnection):  # type: ignore[misc]
         self._send_message(PASSWORD, wait(asyncio.to_thread(self.auth.get_client_final)).encode())
 
 
-async def check(monitor: PostgresMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: PostgresMonitor, session: CheckSession, deadline: float) -> Outcome:
     url, connection = monitor.server, None
     async with open_stream(session, url.host, url.port, deadline) as stream:
         stream.connection.stage = "logging in to"

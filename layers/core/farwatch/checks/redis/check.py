@@ -3,7 +3,7 @@
 from farwatch.checks.databases import verdict
 from farwatch.checks.databases.urls import DatabaseUrl
 from farwatch.checks.redis.model import RedisMonitor
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stream import Stream, TooMuch, open_stream
 from farwatch.results.outcome import Outcome
 
@@ -15,7 +15,7 @@ class _Refused(Exception):
     """The server's error reply."""
 
 
-async def check(monitor: RedisMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: RedisMonitor, session: CheckSession, deadline: float) -> Outcome:
     url, logged_in = monitor.server, False
     async with open_stream(session, url.host, url.port, deadline) as stream:
         if url.tls == "always":

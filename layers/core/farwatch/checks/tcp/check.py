@@ -1,8 +1,8 @@
 """The TCP check: connect, and optionally start TLS, send something and wait for something."""
 
 from farwatch.checks.failure import Failure
-from farwatch.checks.replies import Reply
-from farwatch.checks.session import Session
+from farwatch.checks.replies import StreamReply
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stream import Stream, open_stream
 from farwatch.checks.tcp.model import TcpMonitor
 from farwatch.results.outcome import Outcome
@@ -10,8 +10,8 @@ from farwatch.results.outcome import Outcome
 READ_CAP_BYTES = 64 * 1024
 
 
-async def check(monitor: TcpMonitor, session: Session, deadline: float) -> Outcome:
-    reply = Reply(monitor)
+async def check(monitor: TcpMonitor, session: CheckSession, deadline: float) -> Outcome:
+    reply = StreamReply(monitor)
     try:
         async with open_stream(session, monitor.host, monitor.port, deadline) as stream:
             if monitor.tls:
@@ -27,7 +27,7 @@ async def check(monitor: TcpMonitor, session: Session, deadline: float) -> Outco
         raise
 
 
-async def _read_until_found(stream: Stream, reply: Reply) -> None:
+async def _read_until_found(stream: Stream, reply: StreamReply) -> None:
     while reply.size < READ_CAP_BYTES and (chunk := await stream.receive()):
         if reply.found_in(chunk[: READ_CAP_BYTES - reply.size]):
             return

@@ -10,7 +10,7 @@ from OpenSSL import SSL
 
 from farwatch.checks.connection import connect
 from farwatch.checks.failure import Failure
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.tls.handshake import Client, Handshake, client_for, shake_hands
 from farwatch.checks.tls.model import CertificateSubCheck, TlsMonitor
 from farwatch.checks.tls.redirects import redirect_hosts
@@ -35,7 +35,7 @@ class _Seen(NamedTuple):
     timings: Timings
 
 
-async def check(monitor: TlsMonitor, session: Session, deadline: float) -> Outcome:
+async def check(monitor: TlsMonitor, session: CheckSession, deadline: float) -> Outcome:
     began = session.now()
     client = await client_for(session.settings.ca_file)
     survey = _Survey(monitor, session, client, deadline + session.now() - began)
@@ -49,7 +49,7 @@ async def check(monitor: TlsMonitor, session: Session, deadline: float) -> Outco
 
 
 class _Survey:
-    def __init__(self, monitor: TlsMonitor, session: Session, client: Client, deadline: float) -> None:
+    def __init__(self, monitor: TlsMonitor, session: CheckSession, client: Client, deadline: float) -> None:
         self._monitor, self._session, self._client = monitor, session, client
         self.deadline = deadline
         self._seen: list[_Seen] = []

@@ -5,13 +5,13 @@ import contextlib
 from farwatch.checks.failure import Failure
 from farwatch.checks.http.model import HttpMonitor
 from farwatch.checks.http.visit import Visit
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.fields.urls import parse_url
 
 MAX_HOSTS = 4
 
 
-async def redirect_hosts(site: HttpMonitor, session: Session, deadline: float) -> list[tuple[str, int]]:
+async def redirect_hosts(site: HttpMonitor, session: CheckSession, deadline: float) -> list[tuple[str, int]]:
     """Makes the monitor's own request, unless one more of it could change something at the target."""
     if not site.follow_redirects or site.method not in ("GET", "HEAD"):
         return []

@@ -13,7 +13,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 
 from farwatch.checks.download import download
 from farwatch.checks.failure import Unobserved
-from farwatch.checks.session import Session
+from farwatch.checks.session import CheckSession
 from farwatch.checks.sharing import SharedLookups
 from farwatch.checks.tls.certificates import Certificate
 
@@ -32,10 +32,10 @@ class _Lists:
         self._kept = SharedLookups["array[int]"](lambda _: KEPT_S, lambda: time.time(), _MAX_LISTS)
         self._turns = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
 
-    async def get(self, url: str, issuer: Certificate, session: Session) -> "array[int]":
+    async def get(self, url: str, issuer: Certificate, session: CheckSession) -> "array[int]":
         return await self._kept.get(f"{issuer.fingerprint} {url}", lambda: self._load(url, issuer, session))
 
-    async def _load(self, url: str, issuer: Certificate, session: Session) -> "array[int]":
+    async def _load(self, url: str, issuer: Certificate, session: CheckSession) -> "array[int]":
         async with self._turns:
             reply = await download(url, session, error="crl_unavailable", max_bytes=MAX_LIST_BYTES)
             try:
@@ -49,7 +49,7 @@ def _lists(_loop: asyncio.AbstractEventLoop) -> _Lists:
     return _Lists()
 
 
-async def is_revoked(path: list[Certificate], session: Session, deadline: float) -> bool:
+async def is_revoked(path: list[Certificate], session: CheckSession, deadline: float) -> bool:
     """`path` has been verified. False if the list cannot be had in time, or cannot be believed."""
     leaf = path[0]
     if len(path) < 2 or not leaf.crl_url:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from farwatch.checks.dialling import family_of, lanes, socket_failure
 from farwatch.checks.failure import Failure
 from farwatch.checks.guard import is_public
-from farwatch.checks.replies import Reply
-from farwatch.checks.session import Session
+from farwatch.checks.replies import StreamReply
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stopwatch import Stopwatch
 from farwatch.checks.udp.model import UdpMonitor
 from farwatch.results.diagnosis import Diagnosis
@@ -20,8 +20,8 @@ MAX_DATAGRAMS = 16
 _DATAGRAM_BYTES = 65535
 
 
-async def check(monitor: UdpMonitor, session: Session, deadline: float) -> Outcome:
-    watch, reply, address = Stopwatch(session.now), Reply(monitor), None
+async def check(monitor: UdpMonitor, session: CheckSession, deadline: float) -> Outcome:
+    watch, reply, address = Stopwatch(session.now), StreamReply(monitor), None
     try:
         try:
             *others, last = (lane[0] for lane in lanes(await session.locate(monitor.host, deadline)))
@@ -44,7 +44,7 @@ async def check(monitor: UdpMonitor, session: Session, deadline: float) -> Outco
     return Outcome("up", timings=watch.timings(), address=address)
 
 
-async def _ask(monitor: UdpMonitor, address: str, reply: Reply, deadline: float) -> None:
+async def _ask(monitor: UdpMonitor, address: str, reply: StreamReply, deadline: float) -> None:
     """Returns once a datagram has what is expected."""
     loop, received = asyncio.get_running_loop(), 0
     try:

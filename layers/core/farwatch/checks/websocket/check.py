@@ -9,8 +9,8 @@ from wsproto.utilities import RemoteProtocolError
 
 from farwatch.checks import USER_AGENT
 from farwatch.checks.failure import Failure
-from farwatch.checks.replies import Reply
-from farwatch.checks.session import Session
+from farwatch.checks.replies import StreamReply
+from farwatch.checks.session import CheckSession
 from farwatch.checks.stream import Stream, open_stream
 from farwatch.checks.websocket.model import WebsocketMonitor
 from farwatch.results.outcome import Outcome
@@ -19,8 +19,8 @@ _NORMAL_CLOSURE = 1000
 _SWITCHING_PROTOCOLS = 101
 
 
-async def check(monitor: WebsocketMonitor, session: Session, deadline: float) -> Outcome:
-    url, reply = monitor.handshake_url, Reply(monitor)
+async def check(monitor: WebsocketMonitor, session: CheckSession, deadline: float) -> Outcome:
+    url, reply = monitor.handshake_url, StreamReply(monitor)
     try:
         async with open_stream(session, url.host, url.port, deadline) as stream:
             if monitor.tls:
@@ -35,7 +35,7 @@ async def check(monitor: WebsocketMonitor, session: Session, deadline: float) ->
     return outcome
 
 
-async def _converse(monitor: WebsocketMonitor, stream: Stream, reply: Reply) -> None:
+async def _converse(monitor: WebsocketMonitor, stream: Stream, reply: StreamReply) -> None:
     client = WSConnection(ConnectionType.CLIENT)
     stream.write(client.send(_request(monitor)))
     async with aclosing(_events(client, stream)) as arriving:
