@@ -4,7 +4,7 @@ import pytest
 
 from farwatch.alerts.audience import unheard_notices_warning
 from farwatch.events.outbox import Event
-from farwatch.events.payloads import CauseData, Named
+from farwatch.events.payloads import CauseData, IdAndName
 from farwatch.events.types import ACKNOWLEDGED, DOWN, EVENT_TYPES, REMINDER, TYPES, WITHDRAWN
 from tests.support.servers import Reply
 
@@ -131,7 +131,7 @@ def test_an_alert_does_not_name_the_other_monitors_of_its_incident(alerting):
     alerting.channel("acme", tags=["acme"])
     alerting.channel("ops")
     down = alerting.event(DOWN, tags=["acme"])
-    down.incident.caused_by = CauseData(Named("m2", "rival"), "i0")
+    down.incident.caused_by = CauseData(IdAndName("m2", "rival"), "i0")
     alerting.emit(down)
     alerting.run(1)
     assert (alerting.heard("acme"), "rival" in repr(alerting.bodies("acme"))) == ([DOWN], False)

@@ -13,7 +13,7 @@ from farwatch.events.outbox import Event
 from farwatch.fields.times import HOUR_MS, MINUTE_MS
 from farwatch.history.uptime import TimeSpent
 from farwatch.status_pages import publish as publishing
-from farwatch.status_pages.past import Day
+from farwatch.status_pages.past import DayBar
 from farwatch.status_pages.schedule import GATHER_MS, LEASE_MS, Publish, on_change
 from farwatch.status_pages.wording import percent
 from tests.support.backends import NAMES
@@ -285,7 +285,7 @@ def test_three_months_show_as_bars_and_incidents(deployment, site):
     ],
 )
 def test_a_day_is_green_only_if_it_was_mostly_watched_and_never_down(accounts, state):
-    assert Day(0, accounts).state == state
+    assert DayBar(0, accounts).state == state
 
 
 def test_uptime_is_never_rounded_up():

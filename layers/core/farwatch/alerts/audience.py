@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from farwatch.channels.rules import Route
 from farwatch.events.outbox import Event
-from farwatch.events.payloads import ChannelNotice, Coverage, MonitorData, StatusChange, Withdrawal
+from farwatch.events.payloads import ChannelNotice, CoverageNotice, MonitorData, StatusChange, Withdrawal
 from farwatch.events.types import CHANNEL_FAILING, DOWN, UNOBSERVED
 
 
@@ -49,7 +49,7 @@ def audience_of(event: Event, routes: Mapping[str, Route]) -> list[str]:
         return audience or [key for key, route in routed.items() if route.rules.events][:1]
     pagers = [key for key in willing if routes[key].pages]
     if event.type == UNOBSERVED and pagers:
-        # It cannot be acknowledged, so if every pager waits for that, the first in line hears at once.
+        # It cannot be acknowledged, so if every pager has `escalate_after`, the shortest hears at once.
         first = min(pagers, key=lambda key: routes[key].rules.escalate_after_ms)
         return list(dict.fromkeys([*audience, first]))
     return audience
@@ -80,7 +80,7 @@ def as_heard_by(route: Route, event: Event, known_as: str | None = None) -> Even
 
 def unheard_notices_warning(routes: Iterable[Route]) -> str | None:
     """For the dashboard and `apply`, if monitoring could stop with no channel hearing of it."""
-    notice = Event("", "", 0, UNOBSERVED, 0, Coverage(""))
+    notice = Event("", "", 0, UNOBSERVED, 0, CoverageNotice(""))
     if audience_of(notice, {route.name: route for route in routes}):
         return None
     return (

@@ -15,20 +15,20 @@ MAX_LISTED = 200
 _MAX_SHARED = 5
 _URGENCY = ("critical", "warning", "good", "info")
 
-Group = list[Event]
+EventGroup = list[Event]
 """The changes of one monitor's status, in order, or else a single notice."""
 
 
-def group_by_monitor(events: Sequence[Event]) -> list[Group]:
+def group_by_monitor(events: Sequence[Event]) -> list[EventGroup]:
     """Those whose last event is the most urgent come first."""
-    groups: dict[str, Group] = {}
+    groups: dict[str, EventGroup] = {}
     for event in events:
         about = event.data.monitor.id if event.kind.state else event.id
         groups.setdefault(about, []).append(event)
     return sorted(groups.values(), key=lambda group: (_URGENCY.index(group[-1].kind.tone), _states(group)))
 
 
-def summarise(groups: Sequence[Group]) -> tuple[str, list[str]]:
+def summarise(groups: Sequence[EventGroup]) -> tuple[str, list[str]]:
     """A title and lines. A monitor appears once, so the order of the lines cannot mislead."""
     counts, lines = [], []
     for states, grouped in groupby(groups, _states):
@@ -50,12 +50,12 @@ def summarise(groups: Sequence[Group]) -> tuple[str, list[str]]:
     return "; ".join(counts), lines
 
 
-def _states(group: Group) -> str:
+def _states(group: EventGroup) -> str:
     words = [word for word, _ in groupby(event.kind.state for event in group)]
     return ", then ".join(words[-2:])
 
 
-def _line(group: Group) -> str:
+def _line(group: EventGroup) -> str:
     last = group[-1]
     if not last.kind.state:
         return title_of(last)

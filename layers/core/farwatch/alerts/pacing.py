@@ -32,7 +32,7 @@ class ChannelState(Struct, omit_defaults=True):
     storm: int = 0
     """How many messages in a row have each held several events."""
     behind: bool = False
-    """Its last digest was full, so the rest does not wait for another."""
+    """Its last digest was full, so the rest is sent without a wait."""
     limited: bool = False
     """Its pause is for the hourly limit, so a new outage ends it."""
     failures: int = 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from farwatch.events.outbox import Event
-from farwatch.events.payloads import IncidentData, Notice, ObservationData, StatusChange
+from farwatch.events.payloads import IncidentData, NoticeData, ObservationData, StatusChange
 from farwatch.events.types import ACKNOWLEDGED, CLOSED, DEGRADED, DOWN, RECOVERED, is_an_end
 from farwatch.fields.base import printable
 from farwatch.fields.durations import describe_duration
@@ -30,9 +30,9 @@ def runbook_of(event: Event) -> str | None:
     return event.monitor.runbook if event.monitor and not is_an_end(event.type) else None
 
 
-def title_of(event: Event[StatusChange | Notice]) -> str:
+def title_of(event: Event[StatusChange | NoticeData]) -> str:
     name, data, incident = name_of(event), event.data, event.incident
-    if isinstance(data, Notice):
+    if isinstance(data, NoticeData):
         return data.summary if data.summary.startswith(name) else f"{name}: {data.summary}"
     if incident and event.type == RECOVERED:
         return f"{name} recovered after {_lasted(incident)}"
@@ -43,10 +43,10 @@ def title_of(event: Event[StatusChange | Notice]) -> str:
     return f"{name} is {event.kind.state}"
 
 
-def gist_of(event: Event[StatusChange | Notice]) -> str:
+def gist_of(event: Event[StatusChange | NoticeData]) -> str:
     """The one fact to give beside a monitor's name in a list."""
     data, incident = event.data, event.incident
-    if isinstance(data, Notice):
+    if isinstance(data, NoticeData):
         return data.summary
     if incident and incident.closed_at:
         return f"{incident.close_reason} after {_lasted(incident)}"
@@ -54,17 +54,17 @@ def gist_of(event: Event[StatusChange | Notice]) -> str:
     return incident.detail if incident and incident.detail else next(details, event.kind.state)
 
 
-def lines_of(event: Event[StatusChange | Notice]) -> Iterator[str]:
+def lines_of(event: Event[StatusChange | NoticeData]) -> Iterator[str]:
     """A notice's summary is its title, so it is repeated only if the title has to be cut."""
     data, monitor, incident = event.data, event.monitor, event.incident
-    title_is_cut = isinstance(data, Notice) and len(title_of(event)) > MAX_TITLE_CHARS
+    title_is_cut = isinstance(data, NoticeData) and len(title_of(event)) > MAX_TITLE_CHARS
     if title_is_cut or (incident and not incident.closed_at):
         yield gist_of(event)
     if monitor and monitor.description and not is_an_end(event.type):
         yield monitor.description
     if monitor and monitor.target:
         yield f"Target: {monitor.target}"
-    if isinstance(data, Notice):
+    if isinstance(data, NoticeData):
         return
     if incident:
         yield from _incident_lines(event, data, incident)

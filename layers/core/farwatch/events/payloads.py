@@ -9,12 +9,12 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Named(Struct):
+class IdAndName(Struct):
     id: str
     name: str
 
 
-class MonitorData(Named):
+class MonitorData(IdAndName):
     type: str
     target: str
     tags: tuple[str, ...]
@@ -23,7 +23,7 @@ class MonitorData(Named):
 
 
 class CauseData(Struct):
-    monitor: Named
+    monitor: IdAndName
     incident: str | None
 
 
@@ -79,7 +79,7 @@ class LocationData(Struct):
     private: bool
 
 
-class ChannelData(Named, omit_defaults=True):
+class ChannelData(IdAndName, omit_defaults=True):
     type: str | None = None
 
 
@@ -98,7 +98,7 @@ class StatusChange(Payload):
     acknowledged_by: str | None = None
 
 
-class Notice(Payload):
+class NoticeData(Payload):
     """Its summary is the title of its alert.
 
     A channel with tags may be sent an end with only `summary`, `monitor` and `reason`. So in a notice that
@@ -108,12 +108,12 @@ class Notice(Payload):
     summary: str
 
 
-class UnknownNotice(Notice):
+class UnknownNotice(NoticeData):
     summary: str = "An event of a later release"
     monitor: MonitorData | None = None
 
 
-class MonitorNotice(Notice):
+class MonitorNotice(NoticeData):
     monitor: MonitorData
 
 
@@ -146,22 +146,22 @@ class DnsChange(MonitorNotice):
     after: tuple[str, ...]
 
 
-class Coverage(Notice):
+class CoverageNotice(NoticeData):
     count: int | None = None
-    monitors: list[Named] | None = None
+    monitors: list[IdAndName] | None = None
     remaining: int | None = None
 
 
-class LocationNotice(Notice):
+class LocationNotice(NoticeData):
     location: LocationData | None = None
     since: str | None = None
 
 
-class ChannelNotice(Notice):
+class ChannelNotice(NoticeData):
     channel: ChannelData | None = None
 
 
-class Withdrawal(Notice):
+class Withdrawal(NoticeData):
     reason: str
     monitor: MonitorData | None = None
     channel: ChannelData | None = None

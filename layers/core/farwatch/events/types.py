@@ -100,14 +100,14 @@ NEVER_PINGED = _declare(
 
 UNOBSERVED = _declare(
     "monitors.unobserved",
-    payloads.Coverage,
+    payloads.CoverageNotice,
     "operators",
     "Monitors have had no results for too long.",
     urgent=True,
 )
 OBSERVED = _declare(
     "monitors.observed",
-    payloads.Coverage,
+    payloads.CoverageNotice,
     "operators",
     "Some have results again. The trouble ends when `remaining` is 0.",
     ends=(UNOBSERVED,),

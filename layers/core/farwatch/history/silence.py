@@ -10,7 +10,7 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks
 from farwatch.backends.table import Delete, Key, Write
 from farwatch.events import outbox
-from farwatch.events.payloads import Coverage, Named, Payload
+from farwatch.events.payloads import CoverageNotice, IdAndName, Payload
 from farwatch.events.types import COVERAGE_CHANGED, OBSERVED, UNOBSERVED
 from farwatch.history.fold import Expected
 from farwatch.history.packs import ref_of
@@ -136,7 +136,7 @@ def _announce(
     remaining = sum(counts.values())
     # The end is announced even if the last of them was paused or deleted, because it resolves a page.
     ended = bool(writes) and not remaining
-    events = [
+    events: list[outbox.Event] = [
         outbox.Event(
             workspace,
             subject,
@@ -157,7 +157,9 @@ def _announce(
     outbox.announce(backend, [event.subject for event in events])
 
 
-def describe_coverage(backend: Backend, workspace: str, kind: str, ids: set[str], remaining: int) -> Coverage:
+def describe_coverage(
+    backend: Backend, workspace: str, kind: str, ids: set[str], remaining: int
+) -> CoverageNotice:
     found = MONITORS.get_many(
         backend, [MonitorRef(workspace, monitor) for monitor in sorted(ids)[:MAX_LISTED]]
     )
@@ -169,4 +171,6 @@ def describe_coverage(backend: Backend, workspace: str, kind: str, ids: set[str]
     summary = f"{subject} {state}: {', '.join(names)}{more}"
     if not ids:
         summary = "The monitors that were not being observed are paused or deleted"
-    return Coverage(summary, len(ids), [Named(monitor.id, monitor.name) for monitor in monitors], remaining)
+    return CoverageNotice(
+        summary, len(ids), [IdAndName(monitor.id, monitor.name) for monitor in monitors], remaining
+    )

@@ -3,9 +3,9 @@
 from farwatch.events.outbox import Event
 from farwatch.events.payloads import (
     CauseData,
+    IdAndName,
     IncidentData,
     MonitorData,
-    Named,
     ObservationData,
     StatusChange,
 )
@@ -59,7 +59,7 @@ def describe_incident(incident: Incident) -> IncidentData:
         observers=incident.observers,
         confirmed_alone=incident.observers == 1,
         past=incident.past,
-        caused_by=CauseData(Named(cause.monitor, cause.name), cause.incident) if cause else None,
+        caused_by=CauseData(IdAndName(cause.monitor, cause.name), cause.incident) if cause else None,
     )
 
 

@@ -78,7 +78,7 @@ def _transaction(
 ) -> bool:
     """Adds to `refusals`. False if the connection ended at one recipient, before the mail was sent."""
     code, text = client.mail(sender)
-    if code != 250:  # That is the operator's to mend, and the mail can wait for it.
+    if code != 250:  # The operator can fix a refused sender, so the mail is retried.
         raise smtplib.SMTPResponseException(code, text)
     for address in to:
         try:

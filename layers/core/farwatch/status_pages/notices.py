@@ -25,7 +25,7 @@ MAX_UPDATES = 40
 RETENTION_DAYS = 400
 
 
-class Update(Struct):
+class NoticeUpdate(Struct):
     number: int
     at_ms: int
     stage: Stage
@@ -38,7 +38,7 @@ class Notice(Struct):
     title: str
     impact: Impact
     monitors: list[str]
-    updates: list[Update]
+    updates: list[NoticeUpdate]
     """Oldest first, and never empty."""
     edited_ms: int
 
@@ -95,7 +95,7 @@ def open_notice(backend: Backend, actor: Actor, page_id: str, spec: NewNotice) -
         title=spec.title,
         impact=spec.impact,
         monitors=[monitors[name] for name in dict.fromkeys(spec.components)],
-        updates=[Update(1, now_ms, spec.stage, spec.text)],
+        updates=[NoticeUpdate(1, now_ms, spec.stage, spec.text)],
         edited_ms=now_ms,
     )
     return _save(backend, actor, "incident_opened", page, None, notice, notify=spec.notify)
@@ -118,7 +118,7 @@ def add_update(
     # The last place is kept for the update that resolves it.
     if len(updates) + (spec.stage != "resolved") >= MAX_UPDATES:
         raise OverLimit(f"an incident can have {MAX_UPDATES} updates, of which the last must resolve it")
-    update = Update(len(updates) + 1, backend.clock.now_ms(), spec.stage, spec.text)
+    update = NoticeUpdate(len(updates) + 1, backend.clock.now_ms(), spec.stage, spec.text)
     notice = replace(before.value, updates=[*updates, update], impact=spec.impact or before.value.impact)
     return _save(backend, actor, "incident_updated", page, before, notice, notify=spec.notify)
 

@@ -18,13 +18,13 @@ DayState = Literal["down", "partial", "maintenance", "unknown", "up"]
 _LONG_OUTAGE_MS = 30 * MINUTE_MS
 
 
-class Day(NamedTuple):
+class DayBar(NamedTuple):
     start_ms: int
     accounts: TimeSpent
 
     @property
     def state(self) -> DayState:
-        """Green takes a day that was watched for longer than it was not."""
+        """A day is green only if it was observed for longer than it was unobserved or paused."""
         up_ms, down_ms, unobserved_ms, maintenance_ms, paused_ms = self.accounts
         if down_ms:
             return "down" if down_ms >= _LONG_OUTAGE_MS else "partial"
@@ -33,12 +33,12 @@ class Day(NamedTuple):
         return "up" if up_ms > unobserved_ms + paused_ms else "unknown"
 
 
-class Record(NamedTuple):
+class ComponentHistory(NamedTuple):
     uptime: float | None
-    days: list[Day]
+    days: list[DayBar]
 
     @property
-    def troubled(self) -> list[Day]:
+    def troubled(self) -> list[DayBar]:
         return [day for day in self.days if day.accounts.down_ms]
 
     @property
@@ -46,7 +46,7 @@ class Record(NamedTuple):
         return sum(day.state == "unknown" for day in self.days)
 
 
-class Outage(NamedTuple):
+class MergedOutage(NamedTuple):
     """One or more components' incidents that overlap."""
 
     opened_ms: int
@@ -55,9 +55,9 @@ class Outage(NamedTuple):
 
 
 class Past(NamedTuple):
-    records: dict[str, Record]
+    records: dict[str, ComponentHistory]
     """By monitor id."""
-    outages: list[Outage]
+    outages: list[MergedOutage]
     """Newest first."""
 
 
@@ -72,26 +72,26 @@ def load_past(
     )
 
 
-def _record(ledger: Ledger, period: Period) -> Record:
+def _record(ledger: Ledger, period: Period) -> ComponentHistory:
     days = [
-        Day(day_ms, ledger.accounts(Period(day_ms, day_ms + DAY_MS))) for day_ms in starts(period, DAY_MS)
+        DayBar(day_ms, ledger.accounts(Period(day_ms, day_ms + DAY_MS))) for day_ms in starts(period, DAY_MS)
     ]
-    return Record(ledger.accounts().uptime, days)
+    return ComponentHistory(ledger.accounts().uptime, days)
 
 
-def _merged(components: Iterable[Shown], ledgers: Mapping[str, Ledger]) -> list[Outage]:
+def _merged(components: Iterable[Shown], ledgers: Mapping[str, Ledger]) -> list[MergedOutage]:
     each = [(outage, shown.name) for shown in components for outage in ledgers[shown.monitor].outages]
-    merged: list[Outage] = []
+    merged: list[MergedOutage] = []
     for outage, name in sorted(each, key=lambda pair: pair[0].opened_ms):
         last = merged[-1] if merged else None
         # An open outage is kept apart from closed ones, so that it names only what is still down.
         if last and last.closed_ms and outage.closed_ms and outage.opened_ms <= last.closed_ms:
             names = list(dict.fromkeys([*last.components, name]))
-            merged[-1] = Outage(last.opened_ms, max(last.closed_ms, outage.closed_ms), names)
+            merged[-1] = MergedOutage(last.opened_ms, max(last.closed_ms, outage.closed_ms), names)
         elif outage.closed_ms:
-            merged.append(Outage(outage.opened_ms, outage.closed_ms, [name]))
+            merged.append(MergedOutage(outage.opened_ms, outage.closed_ms, [name]))
     if ongoing := [(outage, name) for outage, name in each if not outage.closed_ms]:
         merged.append(
-            Outage(min(outage.opened_ms for outage, _ in ongoing), None, [name for _, name in ongoing])
+            MergedOutage(min(outage.opened_ms for outage, _ in ongoing), None, [name for _, name in ongoing])
         )
     return merged

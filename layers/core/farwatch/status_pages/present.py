@@ -1,4 +1,4 @@
-"""How things stand now on a page. Of a monitor it keeps only the id and the state, so no more can leak."""
+"""A page's current state. It keeps only each monitor's id and state, so nothing else can leak."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _LOOK_AHEAD_MS = 14 * DAY_MS
 _MAX_WORKS = 10
 
 
-class Work(NamedTuple):
+class PlannedWork(NamedTuple):
     """The current or next span of a maintenance window."""
 
     opens_ms: int
@@ -37,7 +37,7 @@ class Present:
     page: Page
     components: list[tuple[Shown, State]]
     notices: list[Notice]
-    works: list[Work]
+    works: list[PlannedWork]
     takes_subscribers: bool
 
     @property
@@ -53,7 +53,7 @@ class Look(NamedTuple):
     outages: list[Shown]
     """The components whose monitors are down, and not silenced."""
     changes_ms: int | None
-    """When it is expected to change without anything saying so."""
+    """When it will next change through time alone, with no event."""
 
 
 def worst(states: Iterable[State]) -> State:
@@ -105,11 +105,11 @@ def _with_notices(state: State, shown: Shown, notices: Sequence[Notice]) -> Stat
 
 def _works(
     page: Page, windows: Sequence[Window], components: Sequence[tuple[Shown, Monitor]], now_ms: int
-) -> list[Work]:
+) -> list[PlannedWork]:
     works = []
     for window in windows:
         names = [shown.name for shown, monitor in components if window.covers(monitor)]
         if names and (span := next(window.occurrences(now_ms, now_ms + _LOOK_AHEAD_MS), None)):
             name = window.name if page.show_maintenance_names else None
-            works.append(Work(*span, span[0] <= now_ms, name, names))
+            works.append(PlannedWork(*span, span[0] <= now_ms, name, names))
     return sorted(works, key=lambda work: (work.opens_ms, work.closes_ms))

@@ -16,7 +16,7 @@ from markupsafe import Markup
 from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.status_pages import wording
 from farwatch.status_pages.notices import Notice
-from farwatch.status_pages.past import DAYS, Day, Outage, Past, Record
+from farwatch.status_pages.past import DAYS, ComponentHistory, DayBar, MergedOutage, Past
 from farwatch.status_pages.present import MAX_PAST, Present, State, worst
 from farwatch.status_pages.schedule import REFRESH_MS, STALE_AFTER_MS
 from farwatch.status_pages.store import Page
@@ -39,23 +39,23 @@ _GOOD_UPTIME, _FAIR_UPTIME = 99.9, 99.0
 _NOT_XML = re.compile(r"[\ufffe\uffff]")
 
 
-class Line(NamedTuple):
+class ComponentView(NamedTuple):
     """A component, as it is shown."""
 
     id: str
     name: str
     group: str | None
     state: State
-    record: Record
+    record: ComponentHistory
 
 
-class Group(NamedTuple):
+class ComponentGroup(NamedTuple):
     name: str | None
     state: State
-    lines: list[Line]
+    lines: list[ComponentView]
 
 
-class Story(NamedTuple):
+class PageIncident(NamedTuple):
     """An incident: one that someone wrote, or an outage that the monitors saw."""
 
     id: str
@@ -82,7 +82,7 @@ def _asset(name: str) -> str:
 
 
 @lru_cache(maxsize=2048)
-def _bar(day: Day) -> Markup:
+def _bar(day: DayBar) -> Markup:
     """Most components spent most days alike, and a large page has 18,000 of them."""
     title = f"{wording.date(day.start_ms)}: {wording.day_summary(day)}"
     return Markup('<i class="{}" title="{}"></i>').format(day.state, title)
@@ -95,21 +95,21 @@ def _filled(template: str, **values: Any) -> str:
 def render(present: Present, past: Past, now_ms: int) -> dict[str, bytes]:
     """By name. The logo is not among them. Only the page and the JSON hold the time."""
     page, lines = present.page, list(_lines(present, past))
-    stories = sorted(
-        [*(_written(notice, page) for notice in present.notices), *map(_seen, past.outages)],
-        key=lambda story: (story.closed_ms is None, story.opened_ms),
+    incidents = sorted(
+        [*(_from_notice(notice, page) for notice in present.notices), *map(_from_outage, past.outages)],
+        key=lambda incident: (incident.closed_ms is None, incident.opened_ms),
         reverse=True,
     )
-    ongoing = [story for story in stories if not story.closed_ms]
-    stories = stories[: len(ongoing) + MAX_PAST]
-    values = {"page": page, "present": present, "stories": stories}
+    ongoing = [incident for incident in incidents if not incident.closed_ms]
+    incidents = incidents[: len(ongoing) + MAX_PAST]
+    values = {"page": page, "present": present, "incidents": incidents}
     texts = {
         INDEX: _filled(
             "page.html",
             **values,
             groups=_groups(lines),
             ongoing=ongoing,
-            ended=stories[len(ongoing) :],
+            ended=incidents[len(ongoing) :],
             days=DAYS,
             now_ms=now_ms,
             refresh_minutes=REFRESH_MS // MINUTE_MS,
@@ -118,7 +118,7 @@ def render(present: Present, past: Past, now_ms: int) -> dict[str, bytes]:
         "feed.atom": _filled(
             "feed.atom",
             **values,
-            updated_ms=max((each.changed_ms for each in stories), default=page.created_ms),
+            updated_ms=max((each.changed_ms for each in incidents), default=page.created_ms),
         ),
         "style.css": _asset("style.css") + (f":root {{ --brand: {page.color}; }}\n" if page.color else ""),
         "page.js": _asset("page.js"),
@@ -132,7 +132,7 @@ def render(present: Present, past: Past, now_ms: int) -> dict[str, bytes]:
             f"uptime {DAYS}d", wording.percent(uptime), _grade(uptime)
         )
     rendered = {name: text.encode() for name, text in texts.items()}
-    return rendered | {"status.json": msgspec.json.encode(_as_json(present, lines, stories, now_ms))}
+    return rendered | {"status.json": msgspec.json.encode(_as_json(present, lines, incidents, now_ms))}
 
 
 def render_message(
@@ -155,7 +155,7 @@ def message_policy() -> str:
     )
 
 
-def _lines(present: Present, past: Past) -> Iterator[Line]:
+def _lines(present: Present, past: Past) -> Iterator[ComponentView]:
     taken: set[str] = set()
     for shown, state in present.components:
         plain = unicodedata.normalize("NFKD", shown.name.casefold()).encode("ascii", "ignore").decode()
@@ -163,31 +163,33 @@ def _lines(present: Present, past: Past) -> Iterator[Line]:
         if not own or own in taken:
             own = f"{own or 'component'}-{hashlib.sha256(shown.name.encode()).hexdigest()[:8]}"
         taken.add(own)
-        yield Line(own, shown.name, shown.group, state, past.records[shown.monitor])
+        yield ComponentView(own, shown.name, shown.group, state, past.records[shown.monitor])
 
 
-def _groups(lines: Sequence[Line]) -> list[Group]:
+def _groups(lines: Sequence[ComponentView]) -> list[ComponentGroup]:
     """In the order in which each is first named."""
-    members: dict[str | None, list[Line]] = {}
+    members: dict[str | None, list[ComponentView]] = {}
     for line in lines:
         members.setdefault(line.group, []).append(line)
-    return [Group(name, worst(line.state for line in own), own) for name, own in members.items()]
+    return [ComponentGroup(name, worst(line.state for line in own), own) for name, own in members.items()]
 
 
-def _written(notice: Notice, page: Page) -> Story:
+def _from_notice(notice: Notice, page: Page) -> PageIncident:
     first, last = notice.updates[0], notice.updates[-1]
     closed_ms, names = last.at_ms if notice.resolved else None, notice.component_names(page)
-    return Story(
+    return PageIncident(
         notice.id, notice.title, notice.impact, first.at_ms, closed_ms, notice.edited_ms, names, notice
     )
 
 
-def _seen(outage: Outage) -> Story:
+def _from_outage(outage: MergedOutage) -> PageIncident:
     opened_ms, closed_ms, names = outage
     one = len(names) == 1
     verb = ("was" if one else "were") if closed_ms else ("is" if one else "are")
     title = f"{wording.some(names)} {verb} down"
-    return Story(f"outage-{opened_ms:x}", title, "down", opened_ms, closed_ms, closed_ms or opened_ms, names)
+    return PageIncident(
+        f"outage-{opened_ms:x}", title, "down", opened_ms, closed_ms, closed_ms or opened_ms, names
+    )
 
 
 def _grade(uptime: float | None) -> State:
@@ -210,7 +212,7 @@ def _badge(label: str, value: str, state: State) -> str:
 
 
 def _as_json(
-    present: Present, lines: Sequence[Line], stories: Sequence[Story], now_ms: int
+    present: Present, lines: Sequence[ComponentView], incidents: Sequence[PageIncident], now_ms: int
 ) -> dict[str, Any]:
     date_of = cache(lambda day_ms: format_time(day_ms)[:10])
     return {
@@ -240,18 +242,18 @@ def _as_json(
         ],
         "incidents": [
             {
-                "id": story.id,
-                "title": story.title,
-                "impact": story.impact,
-                "components": story.components,
-                "opened_at": format_time(story.opened_ms),
-                "resolved_at": format_time(story.closed_ms) if story.closed_ms else None,
+                "id": incident.id,
+                "title": incident.title,
+                "impact": incident.impact,
+                "components": incident.components,
+                "opened_at": format_time(incident.opened_ms),
+                "resolved_at": format_time(incident.closed_ms) if incident.closed_ms else None,
                 "updates": [
                     {"at": format_time(update.at_ms), "stage": update.stage, "text": update.text}
-                    for update in reversed(story.notice.updates if story.notice else [])
+                    for update in reversed(incident.notice.updates if incident.notice else [])
                 ],
             }
-            for story in stories
+            for incident in incidents
         ],
         "maintenance": [
             {

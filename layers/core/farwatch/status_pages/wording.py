@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from farwatch.fields.durations import describe_duration
-from farwatch.status_pages.past import Day
+from farwatch.status_pages.past import DayBar
 from farwatch.status_pages.present import Present, State
 
 LABELS: dict[State, str] = {
@@ -64,7 +64,7 @@ def moment(at_ms: int) -> str:
     return f"{date(at_ms)}, {datetime.fromtimestamp(at_ms // 1000, UTC):%H:%M} UTC"
 
 
-def day_summary(day: Day) -> str:
+def day_summary(day: DayBar) -> str:
     spent = day.accounts
     parts = [
         f"{words} {length(spent_ms)}"

@@ -1,7 +1,5 @@
 """One module per type of channel, each with `send(channel, alert, sender)`."""
 
-from importlib import import_module
-
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.channels.model import ChannelBase
 
@@ -11,4 +9,6 @@ STRUCTURED = frozenset({"webhook", "sns", "pagerduty"})
 
 def send(channel: ChannelBase, alert: Alert, sender: Sender) -> None:
     """Raises `Undelivered`."""
-    import_module(f"{__name__}.{channel.type}").send(channel, alert, sender)
+    from farwatch.alerts.channels.senders import SENDERS  # The HTTP and mail clients are slow to import.
+
+    SENDERS[channel.type](channel, alert, sender)
