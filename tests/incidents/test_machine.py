@@ -1,10 +1,11 @@
 """The state machine alone, as timelines."""
 
+import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farwatch.incidents.machine import advance
-from farwatch.incidents.state import IncidentRules, Observation, State
+from farwatch.incidents.state import IncidentRules, Observation, State, TimelineEntry
 
 
 class World:
@@ -207,3 +208,14 @@ def test_after_any_history_the_state_follows_the_majority_and_falls_quiet(count,
     assert not world.minutes(2)
     changes = [word for word in world.heard if word in ("down", "recovered")]
     assert changes == (["down", "recovered"] * len(changes))[: len(changes)]
+
+
+def test_a_state_is_stored_under_the_names_that_earlier_versions_used():
+    seen = {"a": {"location": "a", "status": "down", "at_ms": 1}}
+    stored = {"views": seen, "doubts": seen, "unwell": seen, "held": True}
+    state = msgspec.convert(stored, State)
+    assert state.confirmed == state.unconfirmed == {"a": Observation("a", "down", 1)}
+    assert state.suppressed
+    assert msgspec.to_builtins(state) == stored
+    entry = {"number": 1, "at_ms": 1, "kind": "seen", "sightings": [seen["a"]]}
+    assert msgspec.convert(entry, TimelineEntry).observations == [state.confirmed["a"]]
