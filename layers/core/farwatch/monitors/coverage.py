@@ -46,7 +46,7 @@ class Shortfall(Struct):
     recorded: int
 
 
-class Coverage(Struct):
+class CheckCoverage(Struct):
     at_ms: int
     due: int = 0
     recorded: int = 0
@@ -74,11 +74,11 @@ class _Window(NamedTuple):
     recorded: int
 
 
-COVERAGE = Collection("pipeline", "coverage", Coverage, "Checks due against checks recorded")
+COVERAGE = Collection("pipeline", "coverage", CheckCoverage, "Checks due against checks recorded")
 EXPECTED = Collection("expected", "{shard:06}", list[_Expected], "How many checks of a shard are due")
 
 
-def measure_coverage(backend: Backend) -> Coverage:
+def measure_coverage(backend: Backend) -> CheckCoverage:
     """Each minute. After a stop or a clock step it starts afresh: the canary's silence reported that gap."""
     directory, last = load_directory(backend), COVERAGE.value(backend)
     now_ms = directory.now_ms
@@ -89,7 +89,7 @@ def measure_coverage(backend: Backend) -> Coverage:
         lambda shard: _update_expected(backend, directory, shard, known.get(shard.number)), shards
     )
     recorded = load_recorded(backend, ((shard.number, name) for shard in shards for name in backend.regions))
-    coverage = Coverage(now_ms)
+    coverage = CheckCoverage(now_ms)
     for shard, series in zip(shards, expected, strict=True):
         _judge(backend, coverage, recorded, shard.number, series)
     coverage.shortfalls.sort(key=lambda shortfall: shortfall.recorded - shortfall.due)
@@ -99,7 +99,7 @@ def measure_coverage(backend: Backend) -> Coverage:
 
 
 def _judge(
-    backend: Backend, coverage: Coverage, counts: Recorded, shard: int, series: list[_Expected]
+    backend: Backend, coverage: CheckCoverage, counts: Recorded, shard: int, series: list[_Expected]
 ) -> None:
     """One window with missing checks is ignored, since an edit can cause it, unless the interval is long."""
     pooled = {each.interval_s for each in series if each.location == ANYWHERE}

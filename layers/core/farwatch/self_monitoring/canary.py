@@ -11,7 +11,7 @@ from farwatch.backends.queues import ALERTS, WORK, Message
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.hand_out import hand_out
 from farwatch.locations.health import load_health
-from farwatch.monitors.coverage import Coverage
+from farwatch.monitors.coverage import CheckCoverage
 from farwatch.monitors.dispatch import LAST_TICK
 from farwatch.results.work import Work
 from farwatch.store.collection import Collection
@@ -38,7 +38,7 @@ def is_within(at_ms: int | None, span_ms: int, now_ms: int) -> bool:
     return at_ms is not None and abs(now_ms - at_ms) <= span_ms
 
 
-def release_canary(backend: Backend, coverage: Coverage) -> None:
+def release_canary(backend: Backend, coverage: CheckCoverage) -> None:
     """Send a canary if recent results show that the probes and the drain work.
 
     When there are no results, empty work is sent so that there will be one. Results do not show that every

@@ -16,7 +16,7 @@ from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.history.leases import LAG_LIMIT_MS, compaction_lag_ms
 from farwatch.intake.accept import PAYLOADS, node_of
 from farwatch.locations.health import Health, load_health
-from farwatch.monitors.coverage import ANYWHERE, COVERAGE, Coverage
+from farwatch.monitors.coverage import ANYWHERE, COVERAGE, CheckCoverage
 from farwatch.monitors.dispatch import LAST_TICK
 from farwatch.self_monitoring.canary import QUIET_AFTER_MS, is_within, last_canary_ms
 from farwatch.self_monitoring.depths import MOST_COUNTED, count_parked, queue_depths
@@ -44,7 +44,7 @@ class Survey:
     depths: dict[str, Depth | None]
     compaction_lag_ms: int | None
     disk_error: str | None
-    coverage: Coverage | None
+    coverage: CheckCoverage | None
     """None unless it was measured lately."""
 
 
@@ -169,7 +169,7 @@ def pipeline_status(backend: Backend) -> dict[str, Any]:
     }
 
 
-def _coverage(coverage: Coverage) -> dict[str, Any]:
+def _coverage(coverage: CheckCoverage) -> dict[str, Any]:
     return {
         "measured_at": _time(coverage.at_ms),
         "due": coverage.due,
