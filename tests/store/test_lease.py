@@ -7,6 +7,8 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.table import ABSENT
 from farwatch.store.collection import Collection
 from farwatch.store.lease import Lease, Lock
+from farwatch.workspaces.errors import Throttled
+from farwatch.workspaces.throttle import Rate, occupy, throttle
 
 
 class Work(Struct):
@@ -77,3 +79,15 @@ def test_a_lock_of_an_earlier_release_holds_until_it_expires(backend, lock, cloc
     assert not lock.acquire(backend, "a")
     clock.advance(6)
     assert lock.acquire(backend, "a")
+
+
+def test_a_clock_set_back_prolongs_no_rate_limit_and_no_place(backend, clock):
+    for use in (
+        lambda: throttle(backend, "w", Rate("tries", 1, 60_000)),
+        lambda: occupy(backend, "w", "runs", 1, 30_000),
+    ):
+        use()
+        with pytest.raises(Throttled):
+            use()
+        clock.advance(-3600)
+        use()

@@ -59,7 +59,7 @@ def in_waves(backend: Backend, page: Sequence[Delivery]) -> list[list[Delivery]]
     delivery is left for the next turn.
     """
     keys = {delivery.key for delivery in page}
-    followed = {delivery.key._replace(sort=delivery.follows) for delivery in page if delivery.follows}
+    followed = {INBOXES.key_at(one.follows, bucket_of(one.channel.id)) for one in page if one.follows}
     unseen = followed - keys
     pending = {key.sort for key in (*keys, *(backend.table.get_many(unseen) if unseen else ()))}
     depths: dict[str | None, int] = {}

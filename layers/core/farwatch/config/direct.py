@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from farwatch.backends import Backend
-from farwatch.backends.table import Key
 from farwatch.config.export import Exported, exported
 from farwatch.config.plan import Entry, Survey, Verdict
 from farwatch.fields.secrecy import field_changes
@@ -101,8 +100,8 @@ class DirectWorkspace:
         """Only as they were when the plan was made, so that no one's edit is lost unseen."""
         resource, found = section.resource, {}
         self.actor.require(resource.permission)
-        partition, prefix = resource.records.key(self.actor.workspace)
-        keys = [Key(partition, known.record) for known in wanted]
+        prefix = resource.records.key(self.actor.workspace).sort
+        keys = [resource.records.key_at(known.record, self.actor.workspace) for known in wanted]
         items = self.backend.table.get_many(key for key in keys if key.sort.startswith(prefix))
         for known, key in zip(wanted, keys, strict=True):
             stored = resource.records.decode(items[key]) if key in items else None

@@ -28,14 +28,14 @@ from farwatch.locations.directory import Directory, load_directory
 from farwatch.monitors import admission, shards
 from farwatch.monitors.dispatch import dispatch_saved
 from farwatch.monitors.listing import LISTING, NAMES, OWN_IDS, listed
-from farwatch.monitors.record import Monitor, PausedBy, open_spec
+from farwatch.monitors.record import MONITORS, Monitor, PausedBy, open_spec
 from farwatch.monitors.revise import revise
 from farwatch.monitors.shards import ENTRIES, SHARDS, Shard
 from farwatch.monitors.trash import trash_writes
 from farwatch.monitors.usage import USAGE, load_usage
 from farwatch.monitors.watch import WATCHED, Watched
-from farwatch.store import records
-from farwatch.store.collection import Stored
+from farwatch.store.collection import Stored, version_of
+from farwatch.store.retry import retry_conflicts
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, Stale
@@ -83,7 +83,7 @@ def save_monitors(backend: Backend, actor: Actor, changes: Sequence[Change]) -> 
     directory = load_directory(backend)
     try:
         while rest := changes[len(saved) : len(saved) + MAX_TRANSACTION_WRITES // 2]:
-            saved += records.retry_conflicts(partial(_commit_some, backend, actor, directory, rest))
+            saved += retry_conflicts(partial(_commit_some, backend, actor, directory, rest))
     finally:
         pairs = [
             (change.before and change.before.value, after.value)
@@ -139,7 +139,7 @@ class _Transaction:
         after = self._revised(change)
         if after == before:
             return stored
-        record = records.put(after.ref.key, after, records.version_of(stored))
+        record = MONITORS.put(after, *after.ref, expect=version_of(stored))
         writes = [
             record,
             *_consequences(backend, before, after),
@@ -165,10 +165,10 @@ class _Transaction:
             return
         workspace = self._actor.workspace
         shared: list[Write] = [
-            Require(WORKSPACES.key(workspace), records.version_of(self._workspace)),
+            Require(WORKSPACES.key(workspace), version_of(self._workspace)),
             USAGE.replace(self._usage, self._usage.value),
             *(
-                records.put(SHARDS.key(number), shard, records.version_of(self._known.get(number)))
+                SHARDS.put(shard, number, expect=version_of(self._known.get(number)))
                 for number, shard in self._touched.items()
             ),
         ]
@@ -221,7 +221,7 @@ class _Transaction:
         conditional = [write for write in self._writes if write.expect != ANY]
         found = self._backend.table.get_many(write.key for write in conditional)
         for write in conditional:
-            if records.version_of(found.get(write.key)) != write.expect:
+            if version_of(found.get(write.key)) != write.expect:
                 if write.key in self._clashes:
                     raise Clash(self._clashes[write.key])
                 raise Stale("the monitor was changed by someone else: read it again")
@@ -251,16 +251,15 @@ def _consequences(backend: Backend, before: Monitor | None, after: Monitor) -> l
     old, new = _index(before), _index(after)
     writes: list[Write] = [put for key, put in new.items() if key not in old or old[key].body != put.body]
     writes += [Delete(key) for key in old if key not in new]
+    in_shard = after.shard, after.id
     if _revised(before, after):
-        key = ENTRIES.key(after.shard, after.id)
-        writes.append(records.put(key, after.groups()) if after.active else Delete(key))
+        writes.append(ENTRIES.put(after.groups(), *in_shard) if after.active else ENTRIES.delete(*in_shard))
     if _started(before, after):
-        key = WATCHED.key(after.shard, after.id)
         if after.started_ms:
             pending = Watched(after.id, after.workspace, "up", pending_since_ms=after.started_ms)
-            writes.append(records.put(key, pending))
+            writes.append(WATCHED.put(pending, *in_shard))
         elif before:
-            writes.append(Delete(key))
+            writes.append(WATCHED.delete(*in_shard))
     if _stopped(before, after):
         now_ms, data = backend.clock.now_ms(), MonitorStopped(after.id)
         event = outbox.Event(after.workspace, _edits_of(after), after.revision, STOPPED, now_ms, data)

@@ -76,6 +76,10 @@ class Collection(Generic[T]):
         split = self.partition_parts
         return Key(self._partition(*parts[:split]), self._sorts[len(parts) - split](*parts[split:]))
 
+    def key_at(self, sort: str, *parts: Part) -> Key:
+        """From a whole sort key that was read earlier, and the parts of the partition."""
+        return Key(self._partition(*parts), sort)
+
     def parts_of(self, key: Key) -> dict[str, str] | None:
         """By name, as they are written in the key. None if the key is not of this collection's form."""
         found = self._pattern.fullmatch(f"{key.partition}\0{key.sort}")
