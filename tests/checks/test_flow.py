@@ -266,3 +266,19 @@ def test_a_flow_is_bounded_and_survives_encoding(login, cleanup):
     for steps in ([], [login()] * 11, [{**login(), "body": "x" * 30_000}] * 4):
         with pytest.raises(BadInput):
             flow(*steps)
+
+
+def test_a_deployment_alerts_with_the_step_and_without_the_value(
+    deployment, site, receiver, login, cleanup, caplog
+):
+    caplog.set_level("INFO")
+    steps = [login(), {"name": "profile", "url": site.url("/me/{{token}}")}]
+    monitor = {"name": "shop", "type": "flow", "steps": steps, "cleanup": cleanup, "locations": ["us-east-1"]}
+    deployment.apply([monitor], [{"name": "ops", "url": receiver.url()}])
+    deployment.run(70)
+    assert (cleaned(site), receiver.requests) == (True, [])
+    site.routes[f"/me/{TOKEN}"] = Reply(500, f"no {TOKEN}", {"X-Seen": TOKEN})
+    deployment.run(80)
+    [alert] = receiver.requests
+    assert b"step 2 (profile): got status 500" in alert.body
+    assert TOKEN not in alert.body.decode() + repr(deployment.incidents()) + caplog.text
