@@ -7,6 +7,7 @@ from farwatch.alerts.upkeep import purge_monitor, purge_workspace
 from farwatch.events.outbox import BUCKETS
 from farwatch.fields.times import format_time
 from farwatch.monitors.dispatch import check_now
+from farwatch.store.ownership import delete_owned
 from farwatch.workspaces.people import MEMBERS
 from tests.support.alerts import numbered
 from tests.support.api import client
@@ -131,9 +132,14 @@ def test_purges_leave_nothing(alerting, shop, backend, deployment):
         }
 
     assert len(left()) == 7
-    assert purge_monitor(backend, deployment.monitor("shop"))
+    monitor = deployment.monitor("shop")
+    assert purge_monitor(backend, monitor)
+    assert delete_owned(
+        backend, "monitor", {"workspace": "default", "shard": monitor.shard, "monitor": monitor.id}
+    )
     assert left() == {"channels", "outlets", "attempts", "inbox"}
     assert purge_workspace(backend, "default")
+    assert delete_owned(backend, "workspace", {"workspace": "default"})
     assert left() == set()
 
 

@@ -119,6 +119,17 @@ def test_news_waits_out_a_failing_server_and_reaches_everyone_once_in_order(
     assert [subjects(inbox, email) for email in emails] == [TROUBLE] * 7
 
 
+def test_news_is_retried_after_the_clock_is_set_back(inbox, acme, deployment):
+    acme.subscribe(inbox, "ada@example.com")
+    inbox.answer = "451 try later"
+    acme.write("Trouble")
+    acme.settle()
+    inbox.answer = "250 OK"
+    deployment.step_clock(-3600)
+    deployment.run(130)
+    assert subjects(inbox, "ada@example.com") == TROUBLE[:1]
+
+
 def test_a_subscriber_who_is_refused_for_now_holds_up_no_other(inbox, acme, deployment):
     for name in ("ada", "bob", "cyd"):
         acme.subscribe(inbox, f"{name}@example.com")

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
-from farwatch.fields.times import DAY_MS
+from farwatch.fields.times import DAY_MS, is_before_a_step
 from farwatch.status_pages.store import Page, PageRef
 from farwatch.store.collection import Collection, Stored
 
@@ -29,6 +29,12 @@ class Mailing(Struct, omit_defaults=True, kw_only=True):
     """In a row, for the next subscriber."""
     held_until_ms: int = 0
     """A sender has it, or it waits to be tried again."""
+    held_ms: int = 0
+    """When that was set."""
+
+    def is_held(self, now_ms: int) -> bool:
+        """A hold ends at once if the clock is set back. Otherwise it would grow by the whole step."""
+        return now_ms < self.held_until_ms and not is_before_a_step(self.held_ms, now_ms)
 
 
 MAILINGS = Collection("status-mailings", "{lane}#{number}", Mailing, "Mail that subscribers have yet to get")

@@ -126,7 +126,7 @@ def wake_pages(backend: Backend) -> int:
     heads: dict[str, Mailing] = {}
     for key, mailing, _ in MAILINGS.scan(backend, limit=_MOST_PER_SWEEP):
         heads.setdefault(lane_and_number(key)[0], mailing)
-    lanes = [lane for lane, mailing in heads.items() if mailing.held_until_ms <= now_ms]
+    lanes = [lane for lane, mailing in heads.items() if not mailing.is_held(now_ms)]
     enqueue(
         backend,
         [

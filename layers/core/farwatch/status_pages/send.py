@@ -41,7 +41,7 @@ def send_lane(backend: Backend, network: NetworkSettings, asked: Send) -> None:
     ends = time.monotonic() + TURN_S
     with suppress(Conflict):  # Another sender has it, or the page is gone.
         while stored := next(MAILINGS.scan(backend, asked.lane, limit=1), None):
-            if stored.value.held_until_ms > backend.clock.now_ms():
+            if stored.value.is_held(backend.clock.now_ms()):
                 return
             if not _Turn(backend, network, stored).run(ends) or time.monotonic() >= ends:
                 if asked.hops and time.monotonic() >= ends:
@@ -76,7 +76,8 @@ class _Turn:
 
     def _hold(self, for_ms: int) -> None:
         mailing = self.mailing
-        mailing.held_until_ms = self.backend.clock.now_ms() + for_ms if for_ms else 0
+        mailing.held_ms = self.backend.clock.now_ms()
+        mailing.held_until_ms = mailing.held_ms + for_ms if for_ms else 0
         put = MAILINGS.put(
             mailing, self.lane, self.number, expect=self.version, expires_ms=mailing.created_ms + LIFETIME_MS
         )
