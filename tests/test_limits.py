@@ -66,7 +66,7 @@ SOURCES = {
     "Fields in a form or a query": "api.request:_MAX_FIELDS",
     "Nesting in JSON": "api.request:MAX_NESTING",
     "`Idempotency-Key`": "api.idempotency:MAX_KEY_CHARACTERS",
-    "Monitors in a bulk change": "api.routes.monitors_shapes:Bulk#ids",
+    "Monitors in a bulk change": "api.inputs:Bulk#ids",
     "`limit` of a list": "api.paging:PageQuery#limit",
     "A CSV log in one reply": "history.export:MAX_CSV_BYTES",
     "`limit` of a CSV log": "api.routes.history:_CSV_ROWS",

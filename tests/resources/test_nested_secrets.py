@@ -4,9 +4,10 @@ import pytest
 
 from farwatch.config.export import as_document, exported
 from farwatch.fields.base import HIDDEN, Model, Secret
-from farwatch.fields.problems import InvalidFields, validate
-from farwatch.fields.secrecy import field_changes, fields_of, public_fields
+from farwatch.fields.problems import InvalidFields, models_in, validate
+from farwatch.fields.secrecy import EXPECT, field_changes, fields_of, public_fields
 from farwatch.fields.stored_secrets import parse_with_stored_secrets
+from farwatch.monitors.section import MONITOR_SECTION
 
 
 class Step(Model):
@@ -80,3 +81,18 @@ def test_the_secret_of_one_of_two_steps_that_look_alike_is_not_guessed():
     twins = Journey(name="login", steps=[FIRST, step("https://a.test/in", "hunter2")])
     assert saved(lambda steps: None, twins) == fields_of(twins, reveal=True)
     assert "steps[0].headers.X-Key" in refused(lambda steps: steps.pop(0), twins)
+
+
+def secrecy_of_fields(model, path=()):
+    for name, field in model.model_fields.items():
+        yield (*path, name), "SecretStr" in repr(field.annotation)
+        for inner in models_in(field.annotation):
+            yield from secrecy_of_fields(inner, (*path, name))
+
+
+def test_a_change_of_type_cannot_put_a_stored_secret_in_a_field_that_is_shown():
+    fields = {found for model in MONITOR_SECTION.models for found in secrecy_of_fields(model)}
+    secret = {path for path, is_secret in fields if is_secret}
+    # A database's URL is secret, and no other type takes its scheme.
+    assert {path for path in secret if (path, False) in fields} == {("url",)}
+    assert [path for path in secret if EXPECT in path] == []

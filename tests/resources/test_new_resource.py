@@ -38,7 +38,9 @@ def teams(deployment, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(collection, "COLLECTIONS", [])
 
     class TeamResource(Resource):
-        section = Section("teams", "team", lambda: Team, lambda: TeamResource(), [Reference("channels", CHANNEL_SECTION)])
+        section = Section(
+            "teams", "team", lambda: Team, lambda: TeamResource(), [Reference("channels", CHANNEL_SECTION)]
+        )
         permission, limit, audit_prefix = Permission.CHANNELS, 10, "team"
         records = collection.Collection("teams#{workspace}", "{team}", TeamRecord, "A team")
         count = collection.Collection("team-count#{workspace}", "count", int, "Makes teams take turns")

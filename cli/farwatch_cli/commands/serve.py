@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from wsgiref.types import WSGIApplication
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.alerts.upkeep import release_claims
 from farwatch.backends import LOCAL, Backend
 from farwatch.backends.queues import QUEUES
@@ -21,6 +20,7 @@ from farwatch.fields.errors import BadInput
 from farwatch.heartbeats.listening import Listener, note_alive
 from farwatch.locations.directory import local_directory
 from farwatch.locations.names import is_aws_region
+from farwatch.mail.settings import mail_settings
 from farwatch.monitors.record import MONITORS
 from farwatch.workspaces.accounts import is_set_up, setup_link
 from farwatch.workspaces.links import remember_address
@@ -61,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     network = network_settings(arguments)
     trusted = proxies.trusted_proxies(arguments.trusted_proxy, arguments.host)
-    delivering = alert_settings().delivering
+    delivering = mail_settings().delivering
     config = load_config(arguments.files, os.environ) if arguments.files else None
     if config and not (arguments.data or DEFAULT_FOLDER).exists():
         check_locations(config, local_directory(), WORKSPACE)

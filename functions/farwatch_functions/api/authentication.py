@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.fields.times import MINUTE_MS
+from farwatch.mail.settings import mail_settings
 from farwatch.workspaces import sessions
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM
@@ -72,7 +72,7 @@ def operator(request: Request) -> Actor:
 
 def session_cookie(request: Request, secret: str | None) -> Cookie:
     """None removes it."""
-    secure = request.headers.get("x-forwarded-proto") == "https" or alert_settings().public_url.startswith(
+    secure = request.headers.get("x-forwarded-proto") == "https" or mail_settings().public_url.startswith(
         "https:"
     )
     # The library writes Max-Age=0 for a negative age, and nothing for zero.

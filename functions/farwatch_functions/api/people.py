@@ -2,9 +2,8 @@
 
 from typing import Self
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.fields.times import format_time
-from farwatch.mail.settings import mail_configured
+from farwatch.mail.settings import mail_configured, mail_settings
 from farwatch.workspaces import accounts, forms, invitations, lifecycle
 from farwatch.workspaces.access import Actor, Role
 from farwatch.workspaces.errors import Clash
@@ -45,7 +44,7 @@ class SentInvitation(InvitationOut):
 def send_invitation(request: Request, actor: Actor, form: forms.Invite) -> SentInvitation:
     mail = mail_configured()
     invitation, link = invitations.invite(request.backend, actor, form, mail=mail)
-    return SentInvitation.of(invitation, link=link.url(alert_settings().public_url), mailed=mail)
+    return SentInvitation.of(invitation, link=link.url(mail_settings().public_url), mailed=mail)
 
 
 def with_names(request: Request, found: list[Member]) -> list[MemberOut]:

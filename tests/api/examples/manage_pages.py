@@ -2,6 +2,7 @@
 
 import httpx
 
+from farwatch.fields.base import HIDDEN
 from tests.api.examples import Call, alerts, example, jobs, nodes, people, silences, status_pages
 from tests.api.examples.dashboard import posting
 from tests.api.examples.sign_in_pages import as_form
@@ -45,7 +46,7 @@ _posted(people.a_signing_secret, "POST /admin/billing")
 _posted(alerts.a_new_channel, "POST /channels/new")
 _same(alerts.a_channel, *(f"GET {_CHANNEL}{rest}" for rest in ("", "/edit", "/delete")))
 _same(alerts.a_channel, f"POST {_CHANNEL}/delete", f"POST {_CHANNEL}/test")
-_posted(alerts.a_channel_edit, f"POST {_CHANNEL}/edit")
+_posted(lambda world: Call(alerts.a_channel(world).path, json={"url": HIDDEN}), f"POST {_CHANNEL}/edit")
 _same(alerts.a_delivery, f"GET {_CHANNEL}/deliveries/{{delivery}}")
 _same(alerts.a_delivery, f"POST {_CHANNEL}/deliveries/{{delivery}}/resend")
 

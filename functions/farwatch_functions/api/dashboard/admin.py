@@ -2,9 +2,9 @@
 
 from msgspec.structs import asdict
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.fields.durations import format_duration
 from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.mail.settings import mail_settings
 from farwatch.self_monitoring.pipeline_status import findings, survey
 from farwatch.workspaces import accounts, billing, forms, plan_changes
 from farwatch.workspaces.errors import Clash, NotFound
@@ -129,7 +129,7 @@ def people_page(request: Request) -> Reply:
             if not (stored := find_person(request.backend, form.parsed().email)):
                 raise InvalidFields([FieldProblem(("email",), "no account has this address")])
             link = accounts.reset_link(request.backend, request.actor, form.parsed().email)
-            person, issued = stored.value, link.url(alert_settings().public_url)
+            person, issued = stored.value, link.url(mail_settings().public_url)
             form.filled({})
     return render(request, "admin/people.html", status=form.status, form=form, whose=person, issued=issued)
 
@@ -150,7 +150,7 @@ def billing_page(request: Request) -> Reply:
         status=form.status,
         form=form,
         enabled=billing.SIGNING_SECRET.get(request.backend) is not None,
-        public_url=alert_settings().public_url,
+        public_url=mail_settings().public_url,
     )
 
 

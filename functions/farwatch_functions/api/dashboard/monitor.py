@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.channels.store import CHANNELS
 from farwatch.fields.base import Model
 from farwatch.fields.times import HOUR_MS, to_ms
@@ -16,6 +15,7 @@ from farwatch.incidents import overview, reading
 from farwatch.incidents.inspections import Inspection
 from farwatch.incidents.store import INSPECTIONS
 from farwatch.locations.directory import load_directory
+from farwatch.mail.settings import mail_settings
 from farwatch.monitors.beats import Beat
 from farwatch.monitors.lifecycle import get_monitor
 from farwatch.monitors.listing import listed
@@ -149,4 +149,4 @@ def _heartbeat(request: Request, monitor: Monitor, beat: Beat | None) -> dict[st
         return None
     backend, actor = request.backend, request.actor
     path = ping_path(backend, actor, monitor.id) if actor.can(Permission.MONITORS) else None
-    return {"beat": beat, "url": path and alert_settings().public_url + path}
+    return {"beat": beat, "url": path and mail_settings().public_url + path}

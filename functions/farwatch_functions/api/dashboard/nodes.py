@@ -1,9 +1,9 @@
 """Self-hosted nodes: a workspace's own, and for the operator the platform's."""
 
 from farwatch import node_removal
-from farwatch.alerts.settings import alert_settings
 from farwatch.locations import enrolment
 from farwatch.locations.overview import list_locations
+from farwatch.mail.settings import mail_settings
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.audit import PLATFORM
 from farwatch_functions.api.dashboard.changes import pressed
@@ -34,7 +34,7 @@ def _list(request: Request, form: Form[NewNode], made: dict[str, str] | None) ->
         made=made,
         home=_home(request),
         nodes=[found for found in list_locations(request.backend, request.actor) if found.node],
-        public_url=alert_settings().public_url,
+        public_url=mail_settings().public_url,
     )
 
 

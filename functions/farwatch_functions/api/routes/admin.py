@@ -2,9 +2,9 @@
 
 from typing import Self
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.fields.problems import validate
 from farwatch.fields.times import format_time
+from farwatch.mail.settings import mail_settings
 from farwatch.workspaces import accounts, billing, forms, plan_changes
 from farwatch.workspaces.links import Link
 from farwatch.workspaces.plans import PLANS, Plan, plan_name
@@ -107,7 +107,7 @@ def remove_plan(request: Request, plan: str) -> None:
 def issue_reset_link(request: Request, body: ByEmail) -> LinkOut:
     """Issue a password reset link, to pass on yourself."""
     return LinkOut.of(
-        accounts.reset_link(request.backend, request.actor, body.email), alert_settings().public_url
+        accounts.reset_link(request.backend, request.actor, body.email), mail_settings().public_url
     )
 
 

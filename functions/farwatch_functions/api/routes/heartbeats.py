@@ -3,10 +3,10 @@
 import re
 from contextlib import suppress
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.fields.base import printable
 from farwatch.fields.errors import BadInput
 from farwatch.heartbeats.pings import Signal, find_heartbeat, ping, ping_path
+from farwatch.mail.settings import mail_settings
 from farwatch.results.outcome import MAX_DETAIL_CHARS
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound, TooLarge
@@ -91,4 +91,4 @@ def _with_output(cause: str, request: Request) -> str:
 @route("GET", "/api/v1/monitors/{monitor}/ping-url", Permission.MONITORS)
 def get_ping_url(request: Request, monitor: str) -> PingUrl:
     """Reveal the URL that a heartbeat's job calls."""
-    return PingUrl(url=alert_settings().public_url + ping_path(request.backend, request.actor, monitor))
+    return PingUrl(url=mail_settings().public_url + ping_path(request.backend, request.actor, monitor))

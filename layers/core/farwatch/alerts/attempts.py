@@ -10,13 +10,13 @@ from msgspec import Struct
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.channels import send
 from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.table import Put
 from farwatch.channels.store import Channel, open_channel
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import DAY_MS
+from farwatch.mail.settings import mail_settings
 from farwatch.store.collection import Collection
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def new_attempt(alert: Alert, result: Result, now_ms: int, error: str | None = N
 def try_sending(sender: Sender, channel: Channel, alert: Alert) -> tuple[Attempt, Undelivered | None]:
     attempt = new_attempt(alert, "suppressed", sender.backend.clock.now_ms())
     attempt.recipient = sender.recipient
-    if not alert_settings().delivering:
+    if not mail_settings().delivering:
         return attempt, None
     began, failure = time.monotonic(), None
     try:

@@ -34,7 +34,6 @@ from farwatch.alerts.fan_out import KEEP_TRYING_MS
 from farwatch.alerts.inbox import Delivery
 from farwatch.alerts.pacing import ChannelState
 from farwatch.alerts.recipients import recipients_behind, retry_apart
-from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.parallel import chunks_by_weight, in_parallel
@@ -44,6 +43,7 @@ from farwatch.channels.wake import Wake, wake
 from farwatch.events import outbox
 from farwatch.events.outbox import Event
 from farwatch.fields.network import NetworkSettings
+from farwatch.mail.settings import mail_settings
 from farwatch.store.collection import version_of
 from farwatch.store.ownership import delete_owned
 from farwatch.workspaces.record import is_deleted
@@ -203,7 +203,7 @@ def _first_digest(waves: Waves) -> Waves:
 def _alert(channel: Channel, message: Waves, *, over_limit: bool = False) -> Alert:
     return compose(
         [delivery.event for wave in message for delivery in wave],
-        alert_settings().public_url,
+        mail_settings().public_url,
         structured=channel.type in STRUCTURED,
         over_limit=over_limit,
         ends=message[0][0].ends,

@@ -20,7 +20,6 @@ from farwatch.alerts.compose import alert_id, compose
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.fan_out import ALERT_STATES
 from farwatch.alerts.pacing import ChannelState, working
-from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.channels.resource import CHANNEL_RESOURCE
@@ -31,6 +30,7 @@ from farwatch.events.types import DOWN, REMINDER, TEST, TROUBLES
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.incidents.store import INCIDENTS
+from farwatch.mail.settings import mail_settings
 from farwatch.store.collection import version_of
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
@@ -47,7 +47,7 @@ def send_test(backend: Backend, network: NetworkSettings, actor: Actor, channel:
     summary = f"This is a test of channel {found.name}, sent by {actor.name}"
     data = ChannelNotice(summary, ChannelData(found.id, found.name, found.type))
     event = Event(actor.workspace, f"test-{token_hex(8)}", 1, TEST, backend.clock.now_ms(), data)
-    alert = compose([event], alert_settings().public_url, structured=found.type in STRUCTURED)
+    alert = compose([event], mail_settings().public_url, structured=found.type in STRUCTURED)
     return _send(Sender(backend, network, actor.workspace), actor, found, alert, "channel.tested")
 
 

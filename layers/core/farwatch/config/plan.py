@@ -80,7 +80,7 @@ class Part:
     kept: list[Held]
     """What stays in the workspace without being in the file."""
     rounds: list[list[Entry]] = field(default_factory=list)
-    """What is to be written. Nothing needs anything of its own round, or of a later one."""
+    """What is to be written. An entry refers only to entries of earlier rounds."""
 
 
 @dataclass
@@ -174,7 +174,7 @@ def _spare_what_is_used(plan: Plan) -> None:
             for held in other.kept if other is not part else ():
                 for name in held.refers.get(key, ()) if held.paused_by != "file" else ():
                     users.setdefault(name, []).append(held.name)
-        # A monitor that is gone takes nothing from what names it.
+        # A monitor may be deleted while others name it: they lose no alerts by that.
         spared = [held for held in part.dropped if held.name in users and not part.section.removes_first]
         for held in spared:
             part.dropped.remove(held)
@@ -280,9 +280,9 @@ def _compare(
 def _is_refused(
     ownership: Ownership, held: Held, entry: Entry, changes: list[FieldChange], dropping: Dropping
 ) -> bool:
-    """Another file's entry may only be repeated as it is, and not by a file that prunes.
+    """A file may repeat another file's entry only unchanged, and only if it does not prune.
 
-    Such a file is taken to keep its entries alive, but the owner could still prune this one.
+    Someone who prunes expects their file to decide what exists, but the other file could still delete it.
     """
     left_to_owner = entry.source == held.source and dropping == "delete"
     return ownership.is_foreign(held.source) and not ownership.adopts and bool(changes or left_to_owner)

@@ -35,7 +35,7 @@ def fewer_defaults(directory: Directory, plan: Plan, needs: Sequence[str]) -> tu
 def dependency_problems(
     backend: Backend, workspace: str, before: Monitor | None, spec: MonitorBase
 ) -> Iterator[FieldProblem]:
-    """Only names that are new count, so that something removed since does not block an unrelated edit."""
+    """Only names that are new count, so that a monitor deleted since does not block an unrelated edit."""
     known = before.settings if before else {}
     new = [name for name in spec.depends_on if name not in known.get("depends_on", ())]
     newly_named = not before or before.name != spec.name or before.deleted_ms

@@ -108,7 +108,7 @@ def every_line(backend: Backend, workspace: str) -> tuple[str, Sequence[Listed]]
 
 @lru_cache(maxsize=4)
 def _every_line(backend: Backend, workspace: str, _usage_version: str) -> list[Listed]:
-    """Every change moves that version, which was read first, so what is remembered is never behind it."""
+    """The version was read first and moves at every change, so the cached lines are never older than it."""
     return LISTING.values(backend, workspace)
 
 

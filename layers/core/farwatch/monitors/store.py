@@ -217,7 +217,7 @@ class _Transaction:
         return next((number for number, shard in every.items() if shard.load < shards.CAPACITY), len(every))
 
     def _refuse_if_stale(self) -> None:
-        """A lost race for a shard is worth repeating. One for a monitor or name is for the caller."""
+        """A lost race for a shard is retried. One for a monitor or a name is reported to the caller."""
         conditional = [write for write in self._writes if write.expect != ANY]
         found = self._backend.table.get_many(write.key for write in conditional)
         for write in conditional:
@@ -243,7 +243,9 @@ def _index(monitor: Monitor | None) -> dict[Key, Put]:
     if monitor.deleted_ms:
         return {put.key: put for put in trash_writes(monitor)}
     line = listed(monitor)
-    puts = [NAMES.replace(Stored(key, monitor.id, ABSENT), monitor.id) for key in _claims(monitor)]
+    puts = [NAMES.put(monitor.id, monitor.workspace, monitor.name, expect=ABSENT)]
+    if own := monitor.settings.get("id"):
+        puts.append(OWN_IDS.put(monitor.id, monitor.workspace, own, expect=ABSENT))
     return {put.key: put for put in (*puts, LISTING.put(line, monitor.workspace, line.position))}
 
 

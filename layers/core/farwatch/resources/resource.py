@@ -274,10 +274,10 @@ class Resource(ABC, Generic[S, R]):
         before, workspace = draft.before, actor.workspace
         details: dict[str, Any] = {}
         if before:
-            changes = field_changes(self.spec_of(backend, before.value), draft.spec)
-            if not changes and before.value.source == draft.source:
+            old = self.spec_of(backend, before.value)
+            if (old, before.value.source) == (draft.spec, draft.source):
                 return before
-            details["fields"] = [change.field for change in changes]
+            details["fields"] = [change.field for change in field_changes(old, draft.spec)]
         record = self.record_of(backend, workspace, before.value.id if before else token_hex(8), draft, ids)
         parts = workspace, record.name if self._keyed_by_name else record.id
         moved = before if before and before.key != self.records.key(*parts) else None

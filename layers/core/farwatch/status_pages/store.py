@@ -6,13 +6,12 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from farwatch.alerts.settings import alert_settings
 from farwatch.backends import Backend
 from farwatch.backends.table import Write
 from farwatch.events import outbox
 from farwatch.events.payloads import PageEdit
 from farwatch.events.types import PAGE_EDITED
-from farwatch.mail.settings import mail_configured
+from farwatch.mail.settings import mail_configured, mail_settings
 from farwatch.store.collection import Collection
 from farwatch.workspaces.record import is_deleted, workspace_event
 
@@ -55,7 +54,7 @@ class Page(Struct, kw_only=True):
 
     @property
     def url(self) -> str:
-        return (f"https://{self.domain}" if self.domain else alert_settings().public_url) + self.path
+        return (f"https://{self.domain}" if self.domain else mail_settings().public_url) + self.path
 
     @property
     def sends_mail(self) -> bool:

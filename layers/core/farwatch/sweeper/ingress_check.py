@@ -4,8 +4,8 @@ import logging
 
 from farwatch.alerts.channels.post import post
 from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.settings import alert_settings
 from farwatch.fields.network import NetworkSettings
+from farwatch.mail.settings import mail_settings
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def pings_get_in(network: NetworkSettings) -> bool:
 
     Under `farwatch serve` the sweeper and the API are one process, so its `Listener` knows when it was down.
     """
-    settings = alert_settings()
+    settings = mail_settings()
     if not (settings.on_aws and settings.public_url):
         return True
     for _ in range(_TRIES):

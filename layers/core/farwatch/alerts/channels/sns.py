@@ -4,8 +4,8 @@ import msgspec
 
 from farwatch.alerts.alert import Alert, Sender
 from farwatch.alerts.failure import Undelivered
-from farwatch.alerts.settings import alert_settings
 from farwatch.aws import AwsError, call_aws
+from farwatch.channels.topics import allows_topic
 from farwatch.channels.types import SnsChannel
 
 _MAX_SUBJECT_CHARS = 99
@@ -13,7 +13,7 @@ _MAX_SUBJECT_CHARS = 99
 
 def send(channel: SnsChannel, alert: Alert, sender: Sender) -> None:
     arn = channel.topic_arn
-    if not alert_settings().allows_topic(sender.workspace, arn):
+    if not allows_topic(sender.workspace, arn):
         raise Undelivered("the operator has not allowed this topic in FARWATCH_SNS_TOPICS", permanent=True)
     in_order = {"MessageGroupId": sender.workspace, "MessageDeduplicationId": alert.id[-128:]}
     try:
