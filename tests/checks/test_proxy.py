@@ -17,6 +17,7 @@ from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.errors import BadInput
 from farwatch.fields.network import NetworkSettings
 from farwatch_cli.agent.link import new_client
+from farwatch_infra.settings import Network
 from tests.support.http import raw, serving, verdict
 from tests.support.proxy import PASSWORD, Tinyproxy
 from tests.support.rdap import StubRegistry
@@ -196,3 +197,13 @@ def test_the_proxy_survives_the_environment(through):
     settings = through("http://a%40b:c%2F:d@[::1]:3128", no_proxy=["10.0.0.0/8"])
     assert NetworkSettings.from_environment(settings.to_environment()) == settings
     assert settings.proxy.authorization == "Basic YUBiOmMvOmQ="
+
+
+def test_a_deployments_settings_carry_the_proxy_and_do_not_show_its_password():
+    network = Network(proxy=f"http://probe:{PASSWORD}@proxy.test:3128", no_proxy="10.0.0.0/8")
+    in_function = NetworkSettings.from_environment(network.parsed().to_environment())
+    assert (in_function.proxy_for("192.0.2.1").host, in_function.proxy_for("10.0.0.1")) == (
+        "proxy.test",
+        None,
+    )
+    assert PASSWORD not in repr(network) + network.model_dump_json()
