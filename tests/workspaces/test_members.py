@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from farwatch.backends.table import Delete
-from farwatch.workspaces import lifecycle
+from farwatch.monitors.trash import PURGES, Purge, grace_ms
+from farwatch.purge import purge_if_due
 from farwatch.workspaces.people import find_person
-from farwatch.workspaces.record import is_deleted, list_workspaces
+from farwatch.workspaces.record import WORKSPACES, is_deleted, list_workspaces
 from tests.support.api import PASSWORD, anonymous, client, operator
 
 pytestmark = pytest.mark.usefixtures("deployment")
@@ -153,6 +154,14 @@ def test_the_audit_log_outlives_its_actors_until_its_retention_ends(backend):
     assert owner.get("/api/v1/audit").json()["items"] == []
 
 
+def purge_now(backend, workspace, deleted_ms):
+    queued = Purge(deleted_ms, workspace)
+    backend.table.write(PURGES.put(queued, queued.position))
+    backend.clock.advance(grace_ms() / 1000)
+    purge_if_due(backend)
+    assert PURGES.values(backend) == []
+
+
 def test_deleting_a_workspace_stops_access_at_once_and_its_purge_leaves_only_the_audit_log(
     backend, monkeypatch
 ):
@@ -179,7 +188,7 @@ def test_deleting_a_workspace_stops_access_at_once_and_its_purge_leaves_only_the
         True,
     )
     table.write_many([Delete(key) for key in list(keys) if key.partition.startswith("outbox#")])
-    assert lifecycle.purge_workspace(backend, "acme")
+    purge_now(backend, "acme", WORKSPACES.value(backend, "acme").deleted_ms)
     left = {item.key.partition for item in table.get_many(keys).values() if "acme" in repr(item)}
     assert left == {"audit#acme", "audit#platform"}
     assert [workspace.id for workspace in list_workspaces(backend)] == ["default"]
@@ -189,5 +198,5 @@ def test_deleting_a_workspace_stops_access_at_once_and_its_purge_leaves_only_the
 @on_sqlite
 def test_a_purge_never_touches_a_workspace_that_was_not_deleted(backend):
     api = client(backend)
-    assert lifecycle.purge_workspace(backend, "default")
+    purge_now(backend, "default", backend.clock.now_ms())
     assert works(api)
