@@ -16,5 +16,6 @@ _MASKED = f"{HIDDEN} only stands for a secret: give its value, or a ${{NAME}}"
 
 def parse_entry(section: Section, fields: Mapping[str, Any]) -> Any:
     """Raises `InvalidFields`. A mask that was copied from a reply would replace the real secret."""
-    refuse([FieldProblem(path, _MASKED) for path in hidden_paths(fields)])
+    if HIDDEN in repr(fields):  # Much quicker than the walk, which few entries need.
+        refuse([FieldProblem(path, _MASKED) for path in hidden_paths(fields)])
     return section.parse(fields)
