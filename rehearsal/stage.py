@@ -48,7 +48,7 @@ class Stage:
 
     def deploy(self, *options, **settings):
         self.write(DEFAULT_FILE, settings)
-        output = self.farwatch("deploy", *options)
+        output = self.farwatch("deploy", "--bootstrap", "--no-live-check", *options)
         self.settings = load_settings(self.folder / DEFAULT_FILE)
         self.backend = open_backend(self.settings.names(ACCOUNT), regions=self.settings.regions)
         self._api_host = urlsplit(account.home_outputs(self.settings)["ApiUrl"]).netloc

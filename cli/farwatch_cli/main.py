@@ -33,8 +33,8 @@ COMMANDS = {
     "cost": "estimate the monthly AWS bill of a monitors file",
     "doctor": "explain what is wrong with a deployment",
     "admin": "operator's tasks: set-up and reset links, plans, key rotation",
-    "backup": "copy a local deployment, safely while it runs",
-    "restore": "make a data folder from a backup",
+    "backup": "copy a deployment, safely while it runs",
+    "restore": "fill a new data folder or AWS deployment from a backup",
     "redrive": "replay results that were parked, and dead letters",
 }
 

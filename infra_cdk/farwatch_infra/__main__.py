@@ -4,15 +4,18 @@ import os
 import sys
 from pathlib import Path
 
-import aws_cdk as cdk
-
 from farwatch.fields.errors import BadInput
-from farwatch_infra.app import add_stacks
 from farwatch_infra.bundles import PYTHON, build_bundles, compiler
 from farwatch_infra.settings import FILE_VARIABLE, load_settings
+from farwatch_infra.toolkit import pass_on_node_warnings
 
 
 def main() -> None:
+    pass_on_node_warnings()
+    import aws_cdk as cdk
+
+    from farwatch_infra.app import add_stacks
+
     path = os.environ.get(FILE_VARIABLE)
     settings = load_settings(Path(path) if path else None)
     # CloudFormation adopts only resources whose names are literal, and the bucket's has the account in it.

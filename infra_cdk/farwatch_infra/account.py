@@ -49,6 +49,11 @@ def concurrency_limit(region: str) -> int:
         return int(client("lambda", region).get_account_settings()["AccountLimit"]["ConcurrentExecutions"])
 
 
+def mail_account(region: str) -> dict[str, Any]:
+    with aws_errors():
+        return dict(client("sesv2", region).get_account())
+
+
 def describe_stack(name: str, region: str) -> dict[str, Any] | None:
     with aws_errors():
         try:

@@ -36,6 +36,9 @@ def home_environment(settings: Settings, function: str, addresses: Addresses) ->
             FARWATCH_PUBLIC_URL=addresses.public_url,
             FARWATCH_DELIVERY="on" if settings.alerts.delivery else "off",
             FARWATCH_MAIL_FROM=settings.alerts.mail_from or "",
+            FARWATCH_MAIL_CONFIGURATION_SET=settings.names("").mail_configuration_set
+            if settings.alerts.mail_from
+            else "",
             FARWATCH_MAIL_PER_DAY=str(settings.alerts.mail_per_day),
             FARWATCH_SNS_TOPICS=",".join(settings.alerts.sns_topics),
         ),

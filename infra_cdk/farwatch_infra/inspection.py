@@ -37,7 +37,7 @@ def inspect(settings: Settings, account_id: str) -> list[Finding]:
             *_stacks(settings),
             *_alarms(settings, account_id),
             *low_limits(settings),
-            *_mail(settings),
+            *mail_problems(settings),
             *risks(settings),
         ]
 
@@ -79,7 +79,7 @@ def _is_confirmed(topic: str, region: str) -> bool:
     return any(subscription["SubscriptionArn"].startswith("arn:") for subscription in found)
 
 
-def _mail(settings: Settings) -> Iterator[Finding]:
+def mail_problems(settings: Settings) -> Iterator[Finding]:
     if not settings.alerts.mail_from:
         return
     sender = parseaddr(settings.alerts.mail_from)[1]
@@ -91,4 +91,15 @@ def _mail(settings: Settings) -> Iterator[Finding]:
     if all(state["VerificationStatus"] != "Success" for state in found["VerificationAttributes"].values()):
         yield Finding(
             f"SES will not send as {sender}", f"Verify it, or its domain, in {settings.home_region}."
+        )
+    standing = account.mail_account(settings.home_region)
+    if not standing.get("SendingEnabled"):
+        yield Finding(
+            f"SES sends no mail for this account in {settings.home_region}",
+            "The SES console says why, and how to have sending resumed.",
+        )
+    if not standing.get("ProductionAccessEnabled"):
+        yield Finding(
+            f"SES is in its sandbox in {settings.home_region}, so mail reaches only verified addresses",
+            "Request production access in the SES console. Until then, verify each address that gets alerts.",
         )

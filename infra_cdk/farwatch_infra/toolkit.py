@@ -39,6 +39,13 @@ def check_node() -> None:
         raise BadInput(f"the CDK needs Node.js {OLDEST_NODE} or later, and `node` is {version or 'broken'}")
 
 
+def pass_on_node_warnings() -> None:
+    """Call it before the CDK is imported. jsii prints each line of Node's warnings as b'...'."""
+    from jsii._kernel.providers import process
+
+    vars(process)["print"] = lambda line, file: file.buffer.write(line)
+
+
 def synthesise(settings_file: Path | None, account: str | None, out: Path) -> None:
     """Runs the app directly, so that nothing looks for credentials."""
     variables = {

@@ -14,7 +14,7 @@ from farwatch.store.vault import vault
 from farwatch_cli.local.data_folder import open_folder
 from farwatch_cli.main import main
 from farwatch_infra import account, adopt, rollout
-from farwatch_infra.inspection import _alarms, _mail
+from farwatch_infra.inspection import _alarms, mail_problems
 from farwatch_infra.settings import Settings
 from tests.support.backends import HOME_REGION, NAMES, REGIONS
 
@@ -120,7 +120,9 @@ def test_adopting_never_replaces_a_key(backend):
 
 
 @on_moto
-def test_the_doctor_sees_an_unverified_sender_and_only_its_own_deployments_alarms(backend):
+def test_the_doctor_sees_an_unverified_sender_and_only_its_own_deployments_alarms(backend, monkeypatch):
+    standing = {"SendingEnabled": True, "ProductionAccessEnabled": True}
+    monkeypatch.setattr(account, "mail_account", lambda _: standing)  # moto has no GetAccount.
     settings = Settings(
         name="test",
         home_region=HOME_REGION,
@@ -128,9 +130,12 @@ def test_the_doctor_sees_an_unverified_sender_and_only_its_own_deployments_alarm
         alarm_email="ops@example.com",
         alerts={"mail_from": "a@mail.example.com"},
     )
-    assert [found.problem for found in _mail(settings)] == ["SES will not send as a@mail.example.com"]
+    assert [found.problem for found in mail_problems(settings)] == ["SES will not send as a@mail.example.com"]
     account.client("ses", HOME_REGION).verify_domain_identity(Domain="example.com")
-    assert not list(_mail(settings))
+    assert not list(mail_problems(settings))
+    standing.update(SendingEnabled=False, ProductionAccessEnabled=False)
+    paused, sandbox = mail_problems(settings)
+    assert ("sends no mail" in paused.problem, "sandbox" in sandbox.problem) == (True, True)
     cloudwatch = account.client("cloudwatch", HOME_REGION)
     for prefix in ("farwatch-test", "farwatch-test-two"):
         cloudwatch.put_metric_alarm(

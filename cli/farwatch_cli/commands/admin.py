@@ -10,10 +10,11 @@ from farwatch.backends.errors import BackendError, LimitExceeded
 from farwatch.fields.errors import BadInput
 from farwatch.fields.problems import validate
 from farwatch.fields.times import format_time
+from farwatch.mail.feedback import DROPPED
 from farwatch.workspaces import accounts, forms, plan_changes
 from farwatch.workspaces.links import Link
 from farwatch.workspaces.plans import PLANS
-from farwatch.workspaces.record import list_workspaces
+from farwatch.workspaces.record import list_tenants
 from farwatch_cli.operator_backend import Opened, add_deployment_options, open_deployment
 from farwatch_cli.terminal import aligned
 from farwatch_functions.api.inputs import ByEmail
@@ -44,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(tasks, "setup-link", _setup_link, "print a new one-time link for the first account")
     add(tasks, "reset-link", _reset_link, "print a link that resets a password").add_argument("email")
     add(tasks, "workspaces", _workspaces, "list workspaces and their plans")
+    add(tasks, "allow-mail", _allow_mail, "mail an address again that was dropped").add_argument("email")
     plan = tasks.add_parser("plan", help="list, define, assign and remove plans")
     actions = plan.add_subparsers(title="actions", metavar="ACTION", required=True)
     add(actions, "list", _plans, "list plans")
@@ -86,6 +88,16 @@ def _reset_link(opened: Opened, arguments: argparse.Namespace) -> Done:
     return _link(opened, accounts.reset_link(opened.backend, opened.actor, email))
 
 
+def _allow_mail(opened: Opened, arguments: argparse.Namespace) -> Done:
+    email = validate(ByEmail, {"email": arguments.email}).email.lower()
+    if not DROPPED.get(opened.backend, email):
+        raise BadInput(f"{email} has not been dropped")
+    opened.backend.table.write(DROPPED.delete(email))
+    return {
+        "email": email
+    }, f"{email} gets mail again. If it bounced, take it off SES's suppression list too."
+
+
 def _link(opened: Opened, link: Link) -> Done:
     shown = LinkOut.of(link, opened.url)
     return shown, shown.link
@@ -93,7 +105,7 @@ def _link(opened: Opened, link: Link) -> Done:
 
 def _workspaces(opened: Opened, _: argparse.Namespace) -> Done:
     now_ms = opened.backend.clock.now_ms()
-    tenants = [Tenant.of(workspace, now_ms) for workspace in list_workspaces(opened.backend)]
+    tenants = [Tenant.of(workspace, now_ms) for workspace in list_tenants(opened.backend)]
     return {"items": tenants}, _tenant_table(tenants)
 
 

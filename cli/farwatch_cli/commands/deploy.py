@@ -2,13 +2,16 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from farwatch.backends.errors import BackendError
 from farwatch.fields.errors import BadInput
 from farwatch.workspaces.accounts import is_set_up, setup_link
-from farwatch_cli.operator_backend import open_aws
+from farwatch_cli.deploy_questions import ask_alarm_address, confirm_bootstrap, save_alarm_address
+from farwatch_cli.live.run import failures, live_check, print_report
+from farwatch_cli.operator_backend import Opened, open_aws
 from farwatch_cli.terminal import aligned
 from farwatch_infra import account, rollout
 from farwatch_infra.inspection import low_limits, risks
@@ -25,8 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out", metavar="DIR", type=Path, default=Path("cdk.out"), help="where they go (default: cdk.out)"
     )
     parser.add_argument(
-        "--no-bootstrap", action="store_true", help="stop, rather than bootstrap the CDK in a region"
+        "--bootstrap",
+        action=argparse.BooleanOptionalAction,
+        help="whether to bootstrap the CDK in regions that lack it (default: ask)",
     )
+    alarms = parser.add_mutually_exclusive_group()
+    alarms.add_argument("--alarm-email", metavar="ADDRESS", help="save this as `alarm_email` in the settings")
+    alarms.add_argument("--no-alarm-email", action="store_true", help="do not ask for an alarm address")
+    parser.add_argument("--no-live-check", action="store_true", help="do not end with `doctor --live`")
     parser.add_argument(
         "--adopt-from",
         metavar="NAME",
@@ -38,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
     settings = load_settings(arguments.file)
     if not (find_spec("aws_cdk") and find_spec("uv")):
         raise BadInput("deploying needs the `deploy` extra: install Farwatch again as '.[deploy]'")
+    if arguments.dry_run and arguments.alarm_email:
+        raise BadInput("--alarm-email changes the settings file, which --dry-run never does")
     check_node()
     try:
         if arguments.dry_run:
@@ -45,7 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
             synthesise(arguments.file, settings.account, arguments.out)
             print(f"Wrote {len(settings.stacks)} stacks to {arguments.out}. Nothing was deployed.")
         else:
-            _deploy(settings, arguments)
+            opened = _deploy(settings, arguments)
+            return 0 if arguments.no_live_check else _prove(opened)
     except (StepFailed, BackendError) as error:
         print(f"farwatch: the deploy stopped, and can safely be run again: {error}", file=sys.stderr)
         return 1
@@ -58,10 +70,13 @@ def _describe(settings: Settings) -> None:
         print(f"Warning: {risk.problem}. {risk.advice}")
 
 
-def _deploy(settings: Settings, arguments: argparse.Namespace) -> None:
+def _deploy(settings: Settings, arguments: argparse.Namespace) -> Opened:
     names = settings.names(account.current_account(settings))
-    fresh_regions = rollout.regions_to_bootstrap(settings, allowed=not arguments.no_bootstrap)
+    fresh_regions = rollout.regions_to_bootstrap(settings, allowed=arguments.bootstrap is not False)
     rollout.refuse_takeover(settings)
+    if fresh_regions and not arguments.bootstrap:
+        confirm_bootstrap(names.account, fresh_regions)
+    settings = _with_alarm_address(settings, arguments)
     print(f"Deploying {settings.name!r} to account {names.account}.")
     _describe(settings)
     for limit in low_limits(settings):
@@ -78,5 +93,24 @@ def _deploy(settings: Settings, arguments: argparse.Namespace) -> None:
     if settings.domain and not settings.domain.hosted_zone:
         target = account.home_outputs(settings)["CloudFrontName"]
         print(f"Point {settings.domain.name} at {target}, with a CNAME record.")
+        opened = replace(opened, url=f"https://{target}")  # That record may not exist yet.
     if settings.alarm_email:
         print(f"Alarms reach {settings.alarm_email} once AWS's subscription mails to it are confirmed.")
+    return opened
+
+
+def _with_alarm_address(settings: Settings, arguments: argparse.Namespace) -> Settings:
+    address = arguments.alarm_email
+    if not (address or arguments.no_alarm_email or settings.alarm_email or settings.heartbeat_url):
+        address = ask_alarm_address(required=not account.home_outputs(settings))
+    return save_alarm_address(arguments.file, settings, address) if address else settings
+
+
+def _prove(opened: Opened) -> int:
+    print("\nChecking the deployment live. This takes a few minutes.", flush=True)
+    failed = failures(live_check(opened, print_report))
+    for finding in failed:
+        print(f"- {finding.problem}\n  {finding.advice}", file=sys.stderr)
+    if failed:
+        print("farwatch: it is deployed. To check it again: farwatch doctor --aws --live", file=sys.stderr)
+    return 1 if failed else 0

@@ -2,22 +2,40 @@
 
 import argparse
 import json
+from dataclasses import replace
 
 from farwatch.backends.errors import BackendError
+from farwatch.fields.errors import BadInput
+from farwatch.mail.feedback import DROPPED
 from farwatch.self_monitoring.pipeline_status import Finding, findings, survey
 from farwatch_cli.operator_backend import Opened, add_deployment_options, open_deployment
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_deployment_options(parser)
+    parser.add_argument(
+        "--live", action="store_true", help="also prove it by using it, in a scratch workspace (some minutes)"
+    )
+    parser.add_argument("--url", help="the address that --live uses (default: the deployment's own)")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.url and not arguments.live:
+        raise BadInput("--url is only for --live")
     opened = open_deployment(arguments)
-    found = _pipeline(opened) + _aws(opened)
+    found: list[Finding] = []
+    live = {}
+    if arguments.live:
+        from farwatch_cli.live.run import failures, live_check, print_report
+        from farwatch_cli.remote import base_url
+
+        opened = replace(opened, url=base_url(arguments.url or opened.url))
+        reports = live_check(opened, (lambda _: None) if arguments.json else print_report)
+        found, live = failures(reports), {"stages": [report._asdict() for report in reports]}
+    found += _pipeline(opened) + _aws(opened)
     if arguments.json:
-        print(json.dumps({"items": [finding._asdict() for finding in found]}))
+        print(json.dumps({"items": [finding._asdict() for finding in found], **live}))
     else:
         lines = [f"- {finding.problem}\n  {finding.advice}" for finding in found]
         print("\n".join(lines) or f"Nothing is wrong with {opened.url}.")
@@ -26,9 +44,20 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _pipeline(opened: Opened) -> list[Finding]:
     try:
-        return findings(survey(opened.backend))
+        return findings(survey(opened.backend)) + _dropped_addresses(opened)
     except BackendError as error:
         return [Finding("the deployment's data cannot be read", str(error))]
+
+
+def _dropped_addresses(opened: Opened) -> list[Finding]:
+    return [
+        Finding(
+            f"alerts do not reach {dropped.address}: {dropped.cause}",
+            "Correct the channel or mend the mailbox. Then run `farwatch admin allow-mail` with the address.",
+        )
+        for dropped in DROPPED.values(opened.backend)
+        if dropped.missed_alert
+    ]
 
 
 def _aws(opened: Opened) -> list[Finding]:

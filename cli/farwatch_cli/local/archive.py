@@ -2,14 +2,17 @@
 
 import fcntl
 import gzip
+import hashlib
 import os
 import shutil
 import sqlite3
 import tarfile
+import tempfile
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
+from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.sqlite import open_backend
 from farwatch.backends.sqlite.folder import FILE_MODE, FOLDER_MODE, sync_folder
@@ -41,6 +44,40 @@ def back_up(folder: Path, file: Path) -> None:
                 _write_archive(stage, file)
     except (OSError, sqlite3.Error, BackendError) as error:
         raise BadInput(f"cannot back up {folder} to {file}: {_cause(error)}") from None
+
+
+def back_up_backend(source: Backend, file: Path) -> bool:
+    """The same kind of file, from AWS. Returns what `download` does."""
+    from farwatch_cli.transfer.download import download
+
+    if file.exists():
+        raise BadInput(f"{file} already exists")
+    try:
+        with removed_afterwards(hidden_name(file.parent, "backing-up")) as stage:
+            stage.mkdir(FOLDER_MODE)
+            with closing(open_backend(stage, clock=source.clock)) as copy:
+                settled = download(source, copy)
+            _require_whole(stage)
+            _write_archive(stage, file)
+    except (OSError, sqlite3.Error, BackendError) as error:
+        raise BadInput(f"cannot back up to {file}: {_cause(error)}") from None
+    return settled
+
+
+def restore_backend(file: Path, target: Backend) -> None:
+    """To AWS. Nothing is written until the whole backup has been verified."""
+    from farwatch_cli.transfer.upload import upload
+
+    with removed_afterwards(hidden_name(Path(tempfile.gettempdir()), "farwatch-restoring")) as stage:
+        stage.mkdir(FOLDER_MODE)
+        restore(file, stage / "data")
+        with file.open("rb") as opened:
+            digest = hashlib.file_digest(opened, "sha256").hexdigest()
+        try:
+            with closing(open_backend(stage / "data", clock=target.clock)) as source:
+                upload(source, target, digest)
+        except BackendError as error:
+            raise SystemExit(f"farwatch: the restore stopped, and can be run again: {error}") from None
 
 
 def restore(file: Path, folder: Path) -> None:

@@ -12,6 +12,7 @@ from farwatch.events.outbox import Event
 from farwatch.fields.base import printable
 from farwatch.fields.durations import describe_duration
 from farwatch.results.batch import Batch
+from farwatch.workspaces.record import is_scratch
 from farwatch_cli.terminal import coloured
 from farwatch_functions import runtime
 
@@ -64,6 +65,8 @@ def follow_pipeline(names: Mapping[str, str]) -> None:
 
 
 def _say_event(event: Event) -> None:
+    if is_scratch(event.workspace):
+        return
     incident = event.incident
     if incident and incident.closed_at:
         how = "resolved" if incident.close_reason == "recovered" else f"closed ({incident.close_reason})"

@@ -10,7 +10,7 @@ from farwatch.workspaces import accounts, billing, forms, plan_changes
 from farwatch.workspaces.errors import Clash, NotFound
 from farwatch.workspaces.people import find_person
 from farwatch.workspaces.plans import DEFAULT_PLAN, PLANS, Plan, plan_name
-from farwatch.workspaces.record import list_workspaces, live_workspace, trial_end_ms
+from farwatch.workspaces.record import list_tenants, live_workspace, trial_end_ms
 from farwatch_functions.api.dashboard.changes import pressed
 from farwatch_functions.api.inputs import ByEmail, NewWorkspace, StripeSettings
 from farwatch_functions.api.pages import Form, Look, done, page, render
@@ -52,7 +52,7 @@ def workspaces_page(request: Request, query: PageQuery) -> Reply:
             form.filled({})
     now_ms = request.backend.clock.now_ms()
     found = paginate(
-        list_workspaces(request.backend, query.after),
+        list_tenants(request.backend, query.after),
         query,
         lambda each: each.id,
         lambda each: (each, plan_name(each, now_ms), trial_end_ms(each, now_ms)),

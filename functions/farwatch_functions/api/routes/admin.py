@@ -8,7 +8,7 @@ from farwatch.mail.settings import mail_settings
 from farwatch.workspaces import accounts, billing, forms, plan_changes
 from farwatch.workspaces.links import Link
 from farwatch.workspaces.plans import PLANS, Plan, plan_name
-from farwatch.workspaces.record import Workspace, list_workspaces, trial_end_ms
+from farwatch.workspaces.record import Workspace, list_tenants, trial_end_ms
 from farwatch_functions.api.inputs import ByEmail, NewWorkspace, StripeSettings
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
 from farwatch_functions.api.people import SentInvitation, create_for_owner
@@ -66,7 +66,7 @@ def show_plan(plan: Plan) -> PlanOut:
 @route("GET", "/api/v1/admin/workspaces", OPERATOR)
 def get_workspaces(request: Request, query: PageQuery) -> Page[Tenant]:
     """List workspaces."""
-    found, now_ms = list_workspaces(request.backend, query.after), request.backend.clock.now_ms()
+    found, now_ms = list_tenants(request.backend, query.after), request.backend.clock.now_ms()
     return paginate(found, query, lambda workspace: workspace.id, lambda each: Tenant.of(each, now_ms))
 
 

@@ -39,6 +39,10 @@ class Names:
         """Bucket names are global, so this one carries the account and the region."""
         return f"{self.prefix}-{self.account}-{self.home_region}"
 
+    @property
+    def mail_configuration_set(self) -> str:
+        return f"{self.prefix}-mail"
+
     def queue(self, queue: Queue) -> str:
         return f"{self.prefix}-{queue.name}{_suffix(queue)}"
 

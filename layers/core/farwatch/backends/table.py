@@ -75,6 +75,9 @@ class Table(Protocol):
     ) -> Iterator[Item]:
         """Items in sort-key order, fetched lazily a page at a time. Both bounds are exclusive."""
 
+    def scan(self) -> Iterator[Put]:
+        """Every item, as the write that would copy it with its version and expiry. Not a snapshot."""
+
     def write(self, *writes: Write) -> None:
         """Apply all of the writes or none, raising `Conflict`. At most 100, and one per key."""
 

@@ -8,7 +8,7 @@ from farwatch.backends import LOCAL, Backend
 from farwatch.checks.model import CHECKS_V2
 from farwatch.locations.abilities import LAMBDA_ABILITIES, local_abilities
 from farwatch.locations.health import Health, load_health
-from farwatch.locations.names import display_name, is_aws_region, owner_of, private_name
+from farwatch.locations.names import display_name, is_aws_region, is_self_hosted, owner_of, private_name
 from farwatch.locations.nodes import Node, load_nodes
 
 DEFAULT_COUNT = 3
@@ -64,9 +64,9 @@ class Directory:
         )
 
     def assign(self, named: Sequence[str], needs: Sequence[str]) -> tuple[str, ...]:
-        """A monitor's own locations. The default ones stand in for regions, and never for a node."""
+        """A monitor's own locations. The default ones stand in for regions and `local`, never for a node."""
         own = tuple(name for name in named if name in self.locations and self.locations[name].can_run(needs))
-        if named and (any(map(is_aws_region, own)) or not any(map(is_aws_region, named))):
+        if named and (not all(map(is_self_hosted, own)) or all(map(is_self_hosted, named))):
             return own
         able = [name for name, place in self.locations.items() if not place.node and place.can_run(needs)]
         return tuple(dict.fromkeys((*able[:DEFAULT_COUNT], *own)))

@@ -13,6 +13,8 @@ class Refusal(NamedTuple):
     general: bool = False
     """The trouble is with the server or the account, so any other recipient would be refused too."""
     retry_after_s: int = 0
+    dropped: bool = False
+    """Earlier mail to the address bounced, or was marked as spam."""
 
 
 def describe_refusals(refusals: Mapping[str, Refusal]) -> str:

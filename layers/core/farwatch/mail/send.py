@@ -11,6 +11,7 @@ from farwatch.fields.base import printable
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import DAY_MS
 from farwatch.mail import ses, smtp
+from farwatch.mail.feedback import MailKind, hold_confirmation, refuse_dropped
 from farwatch.mail.refusal import Refusal
 from farwatch.mail.settings import mail_configured, mail_settings
 from farwatch.store.collection import Collection, version_of
@@ -30,6 +31,7 @@ def send_mail(
     text: str,
     message_id: str,
     headers: Mapping[str, str] | None = None,
+    kind: MailKind = "other",
 ) -> dict[str, Refusal]:
     """Send plain text to addresses that the caller has validated. Returns those that did not get it.
 
@@ -57,17 +59,22 @@ def send_mail(
         message.set_content(text)
         return message.as_bytes()
 
+    dropped = refuse_dropped(backend, to, kind)
+    if not (to := [address for address in to if address not in dropped]):
+        return dropped
+    if kind == "confirmation" and not settings.smtp_url and (held := hold_confirmation(backend)):
+        return dict.fromkeys(to, held) | dropped
     if not _spend(backend, account, len(to), settings.per_day, now_ms):
         cause = f"the operator allows {settings.per_day} emails a day, and they have been sent"
         wait_s = (DAY_MS - now_ms % DAY_MS) // 1000 + 1
-        return dict.fromkeys(to, Refusal(cause, general=True, retry_after_s=wait_s))
+        return dict.fromkeys(to, Refusal(cause, general=True, retry_after_s=wait_s)) | dropped
     if settings.smtp_url:
         refusals = smtp.send(settings, network, to, message_to(to))
     else:
-        refusals = ses.send(settings.sender, {address: message_to([address]) for address in to})
+        refusals = ses.send(settings, kind, {address: message_to([address]) for address in to})
     if retried := sum(not refusal.permanent for refusal in refusals.values()):
         _spend(backend, account, -retried, settings.per_day, now_ms)  # Retries must not use up the day.
-    return refusals
+    return refusals | dropped
 
 
 def _spend(backend: Backend, account: str, recipients: int, allowed: int, now_ms: int) -> bool:

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 
 from farwatch.aws import AwsError, call_aws
 from farwatch.backends.parallel import in_parallel
+from farwatch.mail.feedback import KIND_TAG, MailKind
 from farwatch.mail.refusal import Refusal
+from farwatch.mail.settings import MailSettings
 
 
-def send(sender: str, messages: Mapping[str, bytes]) -> dict[str, Refusal]:
+def send(settings: MailSettings, kind: MailKind, messages: Mapping[str, bytes]) -> dict[str, Refusal]:
     """`messages` are by recipient."""
+    reported = {"ConfigurationSetName": settings.configuration_set} if settings.configuration_set else {}
 
     def send_one(address: str) -> Refusal | None:
         try:
@@ -16,9 +19,11 @@ def send(sender: str, messages: Mapping[str, bytes]) -> dict[str, Refusal]:
                 "sesv2",
                 None,
                 "send_email",
-                FromEmailAddress=sender,
+                FromEmailAddress=settings.sender,
                 Destination={"ToAddresses": [address]},
                 Content={"Raw": {"Data": messages[address]}},
+                EmailTags=[{"Name": KIND_TAG, "Value": kind}],
+                **reported,
             )
         except AwsError as error:
             if error.code == "MessageRejected":  # Retried, because verifying the address mends it.

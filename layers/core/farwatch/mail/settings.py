@@ -21,6 +21,8 @@ class MailSettings:
     mail_from: str
     smtp_url: str = field(repr=False)
     on_aws: bool
+    configuration_set: str
+    """Of SES. It reports bounces and complaints."""
     per_day: int
     """Recipients, for each account."""
     public_url: str
@@ -68,6 +70,7 @@ def mail_settings() -> MailSettings:
         mail_from=read("FARWATCH_MAIL_FROM"),
         smtp_url=read("FARWATCH_SMTP_URL"),
         on_aws=bool(read("AWS_LAMBDA_FUNCTION_NAME")),
+        configuration_set=read("FARWATCH_MAIL_CONFIGURATION_SET"),
         per_day=int(per_day),
         public_url=read("FARWATCH_PUBLIC_URL").rstrip("/"),
     )

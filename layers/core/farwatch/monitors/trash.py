@@ -8,8 +8,13 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
 from farwatch.fields.durations import parse_duration
+from farwatch.fields.times import MINUTE_MS
 from farwatch.monitors.record import Monitor
 from farwatch.store.collection import Collection
+from farwatch.workspaces.record import is_scratch
+
+_SCRATCH_GRACE_MS = 10 * MINUTE_MS
+"""Long enough for the checks that were already sent to end."""
 
 
 class Trashed(Struct):
@@ -34,7 +39,8 @@ class Purge(Struct):
     @property
     def position(self) -> str:
         """A workspace sorts after the monitors that were deleted with it."""
-        return f"{self.deleted_ms:013}#{self.workspace}#{self.monitor or '~'}"
+        first = "0#" if is_scratch(self.workspace) else ""  # These sort before every cutoff.
+        return f"{first}{self.deleted_ms:013}#{self.workspace}#{self.monitor or '~'}"
 
     @property
     def key(self) -> Key:
@@ -78,4 +84,6 @@ def can_be_restored(backend: Backend, monitor: Monitor) -> bool:
 
 def due_purges(backend: Backend, after: str | None) -> Iterator[Purge]:
     cutoff = f"{backend.clock.now_ms() - grace_ms():013}$"
-    return (stored.value for stored in PURGES.scan(backend, after=after, before=cutoff))
+    quiet_ms = backend.clock.now_ms() - _SCRATCH_GRACE_MS
+    purges = (stored.value for stored in PURGES.scan(backend, after=after, before=cutoff))
+    return (purge for purge in purges if not is_scratch(purge.workspace) or purge.deleted_ms < quiet_ms)

@@ -111,6 +111,8 @@ class _Turn:
         log.warning(
             "mail for the status page %s did not reach %s: %s", page.slug, subscriber.email, refusal.cause
         )
+        if refusal.dropped:
+            self.backend.table.write(SUBSCRIBERS.delete(page.id, subscriber.id))
         if refusal.permanent:
             return 0
         if not (self.single or refusal.general) and len(self.apart) < MAX_WAITING_APART:
@@ -151,6 +153,7 @@ class _Turn:
             self.network,
             # Confirmations, news and alerts each have a daily allowance, so none can use up another's.
             account=f"{page.workspace}-{'confirmations' if mailing.confirms else 'subscribers'}",
+            kind="confirmation" if mailing.confirms else "other",
             to=[subscriber.email],
             subject=mailing.subject,
             text=f"{mailing.text}\n\n{ending}\n",

@@ -79,6 +79,13 @@ class Vault:
         ring = self._load(create=True)
         self._store(Ring(ring.current, {ring.current: ring.keys[ring.current]}))
 
+    def adopt(self, other: "Vault") -> None:
+        """Take the ring of a backup. Our own current key stays, since a running process may seal under it."""
+        theirs, ours = other._load(create=False), self._load(create=False)
+        if theirs.keys:
+            kept = {ours.current: ours.keys[ours.current]} if ours.keys else {}
+            self._store(Ring(theirs.current, kept | theirs.keys))
+
     def old_keys(self) -> int:
         return max(len(self._load(create=False).keys) - 1, 0)
 

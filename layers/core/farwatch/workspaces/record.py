@@ -16,6 +16,8 @@ from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.errors import NotFound
 
 DEFAULT = "default"
+SCRATCH_PREFIX = "scratch-"
+"""Of the id of a live check's workspace."""
 
 
 class Workspace(Struct, omit_defaults=True):
@@ -72,6 +74,15 @@ def list_workspaces(backend: Backend, after: str | None = None) -> Iterator[Work
             yield WORKSPACES.decode(item).value
     if default:
         yield default.value
+
+
+def is_scratch(workspace: str) -> bool:
+    return workspace.startswith(SCRATCH_PREFIX)
+
+
+def list_tenants(backend: Backend, after: str | None = None) -> Iterator[Workspace]:
+    """The workspaces that the operator is shown."""
+    return (found for found in list_workspaces(backend, after) if not is_scratch(found.id))
 
 
 def workspace_event(backend: Backend, workspace: str, kind: str, data: Payload | None = None) -> outbox.Event:

@@ -20,6 +20,7 @@ def send(channel: EmailChannel, alert: Alert, sender: Sender) -> None:
             sender.backend,
             sender.network,
             account=f"{sender.workspace}#alerts",  # Other mail cannot use up the allowance of alerts.
+            kind="alert",
             to=to,
             subject=f"[Farwatch] {alert.title}",
             text=text,

@@ -92,6 +92,16 @@ class DynamoTable:
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
             page_items *= 4  # Expired items count toward a page, and there may be thousands.
 
+    def scan(self) -> Iterator[Put]:
+        with aws_errors():
+            for page in (
+                self._client().get_paginator("scan").paginate(TableName=self._name, ConsistentRead=True)
+            ):
+                for wire in page["Items"]:
+                    if item := items.decode_live(wire, now_s(self._clock)):
+                        expires_ms = int(wire["expires"]["N"]) * 1000 if "expires" in wire else None
+                        yield Put(item.key, item.body, ANY, expires_ms, item.version)
+
     def write(self, *writes: Write) -> None:
         limits.check_transaction(writes)
         needed = [write for write in writes if not isinstance(write, Require) or write.expect != ANY]

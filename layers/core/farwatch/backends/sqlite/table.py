@@ -75,6 +75,21 @@ class SqliteTable:
             else:
                 after = page[-1].key.sort
 
+    def scan(self) -> Iterator[Put]:
+        sql = (
+            f"SELECT pk, sk, body, expires_s, version FROM items WHERE (pk, sk) > (?, ?) AND {_LIVE} "
+            f"ORDER BY pk, sk LIMIT {PAGE_ITEMS}"
+        )
+        last = Key("", "")
+        while True:
+            with self._database.reading() as connection:
+                rows = connection.execute(sql, (*last, now_s(self._clock))).fetchall()
+            for partition, sort, body, expires, version in rows:
+                last = Key(partition, sort)
+                yield Put(last, body, ANY, None if expires is None else expires * 1000, version)
+            if len(rows) < PAGE_ITEMS:
+                return
+
     def write(self, *writes: Write) -> None:
         limits.check_transaction(writes)
         self._commit(writes)

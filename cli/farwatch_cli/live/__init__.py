@@ -1,0 +1,1 @@
+"""`farwatch doctor --live`: proving a deployment by using it."""

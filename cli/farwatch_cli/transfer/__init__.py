@@ -1,0 +1,1 @@
+"""Copying a deployment between AWS and a data folder, which is what a backup holds."""
