@@ -39,7 +39,17 @@ $(REHEARSAL)/emulator/.ready: rehearsal/requirements.txt | $(READY)
 	$(UV) pip install --quiet --python $(@D) -r $<
 	touch $@
 
-rehearse: $(READY) $(REHEARSAL)/emulator/.ready
+# The rehearsal upgrades a deployment of the last release.
+RELEASED := a771247
+
+$(REHEARSAL)/released/.$(RELEASED): | $(READY)
+	rm -rf $(@D) $(@D)-source && mkdir -p $(@D)-source
+	git archive $(RELEASED) | tar -x -C $(@D)-source
+	UV_PROJECT_ENVIRONMENT=$(abspath $(@D)) $(UV) sync --quiet --frozen --no-dev --extra deploy \
+		--no-editable --project $(@D)-source --python $(abspath $(BIN))/python
+	touch $@
+
+rehearse: $(READY) $(REHEARSAL)/emulator/.ready $(REHEARSAL)/released/.$(RELEASED)
 	UV_PROJECT_ENVIRONMENT=$(REHEARSAL)/farwatch $(UV) sync --quiet --frozen --no-dev --extra deploy \
 		--no-editable --reinstall-package farwatch --python $(BIN)/python
 	$(BIN)/python -m rehearsal $(REHEARSAL)

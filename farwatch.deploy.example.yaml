@@ -13,7 +13,7 @@ probe_regions: [us-east-2, eu-central-1, ap-southeast-1]
 # log_days: 30
 # max_retention_days: 400
 # deletion_grace: 7d
-# dashboard: on
+# dashboard: off
 
 # domain:
 #   name: farwatch.example.com

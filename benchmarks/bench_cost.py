@@ -3,7 +3,7 @@
 Measured: every backend call and byte of one hour of one shard, with its compactions and Parquet export;
 the handlers' CPU time; and, on loopback, the CPU time and the bytes of a check and the CPU time of a call.
 Extrapolated: that hour to a month, and for P5 one shard to ten, schedules and all.
-From the model: the certificate sub-checks, the closing of each day, storage, idle queues and CloudWatch.
+From the model: egress, certificate sub-checks, the closing of days, storage, idle queues and CloudWatch.
 Assumed: how long AWS and healthy targets take to answer, as docs/cost.md lists.
 """
 
@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from select import select
 from statistics import median
+from typing import NamedTuple
 
 from botocore.session import Session
 
@@ -23,12 +24,11 @@ from benchmarks import Figure
 from benchmarks.http_targets import Targets, targets
 from farwatch.checks.engine import Engine
 from farwatch.checks.model import MonitorBase
-from farwatch.checks.pacer import nominal_cost_s
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS
-from farwatch_cli.cost import egress, model
-from farwatch_cli.cost.prices import EGRESS, prices, usd_without_egress
+from farwatch_cli.cost import model
+from farwatch_cli.cost.prices import EGRESS, bill, prices
 from farwatch_cli.cost.usage import CALL_CPU_S, GB, MONTH_S, Usage
 from farwatch_cli.cost.workload import DAY_S, workload_of
 from tests.support.clock import START_MS
@@ -38,6 +38,10 @@ from tests.support.servers import Reply, Site
 _PACKET_HEADER_BYTES = 52
 _SEGMENTS_IN = struct.Struct("140xI")
 """Where Linux's `tcp_info` counts the packets that a socket has received."""
+_STANDBY_USD = 1
+"""The targets of P6 leave this much for a standby region."""
+_SMALL = ((300, 0), (10, 0), (10, 80))
+"""Monitors, and status pages."""
 _NEVER_METERED = ("rollups", "storage", "idle queues", "alarms and dashboard")
 
 
@@ -47,52 +51,87 @@ def run() -> Iterator[Figure]:
         Engine(NetworkSettings.parse(["127.0.0.1"], local.ca_file, local.resolver, None)) as engine,
     ):
         check_cpu_s = _check_cpu_s(engine, local)
-        for kind, modelled in (("HTTP", egress.HTTP_BYTES), ("HTTPS ECDSA", egress.HTTPS_BYTES)):
+        for kind in ("HTTP", "HTTPS ECDSA"):
+            modelled = _monitor(local.url(kind, "site.bench.test")).sent_bytes
             payload, packets = _sent(engine, local, kind)
             size = payload + packets * _PACKET_HEADER_BYTES
             yield Figure(
-                f"Egress per {kind.split()[0]} check, outside P5 and P6",
-                f"{size:,} bytes in {packets} packets (model {modelled:,} and the URL), "
+                f"Egress per {kind.split()[0]} check",
+                f"{size:,} bytes in {packets} packets (model {modelled:,}), "
                 f"${size * 1e6 / GB * prices().items[EGRESS].usd:.3f} a million",
             )
-    nominal_s = nominal_cost_s(MONITOR_TYPES.parse(sites(1)[0]))
+    nominal_s = MONITOR_TYPES.parse(sites(1)[0]).cpu_cost_s
     yield Figure("CPU per HTTPS check", f"{check_cpu_s * 1e6:,.0f} us (model {nominal_s * 1e6:,.0f})")
     yield Figure("CPU per AWS call", f"{_call_cpu_s() * 1e6:,.0f} us (model {CALL_CPU_S * 1e6:,.0f})")
 
-    usd, modelled_usd, checks = _month(1000, 10, 0.01, check_cpu_s)
+    large, checks = _month(1000, 10, 0.01, check_cpu_s)
+    each = _Bill(*(usd / checks * 1e6 for usd in large))
     yield Figure(
-        "P5 estimate, 10,000 x 3 x 60 s, 1% failing",
-        f"${usd / checks * 1e6:.3f} a million checks (model ${modelled_usd / checks * 1e6:.3f})",
-        "< $0.20",
-        usd / checks * 1e6 < 0.2,
+        "P5 estimate, 10,000 x 3 x 60 s, 1% failing, a million checks",
+        f"${each.total:.3f}, of which ${each.egress:.3f} egress (model ${each.modelled:.3f})",
+        "< $0.15",
+        each.total < 0.15,
     )
-    usd, modelled_usd, _ = _month(300, 1, 0, check_cpu_s)
+    medium, small, paged = (_month(count, 1, 0, check_cpu_s, pages)[0] for count, pages in _SMALL)
+    for label, found, most in (("300", medium, 10), ("10", small, 6)):
+        yield Figure(
+            f"P6 estimate, {label} x 3 x 60 s",
+            f"${found.total:.2f} a month, of which ${found.egress:.2f} egress (model ${found.modelled:.2f})",
+            f"${most - _STANDBY_USD}",
+            found.total <= most - _STANDBY_USD,
+        )
+    left, most = medium.after_allowances, 4 - _STANDBY_USD
+    yield Figure("P6 estimate, 300, after the allowances", f"${left:.2f} a month", f"${most}", left <= most)
+    added = paged.total - small.total
     yield Figure(
-        "P6 estimate, 300 x 3 x 60 s", f"${usd:.2f} a month (model ${modelled_usd:.2f})", "< $10", usd < 10
+        "P6 estimate, 80 status pages of four components",
+        f"${added:.2f} a month (model ${paged.modelled - small.modelled:.2f})",
+        "< $1.50",
+        added < 1.5,
     )
 
 
-def _month(count: int, shards: int, failure_rate: float, check_cpu_s: float) -> tuple[float, float, float]:
-    """Dollars by the meter and by the model alone, and the scheduled checks that they pay for."""
+class _Bill(NamedTuple):
+    total: float
+    egress: float
+    after_allowances: float
+    modelled: float
+
+
+def _month(
+    count: int, shards: int, failure_rate: float, check_cpu_s: float, pages: int = 0
+) -> tuple[_Bill, float]:
+    """Dollars, and the scheduled checks that they pay for."""
     monitors = sites(count)
+    components = [{"monitor": each["name"], "name": each["name"]} for each in monitors[:4]]
+    status_pages = [{"name": f"p{n}", "slug": f"page-{n}", "components": components} for n in range(pages)]
     with (
         tempfile.TemporaryDirectory() as folder,
         Site() as receiver,
         metered_run(Path(folder), start_ms=START_MS - 10 * MINUTE_MS, cpu_s_of=lambda _: check_cpu_s) as sim,
     ):
-        sim.apply(monitors, [{"name": "ops", "url": receiver.url()}])
+        sim.apply(monitors, [{"name": "ops", "url": receiver.url()}], status_pages=status_pages)
         sim.keep_failing(monitors, round(count * failure_rate))
         sim.run(10 * 60 + 30)
         metered = Usage().merge(sim.measure(60), shards * MONTH_S / 3600)
 
     def causes(**fields: object) -> tuple[dict[str, Usage], float]:
-        work = workload_of([MONITOR_TYPES.parse(each) for each in sites(count * shards, **fields)], SETTINGS)
+        parsed = [MONITOR_TYPES.parse(each) for each in sites(count * shards, **fields)]
+        work = workload_of(parsed, SETTINGS, [len(components)] * pages)
         return model.monthly_usage(work, SETTINGS, failure_rate), work.checks_a_day * MONTH_S / DAY_S
 
     (whole, _), (plain, checks) = causes(), causes(sub_checks={"certificate": "off"})
     metered.merge(whole["checks"]).merge(plain["checks"], -1)
-    usd = usd_without_egress(metered) + sum(usd_without_egress(whole[cause]) for cause in _NEVER_METERED)
-    return usd, sum(map(usd_without_egress, whole.values())), checks
+    metered.add("probe", egress_gb=plain["checks"].of("probe", EGRESS))
+    for cause in _NEVER_METERED:
+        metered.merge(whole[cause])
+    lines = bill(metered)
+    return _Bill(
+        sum(line.usd for line in lines.values()),
+        lines[EGRESS].usd,
+        sum(line.usd_after_allowances for line in lines.values()),
+        sum(line.usd for usage in whole.values() for line in bill(usage).values()),
+    ), checks
 
 
 def _monitor(url: str) -> MonitorBase:

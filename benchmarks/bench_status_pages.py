@@ -16,10 +16,11 @@ from farwatch.backends import Backend
 from farwatch.backends.sqlite import open_backend
 from farwatch.fields.times import DAY_MS
 from farwatch.resources.resource import Draft
+from farwatch.status_pages.confirmation import REFRESH_MS
 from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.publish import publish
 from farwatch.status_pages.resource import PAGE_RESOURCE
-from farwatch.status_pages.schedule import REFRESH_MS, Publish
+from farwatch.status_pages.schedule import Publish
 from farwatch.workspaces.access import Actor
 from tests.support.clock import FakeClock
 from tests.support.history import Tapped, compacted, hand_in, make_monitors, put_incident, result

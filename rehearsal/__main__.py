@@ -1,4 +1,4 @@
-"""The life of a deployment: deploy, alert, redeploy under load, destroy, and restore under another name."""
+"""The life of a deployment: deploy the last release, alert, upgrade, destroy, and restore."""
 
 import json
 import shutil
@@ -13,11 +13,13 @@ from farwatch.backends.queues import RESULTS, WORK
 from farwatch.fields.times import format_time
 from farwatch.incidents.baseline import BASELINES
 from farwatch.intake.accept import PAYLOADS
+from farwatch.monitors.shards import MARKS
 from farwatch.results.batch import Batch
 from farwatch_infra import account
 from rehearsal.emulator import emulator
-from rehearsal.stage import Stage, step, until
+from rehearsal.stage import Stage, feed, step, until
 from rehearsal.ticks import late_ticks
+from rehearsal.upgrade import find_messages, plant_messages
 from tests.support.dns import StubDns
 from tests.support.servers import Reply, Site
 from tests.support.shop import SECRET
@@ -50,7 +52,7 @@ def rehearse(stage, site, receiver, resolver):
 
     receiver.routes["/hook"] = receive
 
-    with step("bootstrap three regions and deploy, from a wheel outside the checkout"):
+    with step("bootstrap three regions and deploy the last release"):
         output = stage.deploy(**settings)
         assert "Farwatch is at https://" in output
         assert "/setup/" in output
@@ -67,65 +69,67 @@ def rehearse(stage, site, receiver, resolver):
         stage.farwatch("apply", "-f", "farwatch.yaml")
         until(lambda: {result["location"] for result in log(stage, "blog")} == set(REGIONS), "three results")
 
-    with step("cfn-lint finds nothing"):
-        templates = sorted(stage.folder.glob("cdk.out/*.template.json"))
-        assert len(templates) == len(stage.settings.stacks)
-        # W3005: the CDK makes each function depend on its role, which its reference to the role already does.
-        stage.run(stage.tools / "emulator/bin/cfn-lint", "--ignore-checks", "W3005", "--", *templates)
-
     with step("break the target, and receive the signed webhook"):
         site.routes["/shop"] = Reply(503)
         check_shop_now(stage)
         until(lambda: heard() == ["monitor.down"], "the down webhook")
 
-    with step("redeploy with work and results queued and one region fewer, and lose nothing"):
+    with step("upgrade from a wheel, with messages queued and one region fewer"):
         feed(stage, RESULTS, [HOME], enabled=False)
         site.routes["/shop"] = Reply(200)
         check_shop_now(stage)
         queued = until(
             lambda: [found for found in queued_results(stage) if found[2] == "up"], "queued results"
         )
-        feed(stage, WORK, [HOME, SECOND], enabled=False)
-        stage.deploy(**settings | {"probe_regions": [HOME, SECOND], "log_days": 7})
+        feed(stage, WORK, [HOME], enabled=False)
+        plant_messages(stage, SECOND)
+        shutil.rmtree(stage.folder / "cdk.out")
+        stage.version = "farwatch"
+        stage.deploy(**settings | {"probe_regions": [HOME, SECOND]})
         assert not account.describe_stack(stage.settings.stack(f"probe-{THIRD}"), THIRD)
         assert heard() == ["monitor.down"]
-        feed(stage, WORK, [HOME, SECOND], enabled=True)
-        feed(stage, RESULTS, [HOME], enabled=True)
-        until(lambda: heard() == ["monitor.down", "monitor.recovered"], "the recovery webhook")
-        until(lambda: set(queued) <= logged(stage, "shop"), "every queued result to be recorded")
-        assert THIRD in {result["location"] for result in log(stage, "blog")}
+        receiver.requests.clear()
 
-    with step("the schedule checks the monitor by itself"):
-        until(
-            lambda: len({slot for _, slot, _ in logged(stage, "shop")}) > 4, "more than the checks asked for"
-        )
+    # The steps in this block overlap the wait for the slots that late ticks send.
+    with late_ticks(stage, HOME, second=45, delay_s=17.6):
+        [mark] = MARKS.values(stage.backend)
+        start_ms = -(-max(mark.through_ms, stage.backend.clock.now_ms() + 60_000) // 10_000) * 10_000
 
-    with step("the canary passes, the heartbeat goes out, and the watchdog and the doctor agree"):
-        until(
-            lambda: any(request.path == "/alive" for request in receiver.requests), "the outbound heartbeat"
-        )
-        reply = account.client("lambda", SECOND).invoke(FunctionName="farwatch-rehearsal-watchdog")
-        assert json.load(reply["Payload"]) == {"alive": True}
-        # Checks were missed while the redeploy held the queues, and coverage says so for some minutes.
-        until(
-            lambda: stage.call("/pipeline-status", as_operator=False).json() == {"status": "ok"}, "an ok", 600
-        )
-        assert stage.call("/pipeline-status").json()["last_canary_at"]
-        doctor = json.loads(stage.farwatch("doctor", "--aws", "--json", expect=(0, 1)))["items"]
-        # The emulator reads no metrics out of logs, and nobody confirms its mail.
-        assert [found for found in doctor if "alarm" not in found["problem"]] == []
+        with step("no message is lost: results, and waiting, delayed and dead ones in the retired queues"):
+            find_messages(stage, SECOND)
+            feed(stage, WORK, [HOME], enabled=True)
+            feed(stage, RESULTS, [HOME], enabled=True)
+            until(lambda: heard() == ["monitor.down", "monitor.recovered"], "the recovery webhook")
+            until(lambda: set(queued) <= logged(stage, "shop"), "every queued result to be recorded")
+            assert THIRD in {result["location"] for result in log(stage, "blog")}
 
-    with step("with ticks at :45 that run 17.6 s late, every slot is checked from both regions"):
-        with late_ticks(stage, HOME, second=45, delay_s=17.6):
-            # Earlier slots were sent by the emulator's own ticks.
-            start_ms = (stage.backend.clock.now_ms() // 10_000 + 13) * 10_000
+        with step("cfn-lint finds nothing"):
+            templates = sorted(stage.folder.glob("cdk.out/*.template.json"))
+            assert len(templates) == len(stage.settings.stacks)
+            # W3005: the CDK makes each function depend on its role, as its reference to the role does.
+            stage.run(stage.tools / "emulator/bin/cfn-lint", "--ignore-checks", "W3005", "--", *templates)
+
+        with step("the canary passes, the heartbeat goes out, and the watchdog agrees"):
+            until(lambda: any(each.path == "/alive" for each in receiver.requests), "the outbound heartbeat")
+            reply = account.client("lambda", SECOND).invoke(FunctionName="farwatch-rehearsal-watchdog")
+            assert json.load(reply["Payload"]) == {"alive": True}
+
+        with step("with ticks at :45 that run 17.6 s late, every slot is checked from both regions"):
             due = {
                 (location, format_time(slot_ms + stagger_ms))
                 for location, stagger_ms in ((SECOND, 0), (HOME, 5000))
                 for slot_ms in range(start_ms, start_ms + 60_000, 10_000)
             }
             until(lambda: due <= {found[:2] for found in logged(stage, "shop")}, "a minute of slots", 260)
-        assert stage.call("/pipeline-status").json()["coverage"]["measured_at"]
+
+        with step("the pipeline and the doctor find no problem"):
+            status = stage.call("/pipeline-status").json()
+            assert (status["problems"], status["status"]) == ([], "ok"), status
+            assert status["last_canary_at"]
+            assert status["coverage"]["measured_at"]
+            doctor = json.loads(stage.farwatch("doctor", "--aws", "--json", expect=(0, 1)))["items"]
+            # The emulator publishes no metrics, and nobody confirms its mail.
+            assert [found for found in doctor if "alarm" not in found["problem"]] == [], doctor
 
     with step("destroy every stack, restore under a new name, and find the data, the token and the secrets"):
         feed(stage, WORK, [HOME, SECOND], enabled=False)
@@ -138,7 +142,7 @@ def rehearse(stage, site, receiver, resolver):
             TargetTableName="farwatch-restored-table",
             UseLatestRestorableTime=True,
         )
-        restored = {"name": "restored", "probe_regions": [HOME, SECOND], "watchdog_region": "off"}
+        restored = {"name": "restored", "probe_regions": [HOME], "watchdog_region": "off"}
         stage.deploy("--adopt-from", "rehearsal", **settings | restored)
         assert {blob.key for blob in stage.backend.blobs.list(BASELINES)} >= files > set()
         assert len(stage.call("/api/v1/incidents").json()["items"]) == 1
@@ -157,7 +161,7 @@ def monitor_path(stage, name):
 
 
 def check_shop_now(stage):
-    """The emulator's first tick comes a minute after the deploy, so only one step waits for it."""
+    """The emulator's first tick comes up to a minute after the deploy."""
     stage.call(f"{monitor_path(stage, 'shop')}/check", "POST").raise_for_status()
 
 
@@ -178,18 +182,6 @@ def queued_results(stage):
         for result in batch.results
         if result.recheck is None and not result.sub_check
     ]
-
-
-def feed(stage, queue, regions, *, enabled):
-    """Also spares the emulator, which stalls while it replaces a function that is running."""
-    for region in regions:
-        functions = account.client("lambda", region)
-        [mapping] = [
-            mapping
-            for mapping in functions.list_event_source_mappings()["EventSourceMappings"]
-            if mapping["EventSourceArn"].endswith(stage.settings.names("").queue(queue))
-        ]
-        functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=enabled)
 
 
 def main(tools):

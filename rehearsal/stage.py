@@ -21,6 +21,8 @@ _FORWARDED = ("authorization", "content-type", "content-encoding", "idempotency-
 class Stage:
     def __init__(self, tools, folder, emulator_url, front):
         self.tools, self.folder, self.emulator_url = tools, folder, emulator_url
+        self.version = "released"
+        """Which installation the operator uses: the last release, or `farwatch`, which is this one."""
         self.settings = self.backend = self._api_host = None
         self.environment = {"FARWATCH_URL": front.url("")}
         front.default = self._forward
@@ -41,14 +43,15 @@ class Stage:
         return done.stdout
 
     def farwatch(self, *arguments, **options):
-        return self.run(self.tools / "farwatch/bin/farwatch", *arguments, **options)
+        return self.run(self.tools / self.version / "bin/farwatch", *arguments, **options)
 
     def write(self, name, content):
         (self.folder / name).write_text(yaml.safe_dump(content))
 
     def deploy(self, *options, **settings):
         self.write(DEFAULT_FILE, settings)
-        output = self.farwatch("deploy", "--bootstrap", "--no-live-check", *options)
+        unasked = () if self.version == "released" else ("--bootstrap", "--no-live-check")
+        output = self.farwatch("deploy", *unasked, *options)
         self.settings = load_settings(self.folder / DEFAULT_FILE)
         self.backend = open_backend(self.settings.names(ACCOUNT), regions=self.settings.regions)
         self._api_host = urlsplit(account.home_outputs(self.settings)["ApiUrl"]).netloc
@@ -87,5 +90,17 @@ def until(condition, what, timeout_s=180):
     deadline = time.monotonic() + timeout_s
     while not (found := condition()):
         assert time.monotonic() < deadline, f"waited {timeout_s} s for {what}"
-        time.sleep(0.5)
+        time.sleep(1)
     return found
+
+
+def feed(stage, queue, regions, *, enabled):
+    """Also spares the emulator, which stalls while it replaces a function that is running."""
+    for region in regions:
+        functions = account.client("lambda", region)
+        [mapping] = [
+            mapping
+            for mapping in functions.list_event_source_mappings()["EventSourceMappings"]
+            if mapping["EventSourceArn"].endswith(stage.settings.names("").queue(queue))
+        ]
+        functions.update_event_source_mapping(UUID=mapping["UUID"], Enabled=enabled)

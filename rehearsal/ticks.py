@@ -12,9 +12,9 @@ from farwatch_infra import account
 
 @contextmanager
 def late_ticks(stage, region, second, delay_s):
-    """Takes the place of the dispatcher's rule for the length of a `with` block."""
+    """Takes the place of the dispatcher's rule from now on, and ticks until the `with` block ends."""
     events, functions = account.client("events", region), account.client("lambda", region)
-    name = f"{stage.settings.names('').prefix}-dispatch"
+    name = f"{stage.settings.names('').prefix}-tick"
     [rule] = [
         rule["Name"]
         for rule in events.list_rules()["Rules"]
@@ -35,4 +35,3 @@ def late_ticks(stage, region, second, delay_s):
         finally:
             stop.set()
     ticking.result()
-    events.enable_rule(Name=rule)

@@ -16,7 +16,7 @@ from farwatch.intake.accept import node_of, payload_key, point_at
 from farwatch.results.batch import Batch, Pointer
 from farwatch_cli.local.gateway import http_event
 from farwatch_cli.local.invoke import invoke, scheduled_event, sqs_event
-from farwatch_functions.catalogue import FUNCTIONS
+from farwatch_functions.catalogue import function_for
 from farwatch_functions.runtime import Runtime
 from simulation.account import Account, clock_of
 from simulation.faults import faulty_backend
@@ -55,7 +55,7 @@ class Cloud:
         if skewed := account.scenario.during("skewed", region, self._scheduler.now_ms):
             skew_ms += skewed.skew_ms
         name = f"{function}#{next(self._numbers)} {region or ''}"
-        ends_ms = self._scheduler.now_ms + FUNCTIONS[function].timeout_s * 1000
+        ends_ms = self._scheduler.now_ms + function_for(function).timeout_s * 1000
         process = Process(name, function, region, runtime, skew_ms, ends_ms)
 
         def run() -> None:
@@ -92,7 +92,7 @@ class Cloud:
                 ended.set()
 
         self.start("api", answer).carries = set(carries)
-        ended.wait(FUNCTIONS["api"].timeout_s)
+        ended.wait(function_for("api").timeout_s)
         return replies[0] if replies else None
 
     def keep_time(self, reader: Callable[[Backend], None]) -> None:
@@ -112,7 +112,7 @@ class Cloud:
         ago_ms = (scheduler.wall_ms() - second_ms) % MINUTE_MS + MINUTE_MS
         while self.ticking:
             scheduled_ms = scheduler.wall_ms() - ago_ms
-            if scheduled_ms // MINUTE_MS % (FUNCTIONS[function].every_minutes or 1) == 0:
+            if scheduled_ms // MINUTE_MS % (function_for(function).every_minutes or 1) == 0:
                 for _ in range(1 + account.strikes("tick")):
                     late_ms = random.randrange(150_000) if account.strikes("tick") else 0
                     if (delay_ms := usual_ms + random.randrange(jitter_ms) + late_ms - ago_ms) < 0:

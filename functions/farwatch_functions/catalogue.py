@@ -16,14 +16,17 @@ class Function:
 
 FUNCTIONS = {
     "api": Function(timeout_s=29, memory_mb=1024),
-    "dispatch": Function(timeout_s=55, memory_mb=512, every_minutes=1),
+    "tick": Function(timeout_s=120, memory_mb=256, every_minutes=1),
     "probe": Function(timeout_s=180, memory_mb=512, regional=True),
-    "job": Function(timeout_s=120, memory_mb=512, regional=True),
-    "collect": Function(timeout_s=25, memory_mb=256),
     "drain": Function(timeout_s=120, memory_mb=512),
     "notify": Function(timeout_s=120, memory_mb=512),
     "publish": Function(timeout_s=40, memory_mb=512),
-    "canary": Function(timeout_s=50, memory_mb=256, every_minutes=1),
     "compact": Function(timeout_s=600, memory_mb=1769, every_minutes=5, duckdb=True),
-    "sweep": Function(timeout_s=120, memory_mb=256, every_minutes=1),
 }
+
+TICK_STEPS = ("dispatch", "canary", "sweep")
+"""The handlers that `tick` calls. The local server gives each a schedule of its own."""
+
+
+def function_for(handler: str) -> Function:
+    return FUNCTIONS["tick" if handler in TICK_STEPS else handler]

@@ -4,9 +4,8 @@ from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, event
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.history.compaction import compact
-from farwatch.history.leases import compaction_lag_ms
 from farwatch_functions import runtime
-from farwatch_functions.observability import count, logger
+from farwatch_functions.observability import logger
 
 _RESERVE_MS = 90_000
 """For the step that is under way when time runs out."""
@@ -17,6 +16,5 @@ _RESERVE_MS = 90_000
 def handler(event: EventBridgeEvent, context: LambdaContext) -> None:
     backend = runtime.current().backend
     done = compact(backend, has_time=lambda: context.get_remaining_time_in_millis() > _RESERVE_MS)
-    count(CompactionLagSeconds=(compaction_lag_ms(backend) or 0) // 1000)
     if done.errors:
         raise done.errors[0]

@@ -16,5 +16,4 @@ def handler(event: EventBridgeEvent, context: LambdaContext) -> None:
     done = dispatch(runtime.current().backend, scheduled_ms)
     if done.stale_locations:
         logger.warning("stale locations: %s", ", ".join(done.stale_locations))
-    # Published even when it is zero: its absence is what raises the silent-dispatcher alarm.
-    count(StaleLocations=len(done.stale_locations))
+        count(StaleLocations=len(done.stale_locations))

@@ -19,7 +19,7 @@ if ON_LAMBDA:
 
 
 def count(**counts: int) -> None:
-    """Publish CloudWatch metrics for this deployment."""
+    """Publish CloudWatch metrics. Each is billed for the hours in which it is, so count only trouble."""
     if ON_LAMBDA:
         metrics = EphemeralMetrics(namespace=NAMESPACE, service=os.environ["FARWATCH_DEPLOYMENT"])
         for name, value in counts.items():

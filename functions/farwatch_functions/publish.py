@@ -1,11 +1,14 @@
-"""Publish status pages, and mail their subscribers."""
+"""Publish status pages, mail their subscribers, and record what regions report about on-demand jobs."""
 
 import msgspec
 from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
 from aws_lambda_powertools.utilities.data_classes import SQSEvent, event_source
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from farwatch.jobs.record import record_report
 from farwatch.mail.feedback import Feedback, note_feedback
+from farwatch.results.job import RegionReport
+from farwatch.status_pages.confirmation import Confirm, confirm
 from farwatch.status_pages.publish import publish
 from farwatch.status_pages.schedule import Publish, Send
 from farwatch.status_pages.send import send_lane
@@ -15,12 +18,16 @@ from farwatch_functions.observability import logger
 
 
 class _Origin(msgspec.Struct, rename="camel"):
+    """Tells apart the messages that have no tag."""
+
     event_type: str | None = None
     """Only the messages of SES have one."""
+    location: str | None = None
+    """Only a region's report on a job has one."""
 
 
 _ORIGIN = msgspec.json.Decoder(_Origin)
-_MESSAGE = msgspec.json.Decoder(Publish | Send)
+_MESSAGE = msgspec.json.Decoder(Publish | Send | Confirm)
 
 
 @logger.inject_lambda_context
@@ -29,12 +36,16 @@ def handler(event: SQSEvent, context: LambdaContext) -> PartialItemFailureRespon
     current = runtime.current()
 
     def handle(body: str) -> None:
-        if _ORIGIN.decode(body).event_type:
+        origin = _ORIGIN.decode(body)
+        if origin.event_type:
             note_feedback(current.backend, msgspec.json.decode(body, type=Feedback))
-            return
-        message = _MESSAGE.decode(body)
-        if isinstance(message, Publish):
+        elif origin.location:
+            reported = msgspec.json.decode(body, type=RegionReport)
+            record_report(current.backend, reported.location, reported.report)
+        elif isinstance(message := _MESSAGE.decode(body), Publish):
             publish(current.backend, message)
+        elif isinstance(message, Confirm):
+            confirm(current.backend, message)
         else:
             send_lane(current.backend, current.network, message)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from email.utils import parseaddr
 from typing import Any
 
+from farwatch.backends.aws.keys import key_paths
 from farwatch.backends.names import Names
 from farwatch.backends.queues import Queue
 from farwatch_infra.settings import Settings
@@ -12,6 +13,7 @@ Grant = list[dict[str, Any]]
 """IAM statements."""
 
 _BLOB_ACTIONS = {"get": "s3:GetObject", "put": "s3:PutObject", "delete": "s3:DeleteObject"}
+_KEY_ACTIONS = {"get": "ssm:GetParameters", "put": "ssm:PutParameter"}
 
 
 def _allow(actions: list[str], resources: list[str], **condition: dict[str, Any]) -> Grant:
@@ -59,8 +61,9 @@ class Access:
 
     def keys(self, actions: str, *keys: str) -> Grant:
         """Either or both of get and put."""
-        arns = [self._arn("ssm", f"parameter{self.names.key_parameter(key)}") for key in keys]
-        return _allow([f"ssm:{word.title()}Parameter" for word in actions.split()], arns)
+        paths = [path for key in keys for path in key_paths(self.names, key)]
+        arns = [self._arn("ssm", f"parameter{path}") for path in paths]
+        return _allow([_KEY_ACTIONS[word] for word in actions.split()], arns)
 
     def mail(self) -> Grant:
         """From the operator's address only. In the SES sandbox the recipients' identities are checked too."""

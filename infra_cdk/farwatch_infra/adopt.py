@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from farwatch.backends.aws import open_backend
 from farwatch.backends.aws.calls import aws_errors
+from farwatch.backends.aws.keys import key_paths
 from farwatch.backends.names import Names
 from farwatch.backends.parallel import in_parallel
 from farwatch.fields.errors import BadInput
@@ -17,16 +18,32 @@ def require_table(names: Names) -> None:
             raise BadInput(f"first restore the table under the name {names.table}, in {names.home_region}")
 
 
-def adopt_keys(names: Names, source: str) -> int:
-    """Before any function exists, or one would make keys of its own. Returns how many there are."""
-    folder = replace(names, deployment=source).key_parameter("")
+def _keys_in(names: Names, folder: str) -> dict[str, str]:
     with aws_errors():
         pages = client("ssm", names.home_region).get_paginator("get_parameters_by_path")
-        found = {
+        return {
             parameter["Name"].removeprefix(folder): parameter["Value"]
             for page in pages.paginate(Path=folder.rstrip("/"), WithDecryption=True)
             for parameter in page["Parameters"]
         }
+
+
+def complete_keys(names: Names) -> None:
+    """Puts back whichever copy of a key is missing. 0.1.0 made no spare copies."""
+    copies = {folder: _keys_in(names, folder) for folder in key_paths(names, "")}
+    every = {name: value for keys in copies.values() for name, value in keys.items()}
+    with aws_errors():
+        for folder, present in copies.items():
+            for name in every.keys() - present:
+                client("ssm", names.home_region).put_parameter(
+                    Name=folder + name, Value=every[name], Type="SecureString"
+                )
+
+
+def adopt_keys(names: Names, source: str) -> int:
+    """Before any function exists, or one would make keys of its own. Returns how many there are."""
+    folder, spare = key_paths(replace(names, deployment=source), "")
+    found = _keys_in(names, spare) | _keys_in(names, folder)
     if not found:
         raise BadInput(f"no deployment named {source!r} has keys in {names.home_region}")
     keys = open_backend(names, regions=()).keys

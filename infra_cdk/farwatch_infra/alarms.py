@@ -19,12 +19,13 @@ from farwatch_infra.stack import Stack, acknowledge
 _MINUTE = cdk.Duration.minutes(1)
 
 
-def own_metric(stack: Stack, name: str, statistic: str = "Maximum", minutes: int = 1) -> cloudwatch.Metric:
+def own_metric(stack: Stack, name: str, minutes: int = 1) -> cloudwatch.Metric:
+    """Published only in trouble, so it costs nothing while all is well."""
     return cloudwatch.Metric(
         namespace=NAMESPACE,
         metric_name=name,
         dimensions_map={"service": stack.names.deployment},
-        statistic=statistic,
+        statistic="Maximum",
         period=cdk.Duration.minutes(minutes),
     )
 
@@ -33,10 +34,12 @@ def add_home_alarms(stack: Stack, server_errors: cloudwatch.Metric) -> list[clou
     alarms = _Alarms(stack)
     alarms.add(
         "dispatcher-silent",
-        "No dispatch has finished for 5 minutes, so nothing is being checked.",
-        # Each finished dispatch publishes this metric once, whatever its value.
-        own_metric(stack, "StaleLocations", "SampleCount"),
+        "The tick has failed, or has not run, for 5 minutes. It may be that nothing is being checked.",
+        # Lambda publishes this for each invocation, and it is zero for one that succeeds.
+        stack.functions["tick"].metric_errors(period=_MINUTE),
+        above=0,
         periods=5,
+        required=True,
     )
     alarms.add(
         "checks-missed",
@@ -62,10 +65,9 @@ def add_home_alarms(stack: Stack, server_errors: cloudwatch.Metric) -> list[clou
     alarms.add(
         "compaction-lag",
         f"Compaction is over {LAG_LIMIT_MS // 60_000} minutes behind, or is not running. No result is lost.",
-        own_metric(stack, "CompactionLagSeconds", minutes=5),
-        above=LAG_LIMIT_MS // 1000,
+        own_metric(stack, "CompactionBehind", minutes=SURVEY_EVERY_MINUTES),
+        above=0,
         periods=4,
-        required=True,
     )
     for queue, built in stack.queues.items():
         # Only the drain's messages are never delayed on purpose.
@@ -88,8 +90,10 @@ def add_watchdog_alarm(stack: Stack) -> None:
         "home-quiet",
         f"No canary has passed through the pipeline in {stack.names.home_region} for about 10 minutes, "
         "or that region cannot be reached. Assume that no alert will arrive.",
-        own_metric(stack, "HomeAlive"),
+        stack.functions["watchdog"].metric_errors(period=_MINUTE),
+        above=0,
         periods=5,
+        required=True,
     )
 
 
@@ -118,22 +122,20 @@ class _Alarms:
         metric: cloudwatch.Metric,
         *,
         periods: int,
-        above: int | None = None,
+        above: int,
         required: bool = False,
     ) -> None:
-        """Without `above`, the metric is a sign of life: zero or nothing at all raises the alarm."""
-        operators, missing = cloudwatch.ComparisonOperator, cloudwatch.TreatMissingData
+        """A metric that is `required` raises the alarm also by being absent."""
+        missing = cloudwatch.TreatMissingData
         alarm = metric.create_alarm(
             self._stack,
             f"{name}-alarm",
             alarm_name=f"{self._stack.names.prefix}-{name}",
             alarm_description=meaning,
-            threshold=1 if above is None else above,
-            comparison_operator=operators.LESS_THAN_THRESHOLD
-            if above is None
-            else operators.GREATER_THAN_THRESHOLD,
+            threshold=above,
+            comparison_operator=cloudwatch.ComparisonOperator.GREATER_THAN_THRESHOLD,
             evaluation_periods=periods,
-            treat_missing_data=missing.BREACHING if above is None or required else missing.NOT_BREACHING,
+            treat_missing_data=missing.BREACHING if required else missing.NOT_BREACHING,
         )
         alarm.add_alarm_action(SnsAction(self._topic))
         alarm.add_ok_action(SnsAction(self._topic))

@@ -8,7 +8,7 @@ from farwatch_infra.dashboard import add_dashboard
 from farwatch_infra.data import add_data
 from farwatch_infra.environment import Addresses, home_environment
 from farwatch_infra.mail import add_mail_feedback
-from farwatch_infra.placement import WATCHDOG, functions_of, queues_of
+from farwatch_infra.placement import WATCHDOG, functions_of
 from farwatch_infra.settings import Settings
 from farwatch_infra.stack import Stack
 from farwatch_infra.web import Web
@@ -40,16 +40,14 @@ def _name_home(stack: Stack) -> None:
 
 
 def _add_probe(stack: Stack) -> None:
-    for queue in queues_of(regional=True):
-        stack.add_queue(queue)
+    stack.add_queues(regional=True)
     for name, function in functions_of(regional=True).items():
         stack.add_function(name, function, {})
 
 
 def _add_home(stack: Stack) -> None:
     settings, web = stack.settings, Web(stack)
-    for queue in queues_of(regional=False):
-        stack.add_queue(queue)
+    stack.add_queues(regional=False)
     addresses = Addresses(web.public_url, web.api.api_endpoint, web.edge_secret)
     for name, function in functions_of(regional=False).items():
         stack.add_function(name, function, home_environment(settings, name, addresses))

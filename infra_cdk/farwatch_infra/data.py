@@ -4,6 +4,9 @@ import aws_cdk as cdk
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_s3 as s3
 
+from farwatch.intake.accept import PAYLOADS
+from farwatch.status_pages.files import PREFIX as STATUS_PAGES
+from farwatch_infra.placement import RECOVERABLE_DAYS
 from farwatch_infra.stack import Stack, acknowledge
 
 
@@ -20,6 +23,18 @@ def add_data(stack: Stack) -> None:
         block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
         object_ownership=s3.ObjectOwnership.BUCKET_OWNER_ENFORCED,
         removal_policy=cdk.RemovalPolicy.RETAIN,
+        versioned=True,
+        lifecycle_rules=[
+            s3.LifecycleRule(
+                noncurrent_version_expiration=cdk.Duration.days(RECOVERABLE_DAYS),
+                expired_object_delete_marker=True,
+            ),
+            # The shorter time wins. These are of no use once they are deleted, and would slow down listing.
+            *(
+                s3.LifecycleRule(prefix=prefix, noncurrent_version_expiration=cdk.Duration.days(1))
+                for prefix in (PAYLOADS, STATUS_PAGES)
+            ),
+        ],
     )
     acknowledge(bucket, "S1", "A log line for each payload would cost more than the payload.")
     acknowledge(bucket, "S10", "The home stack attaches the policy that refuses plain HTTP.")

@@ -32,7 +32,7 @@ def home_environment(settings: Settings, function: str, addresses: Addresses) ->
     """What the home region's functions get as well: each variable goes only to those that can read it."""
     heartbeat_url = settings.heartbeat_url.get_secret_value() if settings.heartbeat_url else ""
     by_readers = {
-        ("api", "notify", "publish", "sweep"): _given(
+        ("api", "notify", "publish", "tick"): _given(
             FARWATCH_PUBLIC_URL=addresses.public_url,
             FARWATCH_DELIVERY="on" if settings.alerts.delivery else "off",
             FARWATCH_MAIL_FROM=settings.alerts.mail_from or "",
@@ -42,7 +42,7 @@ def home_environment(settings: Settings, function: str, addresses: Addresses) ->
             FARWATCH_MAIL_PER_DAY=str(settings.alerts.mail_per_day),
             FARWATCH_SNS_TOPICS=",".join(settings.alerts.sns_topics),
         ),
-        ("api", "notify", "sweep"): _given(
+        ("api", "notify", "tick"): _given(
             FARWATCH_DELETION_GRACE=format_duration(settings.deletion_grace)
             if settings.deletion_grace
             else ""

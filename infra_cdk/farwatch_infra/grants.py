@@ -3,14 +3,13 @@
 tests/infra/test_grants.py drives every handler, and names each grant that is missing here or is never used.
 """
 
-from farwatch.backends.queues import ALERTS, ANSWERS, JOBS, PAGES, PARTS, QUEUES, RECHECKS, RESULTS, WORK
+from farwatch.backends.queues import ALERTS, ANSWERS, PAGES, QUEUES, RECHECKS, RESULTS, WORK
 from farwatch.history.packs import PACKS
 from farwatch.history.parquet import RESULTS as PARQUET
 from farwatch.incidents.baseline import BASELINES
 from farwatch.incidents.store import DIAGNOSES
 from farwatch.intake.accept import PAYLOADS
 from farwatch.intake.parked import PARKED
-from farwatch.monitors.coverage import EXPECTED
 from farwatch.monitors.manifests import MANIFESTS
 from farwatch.self_monitoring.canary import PIPELINE
 from farwatch.status_pages.files import PREFIX as STATUS_PAGES
@@ -28,14 +27,7 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.keys("get", "checks"),
             may.blobs("put", f"{PAYLOADS}{may.region}/"),
             may.blobs("put", f"{PAYLOADS}{may.region}."),
-            may.send(RESULTS, ANSWERS),
-        ],
-        "job": [may.keys("get", "checks"), may.send(PARTS)],
-        "collect": [may.tail("GetItem PutItem")],
-        "dispatch": [
-            may.table("GetItem BatchGetItem Query PutItem ConditionCheckItem BatchWriteItem"),
-            may.blobs("get put", MANIFESTS),
-            may.send(WORK),
+            may.send(RESULTS, ANSWERS, PAGES),
         ],
         "drain": [
             *state_machine,
@@ -55,7 +47,7 @@ def grants(may: Access) -> dict[str, list[Grant]]:
         ],
         "publish": [
             may.table("GetItem BatchGetItem Query PutItem DeleteItem"),
-            may.tail("Query"),
+            may.tail("GetItem Query PutItem"),
             may.blobs("get", PACKS),
             may.blobs("put list delete", STATUS_PAGES),
             may.send(PAGES),
@@ -68,16 +60,17 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.blobs("get put list delete", PACKS),
             may.blobs("put delete", PARQUET),
         ],
-        "sweep": [
+        "tick": [
             *state_machine,
             may.tail("Query BatchWriteItem"),
             may.blobs("get", PACKS),
             may.blobs("list", PAYLOADS),
-            may.blobs("list delete", MANIFESTS),
+            may.blobs("get put list delete", MANIFESTS),
+            may.blobs("list", PARKED),
             may.blobs("list delete", DIAGNOSES),
             may.blobs("put delete", BASELINES),
             may.keys("get", "checks", "channels"),
-            may.depth(RESULTS, ANSWERS, ALERTS),
+            may.depth(*QUEUES),
             may.send(WORK, RESULTS, ANSWERS, PAGES),
         ],
         "api": [
@@ -91,17 +84,9 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.blobs("list", PARKED),
             may.keys("get put", "checks", "channels"),
             may.depth(*QUEUES),
-            may.send(WORK, JOBS, RESULTS, ANSWERS),
+            may.send(WORK, RESULTS, ANSWERS),
             may.mail(),
             may.topics(),
-        ],
-        "canary": [
-            may.table("GetItem BatchGetItem Query"),
-            may.table("PutItem", partition=PIPELINE),
-            may.table("PutItem", partition=EXPECTED.partition),
-            may.blobs("list", PARKED),
-            may.depth(*QUEUES),
-            may.send(WORK, ALERTS),
         ],
         "watchdog": [may.table("GetItem", partition=PIPELINE)],
     }

@@ -1,17 +1,21 @@
 """What runs in which region, and how Lambda's concurrency there is shared out."""
 
-from farwatch.backends.queues import QUEUES, Queue
+from farwatch.backends.queues import QUEUES, RETIRED, Queue
 from farwatch_functions.catalogue import FUNCTIONS, Function
 from farwatch_infra.settings import Settings
 
 WATCHDOG = Function(timeout_s=30, memory_mb=256, every_minutes=1, regional=True)
 """Not in the catalogue, because a local deployment has no second region to run it in."""
 
+RECOVERABLE_DAYS = 7
+"""How long the bucket keeps a file that has been deleted or replaced."""
+
 _LOWEST_CAP, _HIGHEST_CAP = 2, 1000
 """What an event source mapping accepts."""
 _HOME_RESERVE = 0.4
 """The share of the home region that no queue may take: it is for the API and the schedules."""
 _LEAST_ROOM = 2
+"""One place for the API, and one for the tick."""
 
 
 def functions_of(*, regional: bool) -> dict[str, Function]:
@@ -20,6 +24,10 @@ def functions_of(*, regional: bool) -> dict[str, Function]:
 
 def queues_of(*, regional: bool) -> list[Queue]:
     return [queue for queue in QUEUES if queue.regional == regional]
+
+
+def retired_queues_of(*, regional: bool) -> list[Queue]:
+    return [queue for queue in RETIRED if queue.regional == regional]
 
 
 def queues_in(settings: Settings, region: str) -> list[Queue]:

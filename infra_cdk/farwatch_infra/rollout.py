@@ -6,6 +6,7 @@ from pathlib import Path
 from farwatch.backends.aws import open_backend
 from farwatch.backends.names import Names
 from farwatch.fields.errors import BadInput
+from farwatch.self_monitoring.redrive import empty_retired_queues
 from farwatch_infra import account, adopt
 from farwatch_infra.placement import queues_of
 from farwatch_infra.settings import Settings
@@ -65,6 +66,9 @@ def deploy(settings: Settings, names: Names, out: Path) -> None:
             if name == settings.stack(f"probe-{region}"):
                 _wait_for_work(names, region)
             account.delete_stack(name, region)
+    adopt.complete_keys(names)
+    if left := empty_retired_queues(open_backend(names, regions=settings.regions), _DRAIN_WITHIN_S):
+        print(f"{left} messages are still in queues that nothing reads. `farwatch redrive --aws` moves them.")
 
 
 def _wait_for_work(names: Names, region: str) -> None:

@@ -143,7 +143,7 @@ class Settings(Model):
     log_days: Annotated[int, AfterValidator(_log_days)] = 30
     max_retention_days: Annotated[int, Field(ge=14)] | None = None
     deletion_grace: Annotated[Duration, between("1m", "365d")] | None = None
-    dashboard: bool = True
+    dashboard: bool = False
     network: Network = Network()
     alerts: Alerts = Alerts()
 

@@ -17,7 +17,7 @@ from farwatch_infra.access import Access
 from farwatch_infra.bundles import Bundles, layers_of
 from farwatch_infra.environment import shared_environment
 from farwatch_infra.grants import grants
-from farwatch_infra.placement import concurrency_cap
+from farwatch_infra.placement import concurrency_cap, queues_of, retired_queues_of
 from farwatch_infra.settings import Settings
 
 _RUNTIME = lambda_.Runtime.PYTHON_3_13
@@ -49,10 +49,11 @@ class Stack(cdk.Stack):
         self._bundles = bundles
         self._layers: dict[str, lambda_.LayerVersion] = {}
 
-    def add_queue(self, queue: Queue) -> None:
-        dead_letters = self._queue(queue, f"{queue.name}-dead", self.names.dead_letter_queue(queue), None)
-        redrive = sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=queue.max_receives)
-        self.queues[queue] = self._queue(queue, queue.name, self.names.queue(queue), redrive)
+    def add_queues(self, *, regional: bool) -> None:
+        """Retired queues stay, unpolled, because CloudFormation would delete their messages with them."""
+        self.queues = {queue: self._with_dead_letters(queue) for queue in queues_of(regional=regional)}
+        for queue in retired_queues_of(regional=regional):
+            self._with_dead_letters(queue)
 
     def add_function(self, name: str, function: Function, environment: Mapping[str, str]) -> None:
         """Add the queues first: it is fed by those that name it."""
@@ -86,6 +87,11 @@ class Stack(cdk.Stack):
             )
         if function.every_minutes:
             self._schedule(name, added, function.every_minutes)
+
+    def _with_dead_letters(self, queue: Queue) -> sqs.Queue:
+        dead_letters = self._queue(queue, f"{queue.name}-dead", self.names.dead_letter_queue(queue), None)
+        redrive = sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=queue.max_receives)
+        return self._queue(queue, queue.name, self.names.queue(queue), redrive)
 
     def _queue(self, queue: Queue, label: str, name: str, redrive: sqs.DeadLetterQueue | None) -> sqs.Queue:
         return sqs.Queue(

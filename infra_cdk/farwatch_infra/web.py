@@ -1,5 +1,7 @@
 """The way in: CloudFront, in front of the HTTP API and the bucket's status pages."""
 
+import json
+
 import aws_cdk as cdk
 from aws_cdk import aws_apigatewayv2 as gateway
 from aws_cdk import aws_certificatemanager as acm
@@ -10,7 +12,7 @@ from aws_cdk import aws_route53 as route53
 from aws_cdk import aws_s3 as s3
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 
-from farwatch.status_pages.files import CACHE_S, HEADERS, POLICY
+from farwatch.status_pages.files import CACHE_S, HEADERS, POLICY, SHARED
 from farwatch.status_pages.files import PREFIX as STATUS_PAGES
 from farwatch_functions.edge import SECRET_HEADER, VIEWER_FUNCTION
 from farwatch_infra.stack import Stack, acknowledge
@@ -20,13 +22,17 @@ _CLOUDFRONT_ZONE = "Z2FDTNDATAQYW2"
 _CACHED_BY_DEFAULT = (404, 414, 500, 501, 502, 503, 504)
 """For ten seconds, and by path alone: one workspace's 404 must not be another's answer."""
 
-_FIND_THE_INDEX = """function handler(event) {
+FIND_THE_FILE = f"""function handler(event) {{
   var request = event.request;
-  if (request.uri.split('/').pop().indexOf('.') < 0) {
+  var name = request.uri.split('/').pop();
+  if ({json.dumps(SHARED)}.indexOf(name) >= 0) {{
+    request.uri = '/{STATUS_PAGES}' + name;
+  }} else if (name.indexOf('.') < 0) {{
     request.uri = request.uri.replace(/\\/?$/, '/index.html');
-  }
+  }}
   return request;
-}"""
+}}"""
+"""`farwatch.status_pages.files.key_at` is the same for `farwatch serve`."""
 
 
 class Web:
@@ -116,7 +122,7 @@ class Web:
             ),
             response_headers_policy=self._status_headers(),
             viewer_protocol_policy=cloudfront.ViewerProtocolPolicy.REDIRECT_TO_HTTPS,
-            function_associations=self._on_request("index", _FIND_THE_INDEX),
+            function_associations=self._on_request("index", FIND_THE_FILE),
         )
 
     def _status_headers(self) -> cloudfront.ResponseHeadersPolicy:

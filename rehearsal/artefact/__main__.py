@@ -25,6 +25,7 @@ from farwatch.intake.accept import PAYLOADS
 from farwatch.locations.abilities import LAMBDA_ABILITIES
 from farwatch.locations.hand_out import hand_out, inline_work
 from farwatch.results.batch import Batch
+from farwatch.self_monitoring.canary import Canary, land_canary
 from farwatch_infra.bundles import PYTHON, build_bundles
 from farwatch_infra.settings import Settings
 from rehearsal.artefact.cloud import EDGE_SECRET, open_cloud
@@ -77,8 +78,11 @@ def samples_are_handled(cloud):
             assert reply.get("statusCode", 200) in (200, 503), reply
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(replay, cloud.samples))
+        list(pool.map(replay, cloud.samples.keys() - {"watchdog"}))
     cloud.until(lambda: True, "what the samples sent")
+    # The watchdog fails unless a canary has passed.
+    land_canary(cloud.backend, Canary(cloud.backend.clock.now_ms()))
+    replay("watchdog")
 
 
 def every_type_is_up_before_and_after_a_freeze(cloud, owner, world):

@@ -195,7 +195,11 @@ def test_a_conditional_write_whose_reply_was_lost_still_succeeds(backend, wire):
     backend.table.write(Put(A, b"1", ABSENT))
     assert backend.blobs.put("a", b"1", overwrite=False)
     assert backend.keys.put("a", "1")
-    assert [len(wire.requests[name]) for name in wire.faults if name.startswith("Put")] == [2, 2, 2]
+    assert [len(wire.requests[name]) for name in wire.faults if name.startswith("Put")] == [
+        2,
+        2,
+        3,
+    ]  # And the spare.
 
 
 def test_a_resent_write_does_not_claim_what_another_wrote(backend, wire):
@@ -273,7 +277,7 @@ CALLS = {
     "GetObject": lambda backend: backend.blobs.get("a"),
     "ListObjectsV2": lambda backend: list(backend.blobs.list("")),
     "DeleteObject": lambda backend: backend.blobs.delete("a"),
-    "GetParameter": lambda backend: backend.keys.get("a"),
+    "GetParameters": lambda backend: backend.keys.get("a"),
     "PutParameter": lambda backend: backend.keys.put("a", "1"),
 }
 

@@ -24,7 +24,7 @@ def cost(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_the_total_is_the_sum_of_the_services_and_egress_stays_apart(cost):
+def test_the_total_that_is_read_first_includes_egress(cost):
     found = cost([SHOP], "--json")
     for parts in (found["by_service"].values(), found["by_cause"].values()):
         assert found["monthly_usd"] == pytest.approx(sum(parts), abs=0.001)
@@ -32,7 +32,32 @@ def test_the_total_is_the_sum_of_the_services_and_egress_stays_apart(cost):
     assert set(found["by_service"]) == {"Lambda", "SQS", "DynamoDB", "S3", "CloudWatch", "Transfer"}
     status, out, _ = cost([SHOP])
     assert status == 0
-    assert f"Estimate: ${found['monthly_usd']:.2f} a month" in out
+    assert found["total_usd"] == pytest.approx(found["monthly_usd"] + found["egress_usd"], abs=0.001)
+    assert out.startswith(f"Estimate: ${found['total_usd']:.2f} a month")
+    assert f"${found['after_allowances_usd']:.2f}" in out.splitlines()[2]
+
+
+def test_an_allowance_is_taken_once_and_never_exceeds_its_own_item(cost):
+    small, large = (
+        cost([{"name": f"shop-{n}", "url": f"https://shop-{n}.test/"} for n in range(count)], "--json")
+        for count in (1, 1000)
+    )
+    saved = {line["unit"]: line["usd"] - line["usd_after_allowances"] for line in large["lines"]}
+    assert saved["GB-seconds, arm64"] == pytest.approx(5.33, abs=0.01)
+    assert saved["write units"] == 0
+    assert [line["usd_after_allowances"] for line in small["lines"] if line["service"] == "Lambda"] == [0, 0]
+    others = sum(line["usd_after_allowances"] for line in large["lines"])
+    assert large["after_allowances_usd"] == pytest.approx(
+        others + (large["egress_gb"] - 100) * 0.09, abs=0.01
+    )
+
+
+def test_monitors_of_one_host_wait_for_their_turns_and_cost_more(cost):
+    apart, together = (
+        cost([{"name": f"shop-{n}", "url": url.format(n)} for n in range(200)], "--json")["monthly_usd"]
+        for url in ("http://shop-{}.test/", "http://shop.test/{}")
+    )
+    assert together > apart + 2
 
 
 def test_a_deployment_with_no_monitors_still_has_its_fixed_costs(cost):
@@ -64,7 +89,7 @@ def test_failures_and_settings_move_the_estimate(cost):
     monitors = [{**SHOP, "name": f"shop-{n}"} for n in range(50)]
     usual = cost(monitors, "--json")["monthly_usd"]
     assert cost(monitors, "--json", "--failing", "1%")["monthly_usd"] > usual + 1
-    assert cost(monitors, "--json", settings={"dashboard": False})["monthly_usd"] == pytest.approx(usual - 3)
+    assert cost(monitors, "--json", settings={"dashboard": True})["monthly_usd"] == pytest.approx(usual + 3)
     assert cost(monitors, "--json", settings={"probe_regions": ["us-east-2"]})["regions"] == ["us-east-2"]
 
 

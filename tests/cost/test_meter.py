@@ -51,5 +51,5 @@ def test_cpu_time_is_doubled_and_costs_the_same_at_any_size_while_waiting_does_n
     def gb_s(function, **items):
         return bill(Usage().add(function, invocations=1, **items))["gb_s"].quantity
 
-    assert gb_s("sweep", cpu_s=1) == pytest.approx(2 * 1769 / 1024) == gb_s("compact", cpu_s=1)
-    assert gb_s("sweep", wait_s=1) < gb_s("compact", wait_s=1) == pytest.approx(1769 / 1024)
+    assert gb_s("tick", cpu_s=1) == pytest.approx(2 * 1769 / 1024) == gb_s("compact", cpu_s=1)
+    assert gb_s("tick", wait_s=1) < gb_s("compact", wait_s=1) == pytest.approx(1769 / 1024)

@@ -1,5 +1,6 @@
 """The model against the meter. When a handler's calls change, change the model's numbers to match."""
 
+import random
 from statistics import mean
 
 import pytest
@@ -10,7 +11,7 @@ from farwatch.heartbeats.pings import ping_path
 from farwatch.history.tail import write_tail
 from farwatch.results.batch import Result
 from farwatch.workspaces.access import Actor
-from farwatch_cli.cost import model, probing
+from farwatch_cli.cost import model, probing, waiting
 from farwatch_cli.cost.prices import EGRESS, bill, usd_without_egress
 from farwatch_cli.cost.usage import GB, Usage
 from farwatch_cli.cost.workload import workload_of
@@ -109,12 +110,12 @@ def test_so_do_heartbeats_and_status_pages(run):
     components = [{"monitor": monitor["name"], "name": monitor["name"]} for monitor in monitors]
     settled(run, monitors, status_pages=[{"name": "Shop", "slug": "shop", "components": components}])
     paths = [ping_path(run.backend, Actor.system("default"), run.monitor(job["name"]).id) for job in jobs]
-    for minutes in (5, MINUTES):  # First the page has to show the heartbeats as up.
+    for minutes in (10, 60):  # First the page has to show the heartbeats as up, and settle.
         run.meter.take()
         for _ in range(minutes):
             assert all(anonymous().post(path).is_success for path in paths)
             run.run(60)
-    assert_agree(modelled(monitors, pages=[len(components)]), run.meter.take())
+    assert_agree(modelled(monitors, pages=[len(components)], minutes=60), run.meter.take())
 
 
 def test_so_does_a_self_hosted_node(run, network):
@@ -162,3 +163,19 @@ def test_a_probe_starts_known_failures_first_so_their_timeouts_overlap_its_pacin
     run.run(150)
     used = run.measure(1)
     assert used.of("probe", "wait_s") / used.of("probe", "invocations") == pytest.approx(10, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("checks", "starts_s", "at_least_s"), [(1, 0, 0), (10, 0.1, 0), (300, 4, 0), (600, 8, 10)]
+)
+def test_a_batch_lasts_until_its_slowest_answer_as_a_throw_of_dice_shows(checks, starts_s, at_least_s):
+    dice = random.Random(1)
+
+    def batch():
+        ends = (
+            starts_s * (n + 1) / checks + min(dice.lognormvariate(-1.204, 0.99), 3) for n in range(checks)
+        )
+        return max(at_least_s, *ends)
+
+    thrown = mean(batch() for _ in range(200 + 20_000 // checks))
+    assert waiting.last_answer_s(checks, starts_s, at_least_s) == pytest.approx(thrown, rel=0.03)

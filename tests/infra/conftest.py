@@ -17,6 +17,7 @@ def settings(ca_file):
         heartbeat_url="https://switch.example.com/ping",
         max_retention_days=400,
         deletion_grace="3d",
+        dashboard=True,
         domain={
             "name": "watch.example.com",
             "certificate": f"arn:aws:acm:us-east-1:{NAMES.account}:certificate/0a1b2c3d",

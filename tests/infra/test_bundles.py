@@ -21,7 +21,7 @@ from farwatch_infra.bundles import CA_FILE, build_bundles
 OWN = ("farwatch", "farwatch_functions")
 LAMBDA_LIMIT_BYTES = 250 * 1024 * 1024
 AARCH64 = 183
-NEVER_CALLED = {"notify": {"duckdb"}, "sweep": {"duckdb"}}
+NEVER_CALLED = {"notify": {"duckdb"}, "tick": {"duckdb"}}
 """Imported inside the code that writes Parquet, whose modules these share."""
 CHECKS = {check_for(kind).__module__ for kind in MONITOR_TYPES.members if not is_self_reporting(kind)}
 

@@ -29,7 +29,10 @@ def beats(deployment, receiver, monkeypatch):
 
 
 def is_alive():
-    return watchdog.handler({}, Context("canary", "us-east-1"))["alive"]
+    try:
+        return watchdog.handler({}, Context("canary", "us-east-1"))["alive"]
+    except watchdog.HomeQuiet:
+        return False
 
 
 def fail(*_, **__):

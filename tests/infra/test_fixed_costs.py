@@ -10,9 +10,10 @@ def test_the_estimate_counts_the_alarms_metrics_dashboards_and_polled_queues_tha
         return [found for template in templates.values() for found in template.of(kind).values()]
 
     watching, alarms = model.watching(settings), deployed("CloudWatch::Alarm")
-    own_metrics = {alarm["MetricName"] for alarm in alarms if alarm["Namespace"] == "Farwatch"}
     assert watching.of("watching", "alarms") == len(alarms)
-    assert watching.of("watching", "metrics") == len(own_metrics - {"SetAside", "MissedChecks"})
+    # Silence is the normal state of a custom metric, so none is published, or billed, while all is well.
+    own = [alarm for alarm in alarms if alarm["Namespace"] == "Farwatch"]
+    assert {alarm["TreatMissingData"] for alarm in own} == {"notBreaching"}
     assert watching.of("watching", "dashboards") == len(deployed("CloudWatch::Dashboard"))
     polls = sum(model.idle_queues(workload_of([], settings)).counts.values())
     assert polls == len(deployed("Lambda::EventSourceMapping")) * model.POLLERS * MONTH_S / 20

@@ -15,7 +15,7 @@ from tests.support.iam import Need, judge, needs, permits
 from tests.support.reach import queues_sent_to, reached_by
 
 _MAPPING_ACTIONS = ("ReceiveMessage", "DeleteMessage", "GetQueueAttributes", "ChangeMessageVisibility")
-NEVER_RUNS = {"_Applier": ("api", "compact", "notify", "sweep")}
+NEVER_RUNS = {"_Applier": ("api", "compact", "notify", "tick")}
 """Functions that reach a definition, but never its calls for blobs. Only drain sees a recheck's body."""
 
 
@@ -142,9 +142,11 @@ def test_a_probe_can_only_take_its_own_work_and_hand_in_results(templates):
         *(f"sqs:{action} on {own}-{queue}" for action in _MAPPING_ACTIONS for queue in ("work", "rechecks")),
         f"s3:GetObject on {bucket}/manifests/*",
         f"s3:ListBucket on {bucket} where s3:prefix is manifests/*",
-        f"ssm:GetParameter on {keys}/checks",
+        f"ssm:GetParameters on {keys}/checks",
+        f"ssm:GetParameters on {keys.replace('/farwatch/', '/farwatch-spare/')}/checks",
         f"s3:PutObject on {bucket}/payloads/{region}/*",
         f"s3:PutObject on {bucket}/payloads/{region}.*",
         f"sqs:SendMessage on {home}-results.fifo",
         f"sqs:SendMessage on {home}-answers",
+        f"sqs:SendMessage on {home}-pages",
     }

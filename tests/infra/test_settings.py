@@ -24,7 +24,7 @@ def test_by_default_three_probes_and_the_watchdog_are_away_from_home(load, home)
     settings = load(f"home_region: {home}")
     assert len(settings.regions) == 3
     assert home not in (*settings.regions, settings.watchdog)
-    assert all(concurrency_needed(settings, region) <= 10 for region in settings.regions)
+    assert all(concurrency_needed(settings, region) <= 10 for region in (home, *settings.regions))
 
 
 def test_a_deployment_in_one_region_still_gets_a_watchdog_unless_it_is_off(load):

@@ -148,7 +148,7 @@ def test_silence_raises_the_alarms_that_watch_for_it_and_each_alarm_can_reach_th
         "alerts-backlog",
     }
     silent = {name for name, alarm in alarms.items() if alarm["TreatMissingData"] == "breaching"}
-    assert silent == {"dispatcher-silent", "compaction-lag", "home-quiet"}
+    assert silent == {"dispatcher-silent", "home-quiet"}
     assert templates["watchdog"].region != templates["home"].region
     for template in (templates["home"], templates["watchdog"]):
         [subscription] = template.of("SNS::Subscription").values()
@@ -172,7 +172,7 @@ def test_fifteen_regions_fit_a_concurrency_of_ten_and_share_no_name_with_another
     assert len(large) == 15 + 3
     for template in large.values():
         mappings = template.of("Lambda::EventSourceMapping").values()
-        assert sum(mapping["ScalingConfig"]["MaximumConcurrency"] for mapping in mappings) <= 10
+        assert sum(mapping["ScalingConfig"]["MaximumConcurrency"] for mapping in mappings) <= 10 - 2
         for name, function in template.functions.items():
             assert len(json.dumps(function["Environment"])) < 4096
             assert len(json.dumps(template.statements(name), separators=(",", ":"))) < 10_240
@@ -187,3 +187,22 @@ def test_fifteen_regions_fit_a_concurrency_of_ten_and_share_no_name_with_another
         }
 
     assert not names(large) & names(templates)
+
+
+def test_every_queue_of_the_released_stacks_keeps_its_identity_so_an_upgrade_deletes_none(templates):
+    released = {True: ["work", "rechecks", "jobs"], False: ["results", "answers", "alerts", "parts", "pages"]}
+    for regional, names in released.items():
+        for template in stacks_of(templates, regional):
+            assert {logical_id[:-8] for logical_id in template.of("SQS::Queue")} == {
+                f"{name}{kind}queue" for name in names for kind in ("", "dead")
+            }
+
+
+def test_the_bucket_keeps_what_is_deleted_for_a_week_and_expires_nothing_else(templates):
+    [bucket] = everything(templates, "S3::Bucket")
+    assert bucket["VersioningConfiguration"] == {"Status": "Enabled"}
+    rules = bucket["LifecycleConfiguration"]["Rules"]
+    days = {rule.get("Prefix"): rule["NoncurrentVersionExpiration"]["NoncurrentDays"] for rule in rules}
+    assert days == {None: 7, "payloads/": 1, "status/": 1}
+    assert not any("ExpirationInDays" in rule for rule in rules)
+    assert "DeleteObjectVersion" not in json.dumps(everything(templates, "IAM::Role"))

@@ -7,7 +7,7 @@ import ssl
 import pytest
 
 from farwatch.backends.errors import BackendError
-from farwatch.backends.queues import ALERTS, ANSWERS, JOBS, PARTS, RESULTS
+from farwatch.backends.queues import ALERTS, ANSWERS, PAGES, RESULTS, WORK
 from farwatch.fields.network import NetworkSettings
 from farwatch.jobs import admission
 from farwatch.jobs.record import record_report
@@ -58,7 +58,7 @@ def test_a_failing_job_reaches_neither_the_drain_nor_an_alert(jobs, deployment):
 
 @on_sqlite
 def test_a_part_that_never_reports_times_out_with_no_sweep_and_stays_so(jobs, deployment, site):
-    deployment.held, deployment.tick = {PARTS}, lambda: None
+    deployment.held, deployment.tick = {PAGES}, lambda: None
     job = jobs.run(site.url(), locations=HERE)
     deployment.clock.advance(58)
     assert jobs.states(jobs.read(job)) == [("pending", None)]
@@ -73,13 +73,13 @@ def test_a_part_that_never_reports_times_out_with_no_sweep_and_stays_so(jobs, de
 
 @on_sqlite
 def test_an_order_that_waited_too_long_is_not_run(jobs, deployment, site):
-    deployment.held = {JOBS}
+    deployment.held = {WORK}
     jobs.start(site.url())
     deployment.run(31)
     deployment.release()
     deployment.run(1)
     assert site.requests == []
-    assert sum(deployment.backend.queues.depth(JOBS, HERE)) == 0
+    assert sum(deployment.backend.queues.depth(WORK, HERE)) == 0
 
 
 @on_sqlite
@@ -90,7 +90,7 @@ def test_a_region_that_cannot_be_reached_fails_alone_and_a_lost_report_repeats_n
     send = queues.send
 
     def flaky(queue, messages, region=None):
-        if (queue, region) == (JOBS, HERE) or (queue == PARTS and next(reports) == 0):
+        if (queue, region) == (WORK, HERE) or (queue == PAGES and next(reports) == 0):
             raise BackendError("down")
         send(queue, messages, region)
 

@@ -31,11 +31,11 @@ def acme(shop):
 
 @pytest.fixture
 def puts(backend, monkeypatch):
-    """The names of the status files that are written."""
+    """The names of the pages' own files that are written."""
     written, put = [], backend.blobs.put
 
     def noting(key, *arguments, **options):
-        written.extend([key.split("/", 2)[2]] if key.startswith("status/") else [])
+        written.extend([key.split("/", 2)[2]] if key.startswith("status/") and key.count("/") > 1 else [])
         return put(key, *arguments, **options)
 
     monkeypatch.setattr(backend.blobs, "put", noting)

@@ -81,3 +81,19 @@ def test_an_open_page_follows_changes_and_warns_when_publishing_stops(acme, brow
 
         page.reload()  # It is answered with a 304, whose headers replace those that the browser kept.
         page.get_by_text("20 minutes ago").wait_for()
+
+
+def test_a_page_that_is_confirmed_is_fresh_until_farwatch_stops(acme, browser, origin, deployment, clock):
+    deployment.run(27 * 60)
+    assert acme.json["published_at"] < "2027-01-15T08:07"
+    with visit(browser, f"{origin}/status/acme/", java_script_enabled=False) as page:
+        spoken = page.context.new_cdp_session(page).send("Accessibility.getFullAXTree")
+        assert ", confirmed 15 Jan 2027, 08:2" in str(spoken)
+    with visit(browser, timezone_id="Asia/Tokyo") as page:
+        page.clock.install(time=clock.now_ms() / 1000)
+        page.goto(f"{origin}/status/acme/", wait_until="networkidle")
+        page.locator(".banner time").get_by_text("17:2").wait_for()
+        assert page.locator("#stale").is_hidden()
+        clock.advance(16 * 60)
+        page.clock.fast_forward(15_000)
+        page.locator("#stale").wait_for()

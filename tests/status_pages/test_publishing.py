@@ -121,8 +121,11 @@ def test_monitors_that_fail_together_share_their_publications(shop, deployment, 
 
 
 @on_sqlite
-def test_an_idle_page_rewrites_two_files_every_five_minutes(acme, backend, deployment, puts):
-    deployment.run(5 * 60)
+def test_an_idle_page_that_is_not_green_rewrites_two_files_every_five_minutes(
+    acme, backend, deployment, puts
+):
+    acme.write("Payments are slow", components=["Store"], impact="degraded")
+    deployment.run(6 * 60)
     puts.clear()
     on_change(
         backend,

@@ -10,7 +10,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
 from farwatch_functions import runtime
-from farwatch_functions.catalogue import FUNCTIONS
+from farwatch_functions.catalogue import FUNCTIONS, TICK_STEPS
 
 
 @dataclass
@@ -77,7 +77,8 @@ def recording(*, cold=False):
 
     with ExitStack() as stack:
         stack.enter_context(patch.object(BaseClient, "_make_api_call", recorded_call))
-        for name in [*FUNCTIONS, "watchdog"]:
-            module = import_module(f"farwatch_functions.{name}")
+        for handler in [*FUNCTIONS, *TICK_STEPS, "watchdog"]:
+            module = import_module(f"farwatch_functions.{handler}")
+            name = "tick" if handler in TICK_STEPS else handler
             stack.enter_context(patch.object(module, "handler", recorded(name, module.handler)))
         yield calls

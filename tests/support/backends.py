@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from farwatch.backends import sqlite
 from farwatch.backends.names import Names
-from farwatch.backends.queues import QUEUES
+from farwatch.backends.queues import QUEUES, RETIRED
 
 REGIONS = ("eu-central-1", "us-east-1", "ap-southeast-1")
 HOME_REGION = REGIONS[0]
@@ -131,7 +131,7 @@ def _create_resources():
     _client("s3").create_bucket(
         Bucket=NAMES.bucket, CreateBucketConfiguration={"LocationConstraint": HOME_REGION}
     )
-    for queue in QUEUES:
+    for queue in [*QUEUES, *RETIRED]:
         for region in REGIONS if queue.regional else [HOME_REGION]:
             _create_queue(queue, region)
 

@@ -122,8 +122,8 @@ def needs(call):
             action = _SQS_ACTIONS.get(call.operation, call.operation)
             return {Need(f"sqs:{action}", arn + given["QueueUrl"].rpartition("/")[2])}
         case "ssm":
-            operations = {call.operation, "GetParameter"}
-            return {Need(f"ssm:{operation}", f"{arn}parameter{given['Name']}") for operation in operations}
+            operations, paths = {call.operation, "GetParameters"}, given.get("Names") or [given["Name"]]
+            return {Need(f"ssm:{each}", f"{arn}parameter{path}") for each in operations for path in paths}
         case "sns":
             return {Need(f"sns:{call.operation}", given["TopicArn"])}
         case "sesv2":

@@ -4,8 +4,8 @@ import random
 import threading
 import time
 import zlib
-from collections import defaultdict
-from contextlib import closing, contextmanager
+from collections import Counter, defaultdict
+from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 
 from farwatch.backends.sqlite import open_backend
@@ -14,7 +14,8 @@ from farwatch.fields.times import MINUTE_MS
 from farwatch.results.diagnosis import Assertion, Diagnosis
 from farwatch.results.facts import CertificateFacts, DnsFacts, DomainFacts, Facts
 from farwatch.results.outcome import Outcome, Timings
-from farwatch_cli.cost.probing import ANSWER_S, OUTAGE_S, paced_s
+from farwatch_cli.cost.probing import OUTAGE_S
+from farwatch_cli.cost.waiting import latency_s, paced_s, spread_s
 from farwatch_cli.local.invoke import Context, invoke, scheduled_event
 from farwatch_functions import runtime, watchdog
 from farwatch_functions.catalogue import FUNCTIONS
@@ -45,9 +46,12 @@ class ScriptedEngine:
 
     def submit(self, monitors, *, recheck=False, start_within_s=None):
         with self._meter.aside():
-            failing, ends, start_s = self.failing_of(self._clock.now_ms()), [], 0.0
+            failing, ends, cpu_s, hosts = self.failing_of(self._clock.now_ms()), [], 0.0, Counter()
             for index, monitor in enumerate(monitors):
-                start_s += paced_s(self._cpu_s_of(monitor))
+                cpu_s += self._cpu_s_of(monitor)
+                hosts[monitor.first_lookup] += bool(monitor.first_lookup)
+                start_s = max(paced_s(cpu_s), spread_s(hosts[monitor.first_lookup]))
+                answer_s = latency_s(self._dice.uniform(1e-9, 1))
                 if (hangs := failing.get(monitor.target)) is None:
                     outcome = self.healthy(monitor)
                 else:
@@ -55,7 +59,7 @@ class ScriptedEngine:
                 # The fake clock stands still meanwhile, so a late start would seem to follow its rechecks.
                 late_ms = start_s * 1000 if hangs is None and not recheck else 0
                 outcome.started_ms = time.time_ns() // 1_000_000 + round(late_ms)
-                ends.append((start_s + (monitor.timeout if hangs else ANSWER_S), index, outcome))
+                ends.append((start_s + (monitor.timeout if hangs else answer_s), index, outcome))
         last_s = max(end_s for end_s, *_ in ends)
         self._meter.add(wait_s=last_s)
         done = threading.Event()
@@ -135,7 +139,8 @@ class MeteredRun(Deployment):
         for name, function in FUNCTIONS.items():
             if function.every_minutes and now_ms // MINUTE_MS % function.every_minutes == 0:
                 invoke(name, scheduled_event(now_ms))
-        watchdog.handler({}, Context("canary", SETTINGS.watchdog))
+        with suppress(watchdog.HomeQuiet):
+            watchdog.handler({}, Context("tick", SETTINGS.watchdog))
 
     def measure(self, minutes):
         self.meter.take()

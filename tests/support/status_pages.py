@@ -58,7 +58,9 @@ class Acme:
         return {component["name"]: component["status"] for component in self.json["components"]}
 
     def files(self):
-        return {blob.key: self.backend.blobs.get(blob.key) for blob in self.backend.blobs.list("status/")}
+        """Of every page. The shared ones are left out."""
+        keys = [blob.key for blob in self.backend.blobs.list("status/") if blob.key.count("/") > 1]
+        return {key: self.backend.blobs.get(key) for key in keys}
 
     def ask(self, email, address="192.0.2.1"):
         return anonymous(address=address).post("/subscribe/acme", data={"email": email})

@@ -55,6 +55,8 @@ def _as_json(found: Estimate, failing_percent: float) -> dict[str, Any]:
 
     return {
         "estimate": True,
+        "total_usd": round(found.total_usd, 4),
+        "after_allowances_usd": round(found.usd_after_allowances, 4),
         "monthly_usd": round(found.usd, 4),
         "by_service": rounded(found.by_service),
         "by_cause": rounded(found.by_cause),
@@ -67,7 +69,11 @@ def _as_json(found: Estimate, failing_percent: float) -> dict[str, Any]:
         "failing_percent": failing_percent,
         "prices_as_of": prices().as_of.isoformat(),
         "lines": [
-            line._asdict() | rounded({"quantity": line.quantity, "usd": line.usd}) for line in found.lines
+            {
+                name: value if isinstance(value, str) else round(value, 4)
+                for name, value in line._asdict().items()
+            }
+            for line in found.lines
         ],
         "notes": found.notes,
     }
@@ -78,16 +84,18 @@ def _as_text(found: Estimate, failing_percent: float) -> list[str]:
         rows = [(name, f"${usd:,.2f}") for name, usd in sorted(amounts.items(), key=lambda pair: -pair[1])]
         return [*aligned([(heading, "A MONTH"), *rows], right={1}), ""]
 
-    each = f", or ${found.usd / found.checks * 1e6:,.2f} a million checks" if found.checks else ""
+    each = f", or ${found.total_usd / found.checks * 1e6:,.2f} a million checks" if found.checks else ""
     egress = f"${found.egress.usd:,.2f} for {found.egress.quantity:,.1f} GB" if found.egress else "none"
+    sent = {"Egress": found.egress.usd} if found.egress else {}
     return [
+        f"Estimate: ${found.total_usd:,.2f} a month at list prices{each}.",
+        f"Of that, egress to the internet: {egress}.",
+        f"After the always-free allowances, if nothing else uses them: ${found.usd_after_allowances:,.2f}.",
+        "",
+        *table("SERVICE", found.by_service | sent),
+        *table("CAUSE", found.by_cause | {name.lower(): usd for name, usd in sent.items()}),
         f"Monitors: {found.monitors:,}, with {failing_percent:g}% down. Checks a month: {found.checks:,.0f}. "
         f"Regions: {', '.join(found.regions)}.",
-        "",
-        *table("SERVICE", found.by_service),
-        *table("CAUSE", found.by_cause),
-        f"Estimate: ${found.usd:,.2f} a month{each}.",
-        f"Egress to the internet, on top of that: {egress}.",
-        f"At us-east-1 list prices of {prices().as_of}, with no free tier and a year of history stored.",
+        f"At us-east-1 prices of {prices().as_of}, with a year of history stored.",
         *(f"Note: {note}" for note in found.notes),
     ]

@@ -13,7 +13,7 @@ from wsgiref.types import WSGIApplication
 
 from farwatch.alerts.upkeep import release_claims
 from farwatch.backends import LOCAL, Backend
-from farwatch.backends.queues import QUEUES
+from farwatch.backends.queues import MAX_DELAY_S, QUEUES
 from farwatch.config.load import Config, load_config
 from farwatch.config.sync import check_locations, sync
 from farwatch.fields.errors import BadInput
@@ -22,6 +22,7 @@ from farwatch.locations.directory import local_directory
 from farwatch.locations.names import is_aws_region
 from farwatch.mail.settings import mail_settings
 from farwatch.monitors.record import MONITORS
+from farwatch.self_monitoring.redrive import empty_retired_queues
 from farwatch.workspaces.accounts import is_set_up, setup_link
 from farwatch.workspaces.links import remember_address
 from farwatch_cli.file_option import add_file_option
@@ -34,7 +35,7 @@ from farwatch_cli.local.loops import ON_TIME, Lateness, in_background, poll, sch
 from farwatch_cli.network_options import add_network_options, network_settings, raise_descriptor_limit
 from farwatch_cli.stopping import stop_on_signals, wait_until
 from farwatch_functions import runtime
-from farwatch_functions.catalogue import FUNCTIONS
+from farwatch_functions.catalogue import FUNCTIONS, TICK_STEPS, function_for
 
 WORKSPACE = "default"
 DEFAULT_PORT = 8320
@@ -154,7 +155,8 @@ def _start(backend: Backend, stop: threading.Event, lateness: Lateness) -> None:
     for queue in QUEUES:
         if not queue.regional:
             in_background(poll, backend, queue, _CONCURRENCY.get(queue.function, 2), stop)
-    for name, function in FUNCTIONS.items():
-        if function.every_minutes:
-            every_s = _SWEEP_EVERY_S if name == "sweep" else function.every_minutes * 60
+    in_background(empty_retired_queues, backend, MAX_DELAY_S)
+    for name in [*TICK_STEPS, *FUNCTIONS.keys() - {"tick"}]:
+        if every_minutes := function_for(name).every_minutes:
+            every_s = _SWEEP_EVERY_S if name == "sweep" else every_minutes * 60
             in_background(schedule, backend, name, every_s, stop, lateness if name == "dispatch" else ON_TIME)

@@ -11,8 +11,8 @@ from farwatch.config.load import Config, load_config
 from farwatch.fields.errors import BadInput
 from farwatch_cli.cost.model import monthly_usage
 from farwatch_cli.cost.prices import EGRESS, Line, bill, usd_without_egress
-from farwatch_cli.cost.probing import batch_s
 from farwatch_cli.cost.usage import MONTH_S, Usage
+from farwatch_cli.cost.waiting import batch_s
 from farwatch_cli.cost.workload import DAY_S, SOME_NODE, Workload, workload_of
 from farwatch_infra.placement import concurrency_cap
 from farwatch_infra.settings import Settings
@@ -36,6 +36,19 @@ class Estimate:
     def usd(self) -> float:
         """Without egress."""
         return sum(line.usd for line in self.lines)
+
+    @property
+    def every_line(self) -> list[Line]:
+        return [*self.lines, self.egress] if self.egress else self.lines
+
+    @property
+    def total_usd(self) -> float:
+        return sum(line.usd for line in self.every_line)
+
+    @property
+    def usd_after_allowances(self) -> float:
+        """With egress, in an account where nothing else uses the always-free allowances."""
+        return sum(line.usd_after_allowances for line in self.every_line)
 
     @property
     def by_service(self) -> dict[str, float]:

@@ -20,6 +20,8 @@ class Price(Struct):
     unit: str
     usd: float
     per: float = 1
+    free: float = 0
+    """How many units each account gets free every month."""
 
 
 class Prices(Struct):
@@ -33,6 +35,7 @@ class Line(NamedTuple):
     unit: str
     quantity: float
     usd: float
+    usd_after_allowances: float
 
 
 @cache
@@ -50,10 +53,13 @@ def bill(usage: Usage) -> dict[str, Line]:
     for item, quantity in usage.billed():
         quantities[item] += quantity
     return {
-        item: Line(price.service, price.unit, quantities[item], quantities[item] / price.per * price.usd)
-        for item, price in prices().items.items()
-        if quantities[item]
+        item: _line(price, quantities[item]) for item, price in prices().items.items() if quantities[item]
     }
+
+
+def _line(price: Price, quantity: float) -> Line:
+    each = price.usd / price.per
+    return Line(price.service, price.unit, quantity, quantity * each, max(0, quantity - price.free) * each)
 
 
 def usd_without_egress(usage: Usage) -> float:

@@ -5,43 +5,23 @@ The numbers are what the real handlers do: tests/cost holds them to a meter.
 
 from math import ceil
 
-from farwatch.checks.pacer import DUTY
 from farwatch_cli.cost.prices import transfer_multiple
 from farwatch_cli.cost.usage import (
     GB,
     READ_UNIT_BYTES,
     REQUEST_BYTES,
-    SLOWDOWN,
     WRITE_UNIT_BYTES,
     Usage,
-    cpu_share,
 )
+from farwatch_cli.cost.waiting import TIMEOUT_SHARE, batch_s, last_answer_s
 from farwatch_cli.cost.workload import DAY_S, Load, Workload
 
-ANSWER_S = 0.3
-"""How long a healthy target takes."""
 OUTAGE_S = 3600
-TIMEOUT_SHARE = 0.5
-"""Of failures. The others are refused or answered at once."""
 
-_RESULT_BYTES = 96
+RESULT_BYTES = 96
 _FACTS_BYTES = 150
 _TAIL_BYTES, _TAIL_RESULT_BYTES = 300, 14.5
 _WATCHED_BYTES = 220
-
-
-def paced_s(cpu_s: float) -> float:
-    """How long a probe takes to start checks that cost this much CPU time here."""
-    return cpu_s * SLOWDOWN / (DUTY * cpu_share("probe"))
-
-
-def batch_s(load: Load, failure_rate: float) -> float:
-    """Known failures start first, so waiting for their timeouts overlaps the pacing of the rest."""
-    healthy_s = paced_s(load.cpu_s) + ANSWER_S
-    if not load.recorded:
-        return healthy_s
-    one_hangs: float = 1 - (1 - failure_rate * TIMEOUT_SHARE) ** load.recorded
-    return healthy_s + one_hangs * max(0, load.timeout_s / load.recorded - healthy_s)
 
 
 def far(sender: str, receiver: str, size_bytes: float = 0, calls: float = 1) -> dict[str, float]:
@@ -65,7 +45,7 @@ def checks(work: Workload, home: str, failure_rate: float) -> Usage:
     for region in work.regions:
         works = sum(count for location, _, count in work.batches if location == region)
         sends = max(min(works, DAY_S / 60), works / 10)
-        usage.add("dispatch", sends, calls=1, sqs=1, **far(home, region, 100 * works / (sends or 1)))
+        usage.add("tick", sends, calls=1, sqs=1, **far(home, region, 100 * works / (sends or 1)))
     return usage
 
 
@@ -73,7 +53,7 @@ def hand_in(work: Workload, location: str, home: str, load: Load) -> Usage:
     """One batch: its payload and pointer, its drain, and the folding of its tail item."""
     usage = Usage()
     if location in work.regions:
-        size = 150 + load.checks * _RESULT_BYTES + load.inspected * _FACTS_BYTES
+        size = 150 + load.checks * RESULT_BYTES + load.inspected * _FACTS_BYTES
         usage.add("probe", calls=2, puts=1, sqs_fifo=1, cpu_s=6e-4, **far(location, home, size, calls=2))
     else:
         usage.merge(
@@ -111,7 +91,7 @@ def outages(work: Workload, home: str, failure_rate: float) -> Usage:
                 usage.add("drain", count, **far(home, location, 600, calls=2))
                 usage.add("probe", count, invocations=2, sqs=6, calls=4, puts=2, cpu_s=0.002)
                 usage.add("probe", count, **far(location, home, 1800, calls=4))
-                usage.add("probe", count, wait_s=2 * ANSWER_S + TIMEOUT_SHARE * timeout_s)
+                usage.add("probe", count, wait_s=2 * last_answer_s(1) + TIMEOUT_SHARE * timeout_s)
         usage.add("notify", count, invocations=6, sqs=16, calls=26, reads=18, writes=28, cpu_s=0.005)
         usage.add("notify", count * channels, invocations=2, sqs=4, calls=21, reads=15, writes=20)
         usage.add("notify", count * channels, cpu_s=0.012)

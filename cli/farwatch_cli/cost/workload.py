@@ -39,6 +39,8 @@ class Load:
     sent_bytes: float = 0
     timeout_s: float = 0
     """Summed over the recorded ones."""
+    at_one_host: float = 0
+    """The most checks that share a host. Different names for one address cannot be known without DNS."""
 
     def add(self, other: "Load", times: float = 1) -> None:
         for name, quantity in vars(other).items():
@@ -59,6 +61,8 @@ class Workload:
     """How many probed monitors have these locations, this timeout and so many channels."""
     heartbeats: int = 0
     pings_a_day: float = 0
+    late_ping_minutes: float = 0
+    """Summed over the heartbeats: how long a missed ping is late before it counts as an outage."""
     pages: Sequence[int] = ()
     """The number of components on each status page."""
 
@@ -76,11 +80,13 @@ def workload_of(monitors: Sequence[MonitorBase], settings: Settings, pages: Sequ
     work = Workload(tuple(dict.fromkeys([*settings.regions, *named])), len(monitors), pages=pages)
     for members in _shards(monitors):
         cadences: dict[Cadence, Load] = defaultdict(Load)
+        hosts: Counter[tuple[Cadence, str]] = Counter()
         for monitor in members:
             if isinstance(monitor, HeartbeatMonitor):
                 pings = _pings_a_day(monitor)
                 work.heartbeats += 1
                 work.pings_a_day += pings
+                work.late_ping_minutes += 1 + monitor.grace / 60
                 work.series[pings] += 1
                 continue
             own = _locations(monitor, settings)
@@ -89,6 +95,10 @@ def workload_of(monitors: Sequence[MonitorBase], settings: Settings, pages: Sequ
             work.placed[own, monitor.timeout, 1 if monitor.channels is None else len(monitor.channels)] += 1
             for cadence, load in _checks(monitor, own):
                 cadences[cadence].add(load)
+                if lookup := monitor.first_lookup:
+                    hosts[cadence, lookup.name] += 1
+        for (cadence, _), count in hosts.items():
+            cadences[cadence].at_one_host = max(cadences[cadence].at_one_host, count)
         work.shards += 1
         work.batches += _batches(cadences)
     return work

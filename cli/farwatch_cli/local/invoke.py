@@ -9,7 +9,7 @@ from typing import Any
 
 from farwatch.backends import LOCAL, Backend
 from farwatch.backends.queues import Queue, Received
-from farwatch_functions.catalogue import FUNCTIONS
+from farwatch_functions.catalogue import function_for
 
 _ACCOUNT = "000000000000"
 
@@ -21,7 +21,7 @@ class Context:
         self.function_name = function
         self.invoked_function_arn = f"arn:aws:lambda:{region}:{_ACCOUNT}:function:{function}"
         self.aws_request_id = str(uuid.uuid4())
-        self._deadline = time.monotonic() + FUNCTIONS[function].timeout_s
+        self._deadline = time.monotonic() + function_for(function).timeout_s
 
     def get_remaining_time_in_millis(self) -> int:
         return round((self._deadline - time.monotonic()) * 1000)

@@ -32,11 +32,16 @@ RECHECKS = Queue("rechecks", "probe", batch_size=10, visibility_s=200, max_recei
 RESULTS = Queue("results", "drain", batch_size=10, visibility_s=130, max_receives=1000, fifo=True)
 ANSWERS = Queue("answers", "drain", batch_size=10, visibility_s=130, max_receives=1000)
 ALERTS = Queue("alerts", "notify", batch_size=10, visibility_s=130, max_receives=20)
-JOBS = Queue("jobs", "job", batch_size=10, visibility_s=130, max_receives=10, regional=True)
-PARTS = Queue("parts", "collect", batch_size=10, visibility_s=30, max_receives=20)
 PAGES = Queue("pages", "publish", batch_size=10, visibility_s=50, max_receives=20)
 
-QUEUES = (WORK, RECHECKS, RESULTS, ANSWERS, ALERTS, JOBS, PARTS, PAGES)
+QUEUES = (WORK, RECHECKS, RESULTS, ANSWERS, ALERTS, PAGES)
+"""AWS bills the polling of each, even when it is empty. Add one only for messages that must never wait."""
+
+RETIRED = {
+    Queue("jobs", "", batch_size=10, visibility_s=130, max_receives=10, regional=True): WORK,
+    Queue("parts", "", batch_size=10, visibility_s=30, max_receives=20): PAGES,
+}
+"""Queues of 0.1.0, and where their messages go now. Nothing polls them, so they cost nothing."""
 
 
 class Message(NamedTuple):

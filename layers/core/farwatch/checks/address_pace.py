@@ -11,7 +11,7 @@ from farwatch.checks.batch import CheckJob
 RATE = 40
 """Starts a second, unless that is too slow to start them all within the spread."""
 BURST = 10
-_SPREAD_S = 5.0
+SPREAD_S = 5.0
 _RECHECK_SPREAD_S = 2.0
 _TICK_S = 0.05
 
@@ -48,7 +48,7 @@ class AddressPace:
                 self._loop.call_later(_TICK_S, self._tick)
             backlog = self._backlogs[key] = _Backlog()
         heapq.heappush(backlog.jobs, job.entry)
-        backlog.ticks_left = round((_RECHECK_SPREAD_S if job.session.recheck else _SPREAD_S) / _TICK_S)
+        backlog.ticks_left = round((_RECHECK_SPREAD_S if job.session.recheck else SPREAD_S) / _TICK_S)
 
     def forget_idle(self) -> None:
         now = self._loop.time()

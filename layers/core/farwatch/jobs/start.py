@@ -5,7 +5,7 @@ import msgspec
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import in_parallel
-from farwatch.backends.queues import JOBS, Message
+from farwatch.backends.queues import WORK, Message
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.model import MAX_LOCATIONS
 from farwatch.fields.problems import FieldProblem, InvalidFields
@@ -95,7 +95,7 @@ def _send(backend: Backend, order: Order) -> list[tuple[str, Part]]:
         if is_self_hosted(order.location):
             inbox.post(backend, order.location, [inbox.Letter(JOB_MESSAGE, order, order.start_by_ms)])
         else:
-            backend.queues.send(JOBS, [Message(msgspec.json.encode(order).decode())], order.location)
+            backend.queues.send(WORK, [Message(msgspec.json.encode(order).decode())], order.location)
     except BackendError:
         detail = f"{display_name(order.location)} could not be reached"
         return [

@@ -1,5 +1,6 @@
 """How much is waiting, or has been set aside, in every region."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
@@ -13,8 +14,8 @@ MOST_COUNTED = 1000
 SURVEY_EVERY_MINUTES = 5
 
 
-def every_queue(backend: Backend) -> list[tuple[Queue, str | None]]:
-    return [(queue, region) for queue in QUEUES for region in (backend.regions if queue.regional else [None])]
+def every_queue(backend: Backend, queues: Iterable[Queue] = QUEUES) -> list[tuple[Queue, str | None]]:
+    return [(queue, region) for queue in queues for region in (backend.regions if queue.regional else [None])]
 
 
 def queue_depths(backend: Backend) -> dict[str, Depth | None]:

@@ -68,7 +68,7 @@ def survey(backend: Backend) -> Survey:
 def findings(seen: Survey) -> list[Finding]:
     found = [*_stalls(seen), *_missed_checks(seen), *_locations(seen), *_set_aside(seen)]
     if not found and seen.canary_ms and not is_within(seen.canary_ms, QUIET_AFTER_MS, seen.now_ms):
-        advice = "Alerts may not be going out. Read the logs of the notify, canary and drain functions."
+        advice = "Alerts may not be going out. Read the logs of the tick, drain and notify functions."
         found.append(Finding(f"no canary has passed since {format_time(seen.canary_ms)}", advice))
     return found
 
@@ -83,7 +83,7 @@ def _stalls(seen: Survey) -> Iterator[Finding]:
     if not is_within(seen.tick_ms, _SILENT_AFTER_MS, seen.now_ms):
         yield Finding(
             "the dispatcher is not running",
-            "Nothing is being checked. On AWS, read the dispatch function's log and look for throttles. "
+            "Nothing is being checked. On AWS, read the tick function's log and look for throttles. "
             "On one machine, start `farwatch serve`.",
         )
     behind_ms = max((seen.now_ms - blob.modified_ms for blob in seen.payloads), default=0)
@@ -108,7 +108,7 @@ def _missed_checks(seen: Survey) -> Iterator[Finding]:
             f"checks are being missed: {worst.recorded} of {worst.due} were recorded from {place} "
             f"for the {worst.interval_s} s monitors of shard {worst.shard}"
             + (", and others are short too" if others else ""),
-            "An outage can go unseen. Read the logs of the dispatch, probe and drain functions, "
+            "An outage can go unseen. Read the logs of the tick, probe and drain functions, "
             "and look for throttles. On one machine, look at its load and its clock.",
         )
 

@@ -14,6 +14,8 @@ POLICY = (
 )
 HEADERS = {"Access-Control-Allow-Origin": "*"}
 """Everything here is public, and other sites read the JSON."""
+SHARED = CONFIRMED_JSON, CONFIRMED_CSS = "confirmed.json", "confirmed.css"
+"""Stored once, and served in every page's folder: a custom domain's proxy may pass on nothing else."""
 
 _CONTENT_TYPES = {
     ".html": "text/html; charset=utf-8",
@@ -34,7 +36,9 @@ def folder(slug: str) -> str:
 def key_at(path: str) -> str | None:
     """The blob for what follows /status/ in a URL, or None if no page could have such a file."""
     found = _PATH.fullmatch(path)
-    return folder(found[1]) + (found[2] or "index.html") if found else None
+    if not found:
+        return None
+    return PREFIX + found[2] if found[2] in SHARED else folder(found[1]) + (found[2] or "index.html")
 
 
 def content_type(name: str) -> str:

@@ -16,6 +16,14 @@ from farwatch.backends.parallel import in_parallel
 from farwatch.backends.table import Write
 from farwatch.fields.times import MINUTE_MS
 from farwatch.status_pages import files, wording
+from farwatch.status_pages.confirmation import (
+    CONFIRMED,
+    REFRESH_MS,
+    SETTLED_REFRESH_MS,
+    Settled,
+    is_trusted,
+    settle,
+)
 from farwatch.status_pages.logo import load_logo
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.past import load_past
@@ -24,7 +32,6 @@ from farwatch.status_pages.render import INDEX, render
 from farwatch.status_pages.schedule import (
     LEASE_MS,
     PUBLICATIONS,
-    REFRESH_MS,
     SWEEP_MS,
     Publication,
     Publish,
@@ -102,17 +109,23 @@ class _Run:
         after = replace(
             before, page=page.id, present=_digest(msgspec.json.encode([look.present, look.outages]))
         )
-        published_ms = last.published_ms
-        if after.present != before.present or now_ms >= published_ms + REFRESH_MS:
+        published_ms, unchanged = last.published_ms, after.present == before.present
+        # A page settles only as it is published, because its files say so.
+        may_settle = unchanged and bool(last.settled or now_ms >= published_ms + REFRESH_MS)
+        settled = self._settled(look) if may_settle else None
+        refresh_ms = SETTLED_REFRESH_MS if settled else REFRESH_MS
+        if not unchanged or bool(settled) != bool(last.settled) or now_ms >= published_ms + refresh_ms:
             past = load_past(backend, [shown for shown, _ in look.present.components], look.monitors, now_ms)
-            rendered = render(look.present, past, now_ms)
+            rendered = render(look.present, past, now_ms, bool(settled))
             if page.logo:
                 rendered[page.logo.file] = load_logo(backend, page)
             after.files, published_ms = self._write(rendered, before.files), now_ms
         mail, mail_ms = self._outage_mail(page, look, after, known=before.page == page.id)
-        next_ms = min(filter(None, (published_ms + REFRESH_MS, look.changes_ms, mail_ms)))
+        # The sweeper watches the monitors of a settled page, which leaves its maintenance.
+        changes_ms = [work.opens_ms for work in look.present.works] if settled else [look.changes_ms]
+        next_ms = min(filter(None, (published_ms + refresh_ms, *changes_ms, mail_ms)))
         backend.table.write(
-            self.hold.release(Publication(now_ms, published_ms, next_ms)),
+            self.hold.release(Publication(now_ms, published_ms, next_ms, settled=settled)),
             *([] if stored and after == stored.value else [_PUBLISHED.put(after, slug)]),
             *mail,
         )
@@ -120,6 +133,13 @@ class _Run:
         if self.asked.hops and next_ms < now_ms + SWEEP_MS:
             follow.append(Publish(page.slug, next_ms, self.asked.hops - 1))
         enqueue(backend, follow)
+
+    def _settled(self, look: Look) -> Settled | None:
+        green = all(state in ("up", "paused") for _, state in look.present.components)
+        in_maintenance = any(work.active for work in look.present.works)
+        if green and not in_maintenance and is_trusted(CONFIRMED.value(self.backend), self.now_ms):
+            return settle(self.backend, look.monitors)
+        return None
 
     def _write(self, rendered: Mapping[str, bytes], known: Mapping[str, str]) -> dict[str, str]:
         """Only what differs. New files are written before the page, and old ones are deleted after it."""

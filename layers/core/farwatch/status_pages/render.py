@@ -15,10 +15,16 @@ from markupsafe import Markup
 
 from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.status_pages import wording
+from farwatch.status_pages.confirmation import (
+    REFRESH_MS,
+    SETTLED_REFRESH_MS,
+    SETTLED_STALE_AFTER_MS,
+    STALE_AFTER_MS,
+)
+from farwatch.status_pages.files import CONFIRMED_JSON
 from farwatch.status_pages.notices import Notice
 from farwatch.status_pages.past import DAYS, ComponentHistory, DayBar, MergedOutage, Past
 from farwatch.status_pages.present import MAX_PAST, Present, State, worst
-from farwatch.status_pages.schedule import REFRESH_MS, STALE_AFTER_MS
 from farwatch.status_pages.store import Page
 from farwatch.templates import templates_of
 
@@ -92,7 +98,7 @@ def _filled(template: str, **values: Any) -> str:
     return _NOT_XML.sub("", _templates().get_template(template).render(values))
 
 
-def render(present: Present, past: Past, now_ms: int) -> dict[str, bytes]:
+def render(present: Present, past: Past, now_ms: int, settled: bool = False) -> dict[str, bytes]:
     """By name. The logo is not among them. Only the page and the JSON hold the time."""
     page, lines = present.page, list(_lines(present, past))
     incidents = sorted(
@@ -114,6 +120,7 @@ def render(present: Present, past: Past, now_ms: int) -> dict[str, bytes]:
             now_ms=now_ms,
             refresh_minutes=REFRESH_MS // MINUTE_MS,
             stale_after_ms=STALE_AFTER_MS,
+            confirmable_until_ms=now_ms + SETTLED_REFRESH_MS if settled else None,
         ),
         "feed.atom": _filled(
             "feed.atom",
@@ -132,7 +139,9 @@ def render(present: Present, past: Past, now_ms: int) -> dict[str, bytes]:
             f"uptime {DAYS}d", wording.percent(uptime), _grade(uptime)
         )
     rendered = {name: text.encode() for name, text in texts.items()}
-    return rendered | {"status.json": msgspec.json.encode(_as_json(present, lines, incidents, now_ms))}
+    return rendered | {
+        "status.json": msgspec.json.encode(_as_json(present, lines, incidents, now_ms, settled))
+    }
 
 
 def render_message(
@@ -212,7 +221,11 @@ def _badge(label: str, value: str, state: State) -> str:
 
 
 def _as_json(
-    present: Present, lines: Sequence[ComponentView], incidents: Sequence[PageIncident], now_ms: int
+    present: Present,
+    lines: Sequence[ComponentView],
+    incidents: Sequence[PageIncident],
+    now_ms: int,
+    settled: bool,
 ) -> dict[str, Any]:
     date_of = cache(lambda day_ms: format_time(day_ms)[:10])
     return {
@@ -221,7 +234,8 @@ def _as_json(
         "status": present.state,
         "summary": wording.headline(present),
         "published_at": format_time(now_ms),
-        "stale_at": format_time(now_ms + STALE_AFTER_MS),
+        "stale_at": format_time(now_ms + (SETTLED_STALE_AFTER_MS if settled else STALE_AFTER_MS)),
+        "confirmation": present.page.path + CONFIRMED_JSON if settled else None,
         "components": [
             {
                 "id": line.id,

@@ -11,13 +11,13 @@ from farwatch.events.payloads import PageEdit
 from farwatch.fields.times import MINUTE_MS, is_before_a_step
 from farwatch.locations.directory import load_directory
 from farwatch.locations.names import owner_of
+from farwatch.status_pages import confirmation
+from farwatch.status_pages.confirmation import CONFIRMED, REFRESH_MS, Confirm, Settled
 from farwatch.status_pages.mailings import MAILINGS, Mailing, lane_and_number
 from farwatch.status_pages.purge import purge_page
 from farwatch.status_pages.store import STATUS_PAGES
 from farwatch.store.collection import Collection
 
-REFRESH_MS = 5 * MINUTE_MS
-STALE_AFTER_MS = 3 * REFRESH_MS
 LEASE_MS = 45_000
 """Longer than the publish function can run."""
 GATHER_MS = 2000
@@ -56,6 +56,8 @@ class Publication(Struct, omit_defaults=True):
     leased_until_ms: int = 0
     unfinished: bool = False
     """A run has begun and not finished, so the files may not be as they are recorded."""
+    settled: Settled | None = None
+    """Set while its files rely on the shared confirmation."""
 
     def as_of(self, now_ms: int) -> "Publication":
         """After the clock is set back its times mean nothing, and the page is due at once."""
@@ -67,7 +69,7 @@ PUBLICATIONS = Collection("status-publications", "{slug}", Publication, "When a 
 _REQUESTED = Collection("status-due#{workspace}", "due", int, "When the latest request to publish is due")
 
 
-def enqueue(backend: Backend, messages: Iterable[Publish | Send]) -> None:
+def enqueue(backend: Backend, messages: Iterable[Publish | Send | Confirm]) -> None:
     now_ms = backend.clock.now_ms()
     if queued := [message_at(one, one.due_ms if isinstance(one, Publish) else 0, now_ms) for one in messages]:
         backend.queues.send(PAGES, queued)
@@ -112,17 +114,38 @@ def _losing_a_location(backend: Backend, looked_ms: Mapping[str, int]) -> Iterat
             yield from ((at_ms, slug) for slug in slugs if looked_ms.get(slug, at_ms) < at_ms)
 
 
+def _plan(backend: Backend, pages: Mapping[str, Publication], now_ms: int) -> tuple[dict[str, int], bool]:
+    """When each page needs its next look, and whether to confirm the settled ones now."""
+    confirmed_ms = CONFIRMED.value(backend) or 0
+    settled = {slug: page.settled for slug, page in pages.items() if page.settled}
+    changes_ms = confirmation.changes_of(backend, settled, now_ms)
+    moved = confirmation.with_moved_shards(backend, settled)
+    next_ms = {}
+    for slug, page in pages.items():
+        times_ms = [page.next_ms, changes_ms.get(slug, page.next_ms)]
+        if slug in moved:
+            times_ms.append(max(now_ms, page.looked_ms + REFRESH_MS))
+        if page.settled and not confirmation.is_trusted(confirmed_ms, now_ms):
+            times_ms.append(max(now_ms, page.published_ms + REFRESH_MS))
+        next_ms[slug] = min(times_ms)
+    in_doubt = any(at_ms <= now_ms for at_ms in changes_ms.values()) or any(
+        pages[slug].unfinished or pages[slug].next_ms < now_ms - 2 * SWEEP_MS for slug in settled
+    )
+    return next_ms, not in_doubt and abs(now_ms - confirmed_ms) > REFRESH_MS - _SWEEP_JITTER_MS
+
+
 def wake_pages(backend: Backend) -> int:
     """For the sweeper: ask for what falls due before its next run. Returns how much was long overdue."""
     now_ms = backend.clock.now_ms()
-    publications = [(key, found.as_of(now_ms)) for key, found, _ in PUBLICATIONS.scan(backend)]
+    pages = {key.sort: found.as_of(now_ms) for key, found, _ in PUBLICATIONS.scan(backend)}
+    next_ms, confirming = _plan(backend, pages, now_ms) if pages else ({}, False)
+    looked_ms = {slug: page.looked_ms for slug, page in pages.items()}
     due = sorted(
-        (max(found.next_ms, found.looked_ms + 1), key.sort)
-        for key, found in publications
-        if found.next_ms < now_ms + SWEEP_MS
+        (max(at_ms, looked_ms[slug] + 1), slug)
+        for slug, at_ms in next_ms.items()
+        if at_ms < now_ms + SWEEP_MS
     )[:_MOST_PER_SWEEP]
-    looked_ms = {key.sort: found.looked_ms for key, found in publications}
-    losing = sorted(_losing_a_location(backend, looked_ms))[:_MOST_PER_SWEEP] if publications else []
+    losing = sorted(_losing_a_location(backend, looked_ms))[:_MOST_PER_SWEEP] if pages else []
     heads: dict[str, Mailing] = {}
     for key, mailing, _ in MAILINGS.scan(backend, limit=_MOST_PER_SWEEP):
         heads.setdefault(lane_and_number(key)[0], mailing)
@@ -132,6 +155,7 @@ def wake_pages(backend: Backend) -> int:
         [
             *(Publish(slug, at_ms) for at_ms, slug in [*due, *losing]),
             *(Send(lane, _SWEPT_HOPS) for lane in lanes),
+            *([Confirm(now_ms)] if confirming else []),
         ],
     )
     return sum(at_ms < now_ms - 2 * SWEEP_MS for at_ms, _ in due)

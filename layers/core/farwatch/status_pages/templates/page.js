@@ -10,6 +10,8 @@ const byId = (id) => document.getElementById(id);
 let title = document.title;
 // The server's clock minus the viewer's, which may be wrong by more than the page's age.
 let skewMs = 0;
+// When Farwatch last said that pages which it has not published again are still true.
+let confirmedMs = 0;
 
 function localise() {
   for (const time of document.querySelectorAll("time")) time.textContent = local.format(new Date(time.dateTime));
@@ -20,10 +22,17 @@ function ago(ms) {
   return relative.format(-Math.floor(ms / unitMs), unit);
 }
 
+function asOfMs() {
+  const { published, confirmableUntil = 0 } = byId("live").dataset;
+  return Math.max(Number(published), Math.min(confirmedMs, Number(confirmableUntil)));
+}
+
 function judgeAge() {
-  const { published, staleAfter } = byId("live").dataset;
-  const ageMs = Date.now() + skewMs - Number(published);
-  const stale = ageMs > Number(staleAfter);
+  const time = byId("as-of").querySelector("time");
+  time.dateTime = new Date(asOfMs()).toISOString();
+  time.textContent = local.format(asOfMs());
+  const ageMs = Date.now() + skewMs - asOfMs();
+  const stale = ageMs > Number(byId("live").dataset.staleAfter);
   if (stale && byId("age").textContent !== ago(ageMs)) byId("age").textContent = ago(ageMs);
   byId("stale").hidden = !stale;
   document.body.classList.toggle("outdated", stale);
@@ -45,14 +54,28 @@ function show(fresh) {
   localise();
 }
 
+const get = (path) => fetch(path, { cache: "no-cache", signal: AbortSignal.timeout(POLL_MS / 2) });
+
+// Each request is billed, so after the first poll this asks only when a new one can be due.
+async function confirmation() {
+  const { confirmation: path, staleAfter } = byId("live").dataset;
+  if (!path || (confirmedMs && Date.now() + skewMs - asOfMs() < Number(staleAfter) / 3)) return 0;
+  return get(path).then((reply) => reply.json()).then((found) => Date.parse(found.confirmed_at)).catch(() => 0);
+}
+
 async function poll() {
   if (document.hidden) return;
   try {
-    const reply = await fetch(location.pathname, { cache: "no-cache", signal: AbortSignal.timeout(POLL_MS / 2) });
+    // A confirmation counts only for a page that was fetched after it.
+    const foundMs = await confirmation();
+    const reply = await get(location.pathname);
     // A cache repeats the origin's Date, and says in Age how long it has held the reply.
     const serverMs = Date.parse(reply.headers.get("date")) + 1000 * Number(reply.headers.get("age"));
     if (serverMs) skewMs = serverMs - Date.now();
-    if (reply.ok) show(new DOMParser().parseFromString(await reply.text(), "text/html"));
+    if (reply.ok) {
+      show(new DOMParser().parseFromString(await reply.text(), "text/html"));
+      confirmedMs = foundMs || confirmedMs;
+    }
   } catch {
     // Unreachable: the page ages, and then says so.
   }
