@@ -104,7 +104,7 @@ def test_every_call_is_granted_and_every_grant_is_used(templates, shop, monkeypa
 def test_the_judge_denies_a_call_whose_grant_is_removed_or_narrowed(templates, shop):
     with recording(cold=True) as calls:
         shop.watch()
-        shop.deployment.run(150)
+        shop.deployment.run(300)  # The first minutes need no manifest.
     region = REGIONS[1]
     own = [call for call in calls if (call.function, call.function_region) == ("probe", region)]
     asked, whole = set().union(*map(needs, own)), templates[f"probe-{region}"].statements("probe")
