@@ -18,7 +18,7 @@ from farwatch.workspaces.record import list_tenants
 from farwatch_cli.operator_backend import Opened, add_deployment_options, open_deployment
 from farwatch_cli.terminal import aligned
 from farwatch_functions.api.inputs import ByEmail
-from farwatch_functions.api.routes.admin import LinkOut, PlanOut, Tenant, show_plan
+from farwatch_functions.api.routes.admin import LinkOut, PlanOut, Tenant, show_plan, show_tenant
 
 Done = tuple[Any, str]
 """What --json prints, and what is printed without it."""
@@ -99,13 +99,13 @@ def _allow_mail(opened: Opened, arguments: argparse.Namespace) -> Done:
 
 
 def _link(opened: Opened, link: Link) -> Done:
-    shown = LinkOut.of(link, opened.url)
+    shown = LinkOut.of(link, link=link.url(opened.url))
     return shown, shown.link
 
 
 def _workspaces(opened: Opened, _: argparse.Namespace) -> Done:
     now_ms = opened.backend.clock.now_ms()
-    tenants = [Tenant.of(workspace, now_ms) for workspace in list_tenants(opened.backend)]
+    tenants = [show_tenant(workspace, now_ms) for workspace in list_tenants(opened.backend)]
     return {"items": tenants}, _tenant_table(tenants)
 
 
@@ -128,7 +128,7 @@ def _define(opened: Opened, arguments: argparse.Namespace) -> Done:
 def _assign(opened: Opened, arguments: argparse.Namespace) -> Done:
     assignment = validate(forms.PlanAssignment, {"plan": arguments.plan, "trial": arguments.trial})
     workspace = plan_changes.assign_plan(opened.backend, opened.actor, arguments.workspace, assignment)
-    tenant = Tenant.of(workspace, opened.backend.clock.now_ms())
+    tenant = show_tenant(workspace, opened.backend.clock.now_ms())
     return tenant, _tenant_table([tenant])
 
 

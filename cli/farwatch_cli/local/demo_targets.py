@@ -59,7 +59,7 @@ class _Page(BaseHTTPRequestHandler):
         """The console is for what Farwatch sees."""
 
 
-class _Answer(BaseRequestHandler):
+class _DnsHandler(BaseRequestHandler):
     """Every name has the one address."""
 
     def handle(self) -> None:
@@ -72,7 +72,7 @@ class _Answer(BaseRequestHandler):
 
 
 def start() -> Ports:
-    servers = _Site(), _Site(_self_signed()), UDPServer(_ANY_PORT, _Answer)
+    servers = _Site(), _Site(_self_signed()), UDPServer(_ANY_PORT, _DnsHandler)
     for server in servers:
         threading.Thread(target=server.serve_forever, daemon=True).start()
     return Ports(*(server.server_address[1] for server in servers))

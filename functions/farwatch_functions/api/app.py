@@ -42,7 +42,7 @@ class Match(NamedTuple):
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     request = Request(from_viewer(event), {}, 0)
     if not (match := _find(request)):
-        return _plainly(_nothing_here(request))
+        return to_response(_nothing_here(request))
     method = "GET" if request.method == "HEAD" else request.method
     form = match.routes.get("POST")
     if form and form.form and (shown := submissions.take_shown(request)) and method == "GET":
@@ -50,7 +50,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if not (found := match.routes.get(method)):
         allowed = ", ".join(match.routes)
         refused = problem(405, "method_not_allowed", f"this path takes {allowed}")
-        return _plainly(as_reply(refused, Allow=allowed))
+        return to_response(as_reply(refused, Allow=allowed))
     request.parameters = dict(zip(found.parameters, match.values, strict=True))
     request.max_body_bytes = found.max_body_bytes
     return _answer(found, request, partial(_carry_out, found, request))
@@ -111,10 +111,10 @@ def _answer(found: Route, request: Request, make: Callable[[], Reply]) -> dict[s
         accepted = _ACCEPTS_GZIP.search(request.headers.get("accept-encoding", ""))
         return to_response(reply, gzip_accepted=bool(accepted))
     except NotModified as unchanged:
-        return _plainly(Reply(status=304, etag=unchanged.etag))
+        return to_response(Reply(status=304, etag=unchanged.etag))
     except Exception as error:
         explained = explain(error, str(found))
-        return _plainly(found.on_error(request, explained) if found.on_error else as_reply(explained))
+        return to_response(found.on_error(request, explained) if found.on_error else as_reply(explained))
 
 
 def _carry_out(found: Route, request: Request) -> Reply:
@@ -150,7 +150,3 @@ def _body(request: Request, model: Any, found: Route) -> object:
         )
     fields = {name: value for name, value in request.json().items() if name not in found.read_only}
     return fields if get_origin(model) is dict else validate(model, fields)
-
-
-def _plainly(reply: Reply) -> dict[str, Any]:
-    return to_response(reply, gzip_accepted=False)

@@ -54,7 +54,7 @@ class Seal:
         return hashlib.blake2b(content, key=self._hash_key, digest_size=16).digest()
 
 
-class _Kept(Struct, array_like=True):
+class _StoredReply(Struct, array_like=True):
     content: bytes
     status: int | None
     content_type: str
@@ -102,7 +102,7 @@ class Once:
     def keep(self, reply: Reply, for_ms: int) -> bool:
         """False if the reply is too large, and only the fact of its success was kept."""
         cookies = list(map(str, reply.cookies))
-        kept = _Kept(
+        kept = _StoredReply(
             reply.content(), reply.status, reply.content_type, reply.etag, {**reply.headers}, cookies
         )
         packed = zlib.compress(msgspec.msgpack.encode(kept), 3)
@@ -125,7 +125,9 @@ class Once:
             raise StillRunning("the same request was sent before, and is still running: try again")
         if not first.value.sealed_reply:
             raise Clash("the same request succeeded before, and its reply was too large to keep")
-        kept = msgspec.msgpack.decode(zlib.decompress(self._seal.open(first.value.sealed_reply)), type=_Kept)
+        kept = msgspec.msgpack.decode(
+            zlib.decompress(self._seal.open(first.value.sealed_reply)), type=_StoredReply
+        )
         headers = kept.headers | {"Idempotent-Replayed": "true"}
         return Reply(kept.content or None, kept.status, kept.content_type, kept.etag, headers, kept.cookies)
 

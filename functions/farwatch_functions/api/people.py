@@ -1,8 +1,5 @@
 """Members and invitations, as both the routes and the pages show and send them."""
 
-from typing import Self
-
-from farwatch.fields.times import format_time
 from farwatch.mail.settings import mail_configured, mail_settings
 from farwatch.workspaces import accounts, forms, invitations, lifecycle
 from farwatch.workspaces.access import Actor, Role
@@ -30,11 +27,6 @@ class InvitationOut(Out):
     inviter: str
     expires_at: str
 
-    @classmethod
-    def of(cls, found: invitations.Invitation, /, **more: object) -> Self:
-        fields = {"id": found.id, "email": found.email, "role": found.role, "inviter": found.inviter}
-        return cls.model_validate({**fields, "expires_at": format_time(found.expires_ms), **more})
-
 
 class SentInvitation(InvitationOut):
     link: str
@@ -50,16 +42,7 @@ def send_invitation(request: Request, actor: Actor, form: forms.Invite) -> SentI
 def with_names(request: Request, found: list[Member]) -> list[MemberOut]:
     people = PEOPLE.get_many(request.backend, [(member.person,) for member in found]).values()
     names = {person.id: person.name for _, person, _ in people}
-    return [
-        MemberOut(
-            id=member.person,
-            email=member.email,
-            name=names.get(member.person, ""),
-            role=member.role,
-            joined_at=format_time(member.joined_ms),
-        )
-        for member in found
-    ]
+    return [MemberOut.of(member, id=member.person, name=names.get(member.person, "")) for member in found]
 
 
 def page_of_members(request: Request, query: PageQuery) -> Page[MemberOut]:

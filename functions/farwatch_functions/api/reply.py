@@ -5,12 +5,13 @@ import gzip
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from aws_lambda_powertools.shared.cookies import Cookie
 from pydantic import BaseModel, ConfigDict
 
+from farwatch.fields.times import format_time
 from farwatch.workspaces.errors import TooLarge
 
 JSON = "application/json"
@@ -32,6 +33,23 @@ class Out(BaseModel):
     """The base of a reply's model. Clients must allow for new fields."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def of(cls, record: object, /, **given: object) -> Self:
+        """A field that is not given is the record's attribute of the same name.
+
+        A time that the record has in milliseconds is written out: `created_at` comes from `created_ms`.
+        """
+        for name in cls.model_fields.keys() - given.keys():
+            if hasattr(record, name):
+                given[name] = getattr(record, name)
+            elif hasattr(record, in_ms := name.removesuffix("_at") + "_ms"):
+                given[name] = optional_time(getattr(record, in_ms))
+        return cls.model_validate(given)
+
+
+def optional_time(at_ms: int | None) -> str | None:
+    return format_time(at_ms) if at_ms else None
 
 
 @dataclass
@@ -67,7 +85,7 @@ def etag_of(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=12).hexdigest()
 
 
-def to_response(reply: Reply, *, gzip_accepted: bool) -> dict[str, Any]:
+def to_response(reply: Reply, *, gzip_accepted: bool = False) -> dict[str, Any]:
     """In API Gateway's payload format 2.0."""
     content, headers = reply.content(), dict(_HEADERS)
     if reply.status == 304:  # A browser would put this policy in the place of the page's own.

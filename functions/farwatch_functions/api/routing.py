@@ -75,15 +75,24 @@ class Route:
     path: str
     access: Access
     function: Callable[..., Any]
-    status: int
-    accepts: Any
-    reply: Any
-    form: bool
-    read_only: tuple[str, ...]
-    idempotent: bool
-    max_body_bytes: int
-    on_error: Callable[["Request", "Problem"], Reply] | None
     tag: str
+    """Groups it in the OpenAPI document. By default it is the name of the function's module."""
+    idempotent: bool
+    """By default it is on for a workspace's routes that answer 201 or 202."""
+    status: int = 200
+    accepts: Any = None
+    reply: Any = None
+    """This and `accepts` only describe, where the annotations do not. Each is a type, a `TypeRegistry`, a
+    function that returns a type (called only when the document is built), or a media type such as "text/csv".
+    """
+    form: bool = False
+    """Read `body` from a URL-encoded form."""
+    read_only: tuple[str, ...] = ()
+    """Fields that are dropped from the body, so that a reply can be sent back as it is."""
+    max_body_bytes: int = MAX_BODY_BYTES
+    """After decompression."""
+    on_error: Callable[["Request", "Problem"], Reply] | None = None
+    """Shapes a refusal, for a page that should not answer in JSON."""
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
@@ -105,50 +114,13 @@ class Route:
 ROUTES: dict[tuple[str, str], Route] = {}
 
 
-def route(
-    method: Method,
-    path: str,
-    access: Access,
-    *,
-    status: int = 200,
-    accepts: Any = None,
-    reply: Any = None,
-    form: bool = False,
-    read_only: tuple[str, ...] = (),
-    idempotent: bool | None = None,
-    max_body_bytes: int = MAX_BODY_BYTES,
-    on_error: Callable[["Request", "Problem"], Reply] | None = None,
-    tag: str = "",
-) -> Callable[[F], F]:
-    """Add a route. A GET answers HEAD too.
-
-    `accepts` and `reply` only describe, where the annotations do not. Each is a type, a `TypeRegistry`, a
-    function that returns a type (called only when the document is built), or a media type such as "text/csv".
-    `read_only` fields are dropped from the body, so that a reply can be sent back as it is.
-    `form` reads `body` from a URL-encoded form. `max_body_bytes` applies after decompression.
-    `idempotent` is on for a workspace's routes that answer 201 or 202.
-    `on_error` shapes a refusal, for a page that should not answer in JSON.
-    `tag` groups it in the OpenAPI document. By default it is the name of the function's module.
-    """
-    if idempotent is None:
-        idempotent = status in (201, 202) and isinstance(access, Permission)
+def route(method: Method, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+    """Add a route. A GET answers HEAD too. `options` are the other fields of `Route`."""
+    options.setdefault("idempotent", options.get("status") in (201, 202) and isinstance(access, Permission))
 
     def add(function: F) -> F:
-        new = Route(
-            method,
-            path,
-            access,
-            function,
-            status,
-            accepts,
-            reply,
-            form,
-            read_only,
-            idempotent,
-            max_body_bytes,
-            on_error,
-            tag or function.__module__.rpartition(".")[2],
-        )
+        module = function.__module__.rpartition(".")[2]
+        new = Route(method, path, access, function, **{"tag": module, **options})
         if ROUTES.setdefault((method, new.shape), new) is not new:
             raise ValueError(f"there are two routes for {new}")
         return function

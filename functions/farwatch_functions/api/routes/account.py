@@ -30,14 +30,12 @@ class SessionOut(Out):
 def _shown(request: Request, signed_in: SignedIn) -> SessionOut:
     person, current = signed_in.person, signed_in.session.value.workspace
     places = [
-        Place(id=workspace.id, name=workspace.name, role=role)
+        Place.of(workspace, role=role)
         for workspace, role in sessions.workspaces_of(request.backend, person.id)
     ]
-    return SessionOut(
+    return SessionOut.of(
+        person,
         person=person.id,
-        email=person.email,
-        name=person.name,
-        operator=person.operator,
         workspace=next((place.id for place in places if place.id == current), None),
         workspaces=places,
         csrf_token=signed_in.csrf_token,
@@ -118,7 +116,7 @@ def create_workspace(request: Request, body: Named) -> Place:
     made = lifecycle.create_own_workspace(
         request.backend, request.signed_in.person, body.name, request.address
     )
-    return Place(id=made.id, name=made.name, role="owner")
+    return Place.of(made, role="owner")
 
 
 @route("DELETE", "/api/v1/account/workspaces/{workspace}", SIGNED_IN)

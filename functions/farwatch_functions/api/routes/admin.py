@@ -1,20 +1,16 @@
 """The operator's routes. They show that a workspace exists and its plan, and nothing inside it."""
 
-from typing import Self
-
 from farwatch.fields.problems import validate
-from farwatch.fields.times import format_time
 from farwatch.mail.settings import mail_settings
 from farwatch.workspaces import accounts, billing, forms, plan_changes
-from farwatch.workspaces.links import Link
 from farwatch.workspaces.plans import PLANS, Plan, plan_name
 from farwatch.workspaces.record import Workspace, list_tenants, trial_end_ms
 from farwatch_functions.api.inputs import ByEmail, NewWorkspace, StripeSettings
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
 from farwatch_functions.api.people import SentInvitation, create_for_owner
-from farwatch_functions.api.reply import Out
+from farwatch_functions.api.reply import Out, optional_time
 from farwatch_functions.api.request import Request
-from farwatch_functions.api.routes.workspace import LimitsOut
+from farwatch_functions.api.routes.workspace import LimitsOut, shortest_interval
 from farwatch_functions.api.routing import OPERATOR, Custom, route
 
 
@@ -29,17 +25,6 @@ class Tenant(Out):
     trial_ends_at: str | None
     deleted_at: str | None
 
-    @classmethod
-    def of(cls, workspace: Workspace, now_ms: int) -> Self:
-        ends_ms = trial_end_ms(workspace, now_ms)
-        return cls(
-            id=workspace.id,
-            name=workspace.name,
-            plan=plan_name(workspace, now_ms),
-            trial_ends_at=format_time(ends_ms) if ends_ms else None,
-            deleted_at=format_time(workspace.deleted_ms) if workspace.deleted_ms else None,
-        )
-
 
 class CreatedTenant(Out):
     workspace: Tenant
@@ -50,38 +35,39 @@ class LinkOut(Out):
     link: str
     expires_at: str
 
-    @classmethod
-    def of(cls, link: Link, public_url: str) -> Self:
-        return cls(link=link.url(public_url), expires_at=format_time(link.expires_ms))
 
-
-class Outcome(Out):
+class StripeOutcome(Out):
     outcome: str
 
 
 def show_plan(plan: Plan) -> PlanOut:
-    return PlanOut.of(plan, stripe_prices=plan.stripe_prices)
+    return PlanOut.of(plan, min_interval=shortest_interval(plan))
+
+
+def show_tenant(workspace: Workspace, now_ms: int) -> Tenant:
+    trial_ends_at = optional_time(trial_end_ms(workspace, now_ms))
+    return Tenant.of(workspace, plan=plan_name(workspace, now_ms), trial_ends_at=trial_ends_at)
 
 
 @route("GET", "/api/v1/admin/workspaces", OPERATOR)
 def get_workspaces(request: Request, query: PageQuery) -> Page[Tenant]:
     """List workspaces."""
     found, now_ms = list_tenants(request.backend, query.after), request.backend.clock.now_ms()
-    return paginate(found, query, lambda workspace: workspace.id, lambda each: Tenant.of(each, now_ms))
+    return paginate(found, query, lambda workspace: workspace.id, lambda each: show_tenant(each, now_ms))
 
 
 @route("POST", "/api/v1/admin/workspaces", OPERATOR, status=201, idempotent=True)
 def create_workspace(request: Request, body: NewWorkspace) -> CreatedTenant:
     """Create a workspace for someone else, and invite them to own it."""
     workspace, invitation = create_for_owner(request, body)
-    return CreatedTenant(workspace=Tenant.of(workspace, workspace.created_ms), invitation=invitation)
+    return CreatedTenant(workspace=show_tenant(workspace, workspace.created_ms), invitation=invitation)
 
 
 @route("PUT", "/api/v1/admin/workspaces/{workspace}/plan", OPERATOR)
 def assign_plan(request: Request, workspace: str, body: forms.PlanAssignment) -> Tenant:
     """Put a workspace on a plan, for good or for a trial."""
     changed = plan_changes.assign_plan(request.backend, request.actor, workspace, body)
-    return Tenant.of(changed, request.backend.clock.now_ms())
+    return show_tenant(changed, request.backend.clock.now_ms())
 
 
 @route("GET", "/api/v1/admin/plans", OPERATOR)
@@ -106,9 +92,8 @@ def remove_plan(request: Request, plan: str) -> None:
 @route("POST", "/api/v1/admin/reset-links", OPERATOR, status=201)
 def issue_reset_link(request: Request, body: ByEmail) -> LinkOut:
     """Issue a password reset link, to pass on yourself."""
-    return LinkOut.of(
-        accounts.reset_link(request.backend, request.actor, body.email), mail_settings().public_url
-    )
+    link = accounts.reset_link(request.backend, request.actor, body.email)
+    return LinkOut.of(link, link=link.url(mail_settings().public_url))
 
 
 @route("PUT", "/api/v1/admin/stripe", OPERATOR)
@@ -128,6 +113,6 @@ def _signed_by_stripe(request: Request) -> None:
 
 
 @route("POST", "/api/v1/stripe", Custom("Stripe signature", _signed_by_stripe), accepts="application/json")
-def receive_stripe_event(request: Request) -> Outcome:
+def receive_stripe_event(request: Request) -> StripeOutcome:
     """Receive Stripe's customer.subscription events."""
-    return Outcome(outcome=billing.apply_event(request.backend, request.content))
+    return StripeOutcome(outcome=billing.apply_event(request.backend, request.content))

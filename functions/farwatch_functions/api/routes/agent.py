@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
@@ -39,7 +40,7 @@ def _node(request: Request) -> Stored[Node]:
 
 
 def _time(request: Request) -> dict[str, str]:
-    """Sets the agent's clock, and tells it that this is no proxy's answer."""
+    """Sets the agent's clock. It also shows that the reply is from Farwatch, and not from a proxy."""
     return {protocol.TIME_HEADER: str(request.backend.clock.now_ms())}
 
 
@@ -51,10 +52,10 @@ def _packed(request: Request, value: object) -> Reply:
     return Reply(pack(value), content_type=CONTENT_TYPE, headers=_time(request))
 
 
-NODE = Custom("node token", _node)
+_node_route = partial(route, access=Custom("node token", _node), reply=CONTENT_TYPE, on_error=_refusal)
 
 
-@route("GET", protocol.SYNC_PATH, NODE, reply=CONTENT_TYPE, on_error=_refusal)
+@_node_route("GET", protocol.SYNC_PATH)
 def sync_agent(request: Request) -> Reply:
     """Say that a node is alive, and learn of a new manifest or of messages. 304 if there is neither."""
     query = {name: values[-1] for name, values in request.query.items()}
@@ -81,7 +82,7 @@ def sync_agent(request: Request) -> Reply:
     return replace(reply, headers=headers | _time(request))
 
 
-@route("GET", protocol.MANIFEST_PATH + "/{shard}", NODE, reply=CONTENT_TYPE, on_error=_refusal)
+@_node_route("GET", protocol.MANIFEST_PATH + "/{shard}")
 def get_manifest_part(request: Request, shard: str) -> Reply:
     """One shard of a node's manifest."""
     if not re.fullmatch(r"[0-9]{1,6}", shard):
@@ -89,29 +90,13 @@ def get_manifest_part(request: Request, shard: str) -> Reply:
     return _packed(request, build_part(request.backend, request.identity.value, int(shard)))
 
 
-@route(
-    "POST",
-    protocol.UPLOAD_PATH,
-    NODE,
-    accepts=CONTENT_TYPE,
-    reply=CONTENT_TYPE,
-    max_body_bytes=protocol.MAX_UPLOAD_BYTES,
-    on_error=_refusal,
-)
+@_node_route("POST", protocol.UPLOAD_PATH, accepts=CONTENT_TYPE, max_body_bytes=protocol.MAX_UPLOAD_BYTES)
 def upload_results(request: Request) -> Reply:
     """Hand in up to 200 results. A 200 means that each is either kept, or rejected by its index."""
     return _packed(request, accept_upload(request.backend, request.identity.value, request.content))
 
 
-@route(
-    "POST",
-    REPORTS_PATH,
-    NODE,
-    accepts=CONTENT_TYPE,
-    reply=CONTENT_TYPE,
-    max_body_bytes=MAX_REPORT_BYTES,
-    on_error=_refusal,
-)
+@_node_route("POST", REPORTS_PATH, accepts=CONTENT_TYPE, max_body_bytes=MAX_REPORT_BYTES)
 def report_on_job(request: Request) -> Reply:
     """Report on the parts of a job that this node was given."""
     accept_report(request.backend, request.identity.value, request.content)

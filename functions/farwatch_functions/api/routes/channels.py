@@ -1,6 +1,6 @@
 """Channels, their test messages, and their delivery logs."""
 
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ConfigDict, Field
 
@@ -28,14 +28,6 @@ class ChannelHealth(Out):
     error: str | None
     last_sent_at: str | None
 
-    @classmethod
-    def of(cls, state: ChannelState) -> Self:
-        return cls(
-            failing_since=format_time(state.failing_since_ms) if state.failing_since_ms else None,
-            error=state.error,
-            last_sent_at=format_time(state.sent_ms[-1]) if state.sent_ms else None,
-        )
-
 
 class ChannelOut(Out):
     """With the other fields of its type. Secrets are shown as `********`."""
@@ -59,13 +51,10 @@ class AffectedMonitors(Out):
     count: int
     monitors: list[AffectedMonitor] = Field(description=f"The first {_MAX_AFFECTED}, by name.")
 
-    @classmethod
-    def of(cls, affected: list[Affected]) -> Self:
-        shown = [
-            AffectedMonitor(id=one.monitor.id, name=one.monitor.name, silenced=one.silenced)
-            for one in affected[:_MAX_AFFECTED]
-        ]
-        return cls(count=len(affected), monitors=shown)
+
+def _affected(affected: list[Affected]) -> AffectedMonitors:
+    shown = [AffectedMonitor.of(one.monitor, silenced=one.silenced) for one in affected[:_MAX_AFFECTED]]
+    return AffectedMonitors(count=len(affected), monitors=shown)
 
 
 class DeliveryOut(Out):
@@ -81,23 +70,17 @@ class DeliveryOut(Out):
     by: str | None
     recipient: str | None = Field(description="The one address that it went to, if that was retried apart.")
 
-    @classmethod
-    def of(cls, attempt: Attempt, /, **more: Any) -> Self:
-        alert = attempt.alert
-        return cls(
-            id=attempt.id,
-            at=format_time(attempt.at_ms),
-            result=attempt.result,
-            error=attempt.error,
-            duration_ms=attempt.duration_ms,
-            message_id=alert.id,
-            type=alert.type,
-            events=alert.events,
-            title=alert.title,
-            by=attempt.by,
-            recipient=attempt.recipient or None,
-            **more,
-        )
+
+def _delivery(attempt: Attempt) -> DeliveryOut:
+    alert = attempt.alert
+    return DeliveryOut.of(
+        attempt,
+        message_id=alert.id,
+        type=alert.type,
+        events=alert.events,
+        title=alert.title,
+        recipient=attempt.recipient or None,
+    )
 
 
 class WholeDelivery(DeliveryOut):
@@ -105,7 +88,7 @@ class WholeDelivery(DeliveryOut):
     payload: dict[str, Any] | None
 
 
-class Channels(Endpoint[Channel]):
+class ChannelEndpoint(Endpoint[Channel]):
     resource = CHANNEL_RESOURCE
     read_only = ("id", "source", "health")
     shown, listed, deleted = ChannelOut, Page[ChannelOut], AffectedMonitors
@@ -123,27 +106,24 @@ class Channels(Endpoint[Channel]):
         )
 
     def delete(self, request: Request, record_id: str) -> AffectedMonitors:
-        return AffectedMonitors.of(
-            delete_channel(request.backend, request.actor, record_id, request.if_match)
-        )
+        return _affected(delete_channel(request.backend, request.actor, record_id, request.if_match))
 
     def _with_health(self, request: Request, channel: Channel, state: ChannelState) -> Fields:
-        return super().show(request, channel) | {"health": ChannelHealth.of(state)}
+        last_sent_at = format_time(state.sent_ms[-1]) if state.sent_ms else None
+        return super().show(request, channel) | {"health": ChannelHealth.of(state, last_sent_at=last_sent_at)}
 
 
 @route("GET", "/api/v1/channels/{channel}/monitors", Permission.READ)
 def get_channel_monitors(request: Request, channel: str) -> AffectedMonitors:
     """Name the monitors that deleting this channel would affect."""
     found = CHANNEL_RESOURCE.find(request.backend, request.actor, channel)
-    return AffectedMonitors.of(affected_by_removal(request.backend, found.value))
+    return _affected(affected_by_removal(request.backend, found.value))
 
 
 @route("POST", "/api/v1/channels/{channel}/test", Permission.CHANNELS)
 def send_test_message(request: Request, channel: str) -> DeliveryOut:
     """Send a test message, and wait for the result."""
-    return DeliveryOut.of(
-        manual_send.send_test(request.backend, request.runtime.network, request.actor, channel)
-    )
+    return _delivery(manual_send.send_test(request.backend, request.runtime.network, request.actor, channel))
 
 
 @route("GET", "/api/v1/channels/{channel}/deliveries", Permission.READ)
@@ -151,7 +131,7 @@ def list_deliveries(request: Request, channel: str, query: DeliveryQuery) -> Pag
     """List attempts to deliver to a channel, newest first."""
     found = CHANNEL_RESOURCE.find(request.backend, request.actor, channel)
     attempts = list_attempts(request.backend, found.value, before=query.after, limit=query.limit + 1)
-    return paginate(attempts, query, lambda attempt: attempt.id, DeliveryOut.of)
+    return paginate(attempts, query, lambda attempt: attempt.id, _delivery)
 
 
 @route("GET", "/api/v1/channels/{channel}/deliveries/{delivery}", Permission.READ)
@@ -159,12 +139,12 @@ def get_delivery(request: Request, channel: str, delivery: str) -> WholeDelivery
     """Read one attempt, with all that its message said."""
     found = CHANNEL_RESOURCE.find(request.backend, request.actor, channel)
     attempt = manual_send.find_attempt(request.backend, found.value, delivery)
-    return WholeDelivery.of(attempt, lines=attempt.alert.lines, payload=attempt.alert.payload)
+    return WholeDelivery.of(_delivery(attempt), lines=attempt.alert.lines, payload=attempt.alert.payload)
 
 
 @route("POST", "/api/v1/channels/{channel}/deliveries/{delivery}/resend", Permission.CHANNELS)
 def resend_delivery(request: Request, channel: str, delivery: str) -> DeliveryOut:
     """Send a logged message again, and wait for the result."""
-    return DeliveryOut.of(
+    return _delivery(
         manual_send.resend(request.backend, request.runtime.network, request.actor, channel, delivery)
     )

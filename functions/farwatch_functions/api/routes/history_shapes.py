@@ -6,7 +6,7 @@ from farwatch.results.outcome import Status
 from farwatch_functions.api.reply import Out
 
 
-class Accounts(Out):
+class TimeSpentOut(Out):
     uptime: float | None = Field(description="Percent of the time that was up or down. Null with no data.")
     up_s: float
     downtime_s: float
@@ -30,7 +30,7 @@ class Figures(Out):
     mean_ms: dict[str, float | None] = Field(description="By phase.")
 
 
-class Window(Out):
+class MonitorPeriod(Out):
     monitor: str
     from_: str = Field(alias="from")
     to: str
@@ -40,7 +40,7 @@ class LocationFigures(Figures):
     location: str
 
 
-class Stats(Window, Accounts, Figures):
+class Stats(MonitorPeriod, TimeSpentOut, Figures):
     period: str
     incidents: int
     locations: list[LocationFigures]
@@ -55,17 +55,17 @@ class LocationPoints(Out):
     points: list[Point]
 
 
-class Latency(Window):
+class Latency(MonitorPeriod):
     step_s: int
     points: list[Point]
     locations: list[LocationPoints]
 
 
-class Day(Accounts):
+class Day(TimeSpentOut):
     date: str
 
 
-class DailyUptime(Accounts):
+class DailyUptime(TimeSpentOut):
     days: list[Day]
 
 
@@ -86,7 +86,7 @@ class Slot(Out):
     latency_ms: int | None
 
 
-class Overview(Accounts):
+class Overview(TimeSpentOut):
     id: str
     name: str
     last_checked_at: str | None
@@ -94,7 +94,7 @@ class Overview(Accounts):
     recent: list[Slot]
 
 
-class Budget(Accounts):
+class Budget(TimeSpentOut):
     met: bool | None
     error_budget_s: float | None
     error_budget_left_s: float | None

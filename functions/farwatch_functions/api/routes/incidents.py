@@ -1,13 +1,12 @@
 """Incidents."""
 
-from datetime import datetime
 from typing import Any, Literal
 from urllib.parse import quote
 
 import msgspec
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from farwatch.fields.times import format_time, to_ms
+from farwatch.fields.times import to_ms
 from farwatch.incidents import reading
 from farwatch.incidents.events import describe_incident, describe_observation
 from farwatch.incidents.state import Observation, TimelineEntry
@@ -33,7 +32,7 @@ class IncidentQuery(PageQuery):
     until: AwareDatetime | None = Field(None, description="Confirmed before this time.")
 
 
-class LinkOut(Out):
+class RelatedIncident(Out):
     monitor: dict[str, str]
     incident: str | None = Field(description="An incident's id. None for a failure during maintenance.")
 
@@ -54,11 +53,13 @@ class IncidentOut(Out):
     error: str | None
     detail: str | None
     confirmed_by: list[str]
-    caused_by: LinkOut | None = Field(description="The monitor it depends on whose outage explains it.")
+    caused_by: RelatedIncident | None = Field(
+        description="The monitor it depends on whose outage explains it."
+    )
     announced: bool = Field(description="False if its alert is held back, or was until it closed.")
 
 
-class EntryOut(Out):
+class TimelineEntryOut(Out):
     number: int
     at: str
     kind: str
@@ -66,8 +67,8 @@ class EntryOut(Out):
 
 
 class IncidentDetail(IncidentOut):
-    timeline: list[EntryOut]
-    caused: list[LinkOut] = Field(description="The first 200 incidents of dependants that it caused.")
+    timeline: list[TimelineEntryOut]
+    caused: list[RelatedIncident] = Field(description="The first 200 incidents of dependants that it caused.")
 
 
 @route("GET", _ALL, Permission.READ, reply=Page[IncidentOut])
@@ -78,8 +79,8 @@ def list_incidents(request: Request, query: IncidentQuery) -> Page[dict[str, Any
         request.actor,
         monitor=query.monitor,
         state=query.state,
-        since_ms=_as_ms(query.since),
-        until_ms=_as_ms(query.until),
+        since_ms=to_ms(query.since) if query.since else None,
+        until_ms=to_ms(query.until) if query.until else None,
         before=query.after,
         limit=query.limit + 1,
     )
@@ -107,12 +108,8 @@ def download_body(request: Request, incident: str, entry: str, location: str) ->
     return Reply(body, content_type=_BYTES, headers=_INERT)
 
 
-def _as_ms(moment: datetime | None) -> int | None:
-    return to_ms(moment) if moment else None
-
-
-def _link(monitor: str, name: str, incident: str | None) -> LinkOut:
-    return LinkOut(monitor={"id": monitor, "name": name}, incident=incident)
+def _link(monitor: str, name: str, incident: str | None) -> RelatedIncident:
+    return RelatedIncident(monitor={"id": monitor, "name": name}, incident=incident)
 
 
 def _show(record: IncidentRecord) -> dict[str, Any]:
@@ -124,7 +121,7 @@ def _show(record: IncidentRecord) -> dict[str, Any]:
     }
 
 
-def _show_entry(incident: str, entry: TimelineEntry) -> EntryOut:
+def _show_entry(incident: str, entry: TimelineEntry) -> TimelineEntryOut:
     def show(seen: Observation) -> dict[str, Any]:
         shown = msgspec.to_builtins(describe_observation(seen))
         path = f"{_ALL}/{incident}/bodies/{entry.number}/{quote(shown['name'], safe='')}"
@@ -134,9 +131,4 @@ def _show_entry(incident: str, entry: TimelineEntry) -> EntryOut:
             "body_path": seen.body_key and path,
         }
 
-    return EntryOut(
-        number=entry.number,
-        at=format_time(entry.at_ms),
-        kind=entry.kind,
-        locations=list(map(show, entry.observations)),
-    )
+    return TimelineEntryOut.of(entry, locations=list(map(show, entry.observations)))

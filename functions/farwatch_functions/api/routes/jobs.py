@@ -1,6 +1,6 @@
 """On-demand jobs."""
 
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
@@ -24,12 +24,6 @@ class AnswerOut(Out):
     round_trip_ms: float
     mark: str | None
 
-    @classmethod
-    def of(cls, answer: Answer) -> Self:
-        return cls(
-            address=answer.address, round_trip_ms=answer.round_trip_us / 1000, mark=answer.mark or None
-        )
-
 
 class PartOut(Out):
     location: str
@@ -45,28 +39,6 @@ class PartOut(Out):
     facts: dict[str, Any] | None = None
     diagnosis: dict[str, Any] | None = None
 
-    @classmethod
-    def of(cls, location: str, part: Part, now_ms: int) -> Self:
-        found: dict[str, Any] = {}
-        if outcome := part.outcome:
-            found = {
-                "status": outcome.status,
-                "error": outcome.error,
-                "detail": outcome.detail,
-                "status_code": outcome.status_code,
-                "timings_ms": None if outcome.status == "unknown" else outcome.timings.as_ms(),
-                "facts": msgspec.to_builtins(outcome.facts),
-                "diagnosis": msgspec.to_builtins(outcome.diagnosis),
-            }
-        return cls(
-            location=display_name(location),
-            test=part.test,
-            state=part.state,
-            summary=summary_of(part, now_ms),
-            hops=[[AnswerOut.of(answer) if answer else None for answer in hop] for hop in part.hops],
-            **found,
-        )
-
 
 class JobOut(Out):
     id: str
@@ -77,33 +49,49 @@ class JobOut(Out):
     created_at: str
     expires_at: str
 
-    @classmethod
-    def of(cls, job: Job, /, **more: Any) -> Self:
-        return cls(
-            id=job.id,
-            target=job.target,
-            locations=list(map(display_name, job.locations)),
-            tests=list(job.tests),
-            creator=job.creator,
-            created_at=format_time(job.created_ms),
-            expires_at=format_time(job.created_ms + store.KEPT_MS),
-            **more,
-        )
 
-
-class JobProgress(JobOut):
+class JobWithParts(JobOut):
     finished: bool
     reachable: bool | None
     parts: list[PartOut]
 
 
-def _shown(progress: store.JobProgress) -> JobProgress:
+def _answer(answer: Answer) -> AnswerOut:
+    return AnswerOut.of(answer, round_trip_ms=answer.round_trip_us / 1000, mark=answer.mark or None)
+
+
+def _part(location: str, part: Part, now_ms: int) -> PartOut:
+    shown: dict[str, Any] = {
+        "location": display_name(location),
+        "test": part.test,
+        "state": part.state,
+        "summary": summary_of(part, now_ms),
+        "hops": [[_answer(answer) if answer else None for answer in hop] for hop in part.hops],
+    }
+    if not (outcome := part.outcome):
+        return PartOut(**shown)
+    return PartOut.of(
+        outcome,
+        timings_ms=None if outcome.status == "unknown" else outcome.timings.as_ms(),
+        facts=msgspec.to_builtins(outcome.facts),
+        diagnosis=msgspec.to_builtins(outcome.diagnosis),
+        **shown,
+    )
+
+
+def _job(job: Job) -> JobOut:
+    expires_at = format_time(job.created_ms + store.KEPT_MS)
+    return JobOut.of(job, locations=list(map(display_name, job.locations)), expires_at=expires_at)
+
+
+def _shown(progress: store.JobProgress) -> JobWithParts:
     # As of the job's start, so that a reply depends on nothing that its ETag leaves out.
-    parts = [PartOut.of(location, part, progress.job.created_ms) for location, part in progress.parts]
-    return JobProgress.of(progress.job, finished=progress.finished, reachable=progress.reachable, parts=parts)
+    job = progress.job
+    parts = [_part(location, part, job.created_ms) for location, part in progress.parts]
+    return JobWithParts.of(_job(job), finished=progress.finished, reachable=progress.reachable, parts=parts)
 
 
-@route("POST", "/api/v1/jobs", Permission.JOBS, status=202, reply=JobProgress)
+@route("POST", "/api/v1/jobs", Permission.JOBS, status=202, reply=JobWithParts)
 def create_job(request: Request, body: JobRequest) -> Reply:
     """Test one target from several locations. It answers at once: poll the job for its results."""
     progress = start_job(request.backend, request.actor, body)
@@ -114,10 +102,10 @@ def create_job(request: Request, body: JobRequest) -> Reply:
 def list_jobs(request: Request, query: PageQuery) -> Page[JobOut]:
     """List the last day's jobs, newest first."""
     found = store.list_jobs(request.backend, request.actor, before=query.after, limit=query.limit + 1)
-    return paginate(found, query, lambda job: job.id, JobOut.of)
+    return paginate(found, query, lambda job: job.id, _job)
 
 
-@route("GET", "/api/v1/jobs/{job}", Permission.READ, reply=JobProgress)
+@route("GET", "/api/v1/jobs/{job}", Permission.READ, reply=JobWithParts)
 def get_job(request: Request, job: str) -> Reply:
     """Show a job, with the results that have arrived."""
     progress = store.read_job(request.backend, request.actor, job)

@@ -8,7 +8,7 @@ from farwatch_functions.api.request import Request
 from farwatch_functions.api.standard_routes import Endpoint, Fields
 
 
-class Windows(Endpoint[Window]):
+class WindowEndpoint(Endpoint[Window]):
     resource = WINDOW_RESOURCE
     read_only = ("id", "active", "opens_at", "closes_at")
 

@@ -29,7 +29,7 @@ _ALL = "/api/v1/monitors"
 _ONE = "/api/v1/monitors/{monitor}"
 
 
-class Monitors(Endpoint[Monitor]):
+class MonitorEndpoint(Endpoint[Monitor]):
     resource = MONITOR_RESOURCE
     read_only = ()
     query = shapes.MonitorQuery
@@ -60,7 +60,7 @@ class Monitors(Endpoint[Monitor]):
         )
 
 
-_shown = Monitors().reply
+_shown = MonitorEndpoint().reply
 
 
 @route("GET", f"{_ALL}/summary", Permission.READ)
@@ -73,17 +73,13 @@ def summarise_monitors(request: Request, query: shapes.MonitorFilter) -> shapes.
 @route("GET", f"{_ALL}/deleted", Permission.READ)
 def list_deleted_monitors(request: Request, query: PageQuery) -> Page[shapes.DeletedMonitor]:
     """List the deleted monitors that can still be restored, latest first."""
+    found = trash.restorable(request.backend, request.actor.workspace, query.after, query.limit + 1)
     return paginate(
-        trash.restorable(request.backend, request.actor.workspace, query.after, query.limit + 1),
+        found,
         query,
         lambda line: line.position,
-        lambda line: shapes.DeletedMonitor(
-            id=line.id,
-            name=line.name,
-            type=line.type,
-            target=line.target,
-            deleted_at=format_time(line.deleted_ms),
-            restorable_until=format_time(line.deleted_ms + trash.grace_ms()),
+        lambda line: shapes.DeletedMonitor.of(
+            line, restorable_until=format_time(line.deleted_ms + trash.grace_ms())
         ),
     )
 
@@ -91,30 +87,23 @@ def list_deleted_monitors(request: Request, query: PageQuery) -> Page[shapes.Del
 @route("POST", f"{_ONE}/pause", Permission.MONITORS, reply=MonitorOut)
 def pause_monitor(request: Request, monitor: str) -> Reply:
     """Stop checking a monitor, and close its incident."""
-    return _shown(
-        request,
-        lifecycle.act_on_monitor(request.backend, request.actor, monitor, "pause", request.if_match),
-    )
+    stored = lifecycle.act_on_monitor(request.backend, request.actor, monitor, "pause", request.if_match)
+    return _shown(request, stored)
 
 
 @route("POST", f"{_ONE}/resume", Permission.MONITORS, reply=MonitorOut)
 def resume_monitor(request: Request, monitor: str) -> Reply:
     """Start checking a paused monitor again."""
-    return _shown(
-        request,
-        lifecycle.act_on_monitor(request.backend, request.actor, monitor, "resume", request.if_match),
-    )
+    stored = lifecycle.act_on_monitor(request.backend, request.actor, monitor, "resume", request.if_match)
+    return _shown(request, stored)
 
 
 @route("POST", f"{_ONE}/restore", Permission.MONITORS, reply=MonitorOut)
 def restore_monitor(request: Request, monitor: str, body: Restore) -> Reply:
     """Bring back a deleted monitor, with its history."""
-    return _shown(
-        request,
-        lifecycle.restore_monitor(
-            request.backend, request.actor, monitor, name=body.name, paused=body.paused
-        ),
-    )
+    backend, actor = request.backend, request.actor
+    stored = lifecycle.restore_monitor(backend, actor, monitor, name=body.name, paused=body.paused)
+    return _shown(request, stored)
 
 
 @route("POST", f"{_ALL}/bulk", Permission.MONITORS)
@@ -123,11 +112,8 @@ def change_many_monitors(request: Request, body: Bulk) -> shapes.BulkResult:
     if bool(body.tags) != (body.action in ("tag", "untag")):
         raise InvalidFields([FieldProblem(("tags",), "is needed by tag and untag, and by no other action")])
     refusals = lifecycle.act_on_many(request.backend, request.actor, body.ids, body.action, body.tags)
-    return shapes.BulkResult(
-        items=[
-            shapes.BulkItem(id=each, ok=refusal is None, detail=refusal) for each, refusal in refusals.items()
-        ]
-    )
+    items = [shapes.BulkItem(id=each, ok=cause is None, detail=cause) for each, cause in refusals.items()]
+    return shapes.BulkResult(items=items)
 
 
 @route("POST", f"{_ONE}/check", Permission.MONITORS, status=202)
@@ -159,11 +145,8 @@ def try_edited_monitor(request: Request, monitor: str, body: dict[str, Any]) -> 
 
 def _trial(request: Request, spec: MonitorBase) -> shapes.Trial:
     outcome, timeout_s = on_demand.try_monitor(request.backend, request.actor, request.runtime.engine, spec)
-    return shapes.Trial(
-        status=outcome.status,
-        error=outcome.error,
-        detail=outcome.detail,
-        status_code=outcome.status_code,
+    return shapes.Trial.of(
+        outcome,
         timings_ms=outcome.timings.as_ms(),
         diagnosis=msgspec.to_builtins(outcome.diagnosis),
         facts=msgspec.to_builtins(outcome.facts),

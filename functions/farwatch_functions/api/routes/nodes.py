@@ -1,18 +1,19 @@
 """Locations, and managing self-hosted nodes: a workspace's own, and for the operator the platform's."""
 
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import Field
 
 from farwatch import node_removal
 from farwatch.fields.times import format_time
 from farwatch.locations import enrolment
+from farwatch.locations.nodes import Node
 from farwatch.locations.overview import LocationOverview, State, list_locations
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api.inputs import NewNode, NodeChange
 from farwatch_functions.api.paging import Page, PageQuery, paginate_all
-from farwatch_functions.api.reply import Out
+from farwatch_functions.api.reply import Out, optional_time
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import OPERATOR, route
 
@@ -27,17 +28,6 @@ class LocationOut(Out):
     abilities: list[str]
     last_completed_at: str | None
 
-    @classmethod
-    def of(cls, location: LocationOverview, /, **more: object) -> Self:
-        return cls(
-            name=location.name,
-            kind=location.kind,
-            state=location.state,
-            abilities=location.abilities,
-            last_completed_at=format_time(location.completed_ms) if location.completed_ms else None,
-            **more,
-        )
-
 
 class NodeOut(LocationOut):
     active: bool
@@ -49,38 +39,41 @@ class NodeOut(LocationOut):
     dropped_results: int | None = Field(None, description="Since the agent started.")
     clock_skew_s: float | None = Field(None, description="How far its machine's clock is ahead.")
 
-    @classmethod
-    def of(cls, location: LocationOverview, /, **more: object) -> Self:
-        if node := location.node:
-            more |= {"active": node.active, "created_at": format_time(node.created_ms)}
-        if node and node.vitals and node.seen_ms:
-            more |= {
-                "last_seen_at": format_time(node.seen_ms),
-                "version": node.vitals.version,
-                "pending_results": node.vitals.pending,
-                "lag_s": node.vitals.lag_ms / 1000,
-                "dropped_results": node.vitals.dropped,
-                "clock_skew_s": node.vitals.skew_ms / 1000,
-            }
-        return super().of(location, **more)
-
 
 class NodeWithToken(NodeOut):
     token: str
+
+
+def _location(location: LocationOverview) -> LocationOut:
+    return LocationOut.of(location, last_completed_at=optional_time(location.completed_ms))
+
+
+def _show(location: LocationOverview, node: Node) -> NodeOut:
+    shown = {"active": node.active, "created_at": format_time(node.created_ms)}
+    if node.vitals and node.seen_ms:
+        shown |= {
+            "last_seen_at": format_time(node.seen_ms),
+            "version": node.vitals.version,
+            "pending_results": node.vitals.pending,
+            "lag_s": node.vitals.lag_ms / 1000,
+            "dropped_results": node.vitals.dropped,
+            "clock_skew_s": node.vitals.skew_ms / 1000,
+        }
+    return NodeOut.of(_location(location), **shown)
 
 
 @route("GET", "/api/v1/locations", Permission.READ)
 def get_locations(request: Request, query: PageQuery) -> Page[LocationOut]:
     """List the locations that your monitors can name."""
     found = list_locations(request.backend, request.actor)
-    return paginate_all(found, query, lambda location: location.name, LocationOut.of)
+    return paginate_all(found, query, lambda location: location.name, _location)
 
 
 @route("GET", _OWN, Permission.READ)
 @route("GET", _PLATFORM, OPERATOR)
 def list_nodes(request: Request, query: PageQuery) -> Page[NodeOut]:
     """List self-hosted nodes, with their health."""
-    return paginate_all(list(_nodes(request).values()), query, lambda location: location.name, NodeOut.of)
+    return paginate_all(_nodes(request).values(), query, lambda node: node.name, lambda node: node)
 
 
 @route("POST", _OWN, Permission.NODES, status=201)
@@ -95,7 +88,7 @@ def add_node(request: Request, body: NewNode) -> NodeWithToken:
 @route("GET", _PLATFORM + "/{node}", OPERATOR)
 def get_node(request: Request, node: str) -> NodeOut:
     """Show a node."""
-    return NodeOut.of(_node(request, node))
+    return _node(request, node)
 
 
 @route("PATCH", _OWN + "/{node}", Permission.NODES)
@@ -103,7 +96,7 @@ def get_node(request: Request, node: str) -> NodeOut:
 def edit_node(request: Request, node: str, body: NodeChange) -> NodeOut:
     """Activate or deactivate a node."""
     enrolment.set_active(request.backend, request.actor, node, active=body.active)
-    return NodeOut.of(_node(request, node))
+    return _node(request, node)
 
 
 @route("POST", _OWN + "/{node}/token", Permission.NODES)
@@ -128,11 +121,12 @@ def remove_node(request: Request, node: str) -> None:
     node_removal.remove_node(request.backend, request.actor, node)
 
 
-def _nodes(request: Request) -> dict[str, LocationOverview]:
-    return {found.name: found for found in list_locations(request.backend, request.actor) if found.node}
+def _nodes(request: Request) -> dict[str, NodeOut]:
+    locations = list_locations(request.backend, request.actor)
+    return {found.name: _show(found, found.node) for found in locations if found.node}
 
 
-def _node(request: Request, name: str) -> LocationOverview:
+def _node(request: Request, name: str) -> NodeOut:
     if not (found := _nodes(request).get(name)):
         raise NotFound(f"there is no node {name[:60]!r}")
     return found

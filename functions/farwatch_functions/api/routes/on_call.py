@@ -1,7 +1,5 @@
 """Acknowledging incidents, and notes on them."""
 
-from typing import Self
-
 from farwatch.alerts import acknowledgements
 from farwatch.alerts.follow_ups import Acknowledgement
 from farwatch.fields.times import format_time
@@ -17,12 +15,10 @@ class AcknowledgementOut(Out):
     acknowledged_by: str | None
     acknowledged_at: str | None
 
-    @classmethod
-    def of(cls, given: Acknowledgement | None) -> Self:
-        return cls(
-            acknowledged_by=given.by if given else None,
-            acknowledged_at=format_time(given.at_ms) if given else None,
-        )
+
+def _acknowledgement(given: Acknowledgement | None) -> AcknowledgementOut:
+    by, at = (given.by, format_time(given.at_ms)) if given else (None, None)
+    return AcknowledgementOut(acknowledged_by=by, acknowledged_at=at)
 
 
 class NoteOut(Out):
@@ -31,36 +27,34 @@ class NoteOut(Out):
     author: str
     created_at: str
 
-    @classmethod
-    def of(cls, note: acknowledgements.Note) -> Self:
-        return cls(id=note.id, text=note.text, author=note.author, created_at=format_time(note.at_ms))
+
+def _note(note: acknowledgements.Note) -> NoteOut:
+    return NoteOut.of(note, created_at=format_time(note.at_ms))
 
 
 @route("POST", "/api/v1/incidents/{incident}/acknowledge", Permission.INCIDENTS)
 def acknowledge_incident(request: Request, incident: str) -> AcknowledgementOut:
     """Acknowledge an open incident, which stops its reminders and escalation."""
-    return AcknowledgementOut.of(acknowledgements.acknowledge(request.backend, request.actor, incident))
+    return _acknowledgement(acknowledgements.acknowledge(request.backend, request.actor, incident))
 
 
 @route("GET", "/api/v1/incidents/{incident}/acknowledgement", Permission.READ)
 def get_acknowledgement(request: Request, incident: str) -> AcknowledgementOut:
     """Who acknowledged an incident, if anyone has."""
-    return AcknowledgementOut.of(
-        acknowledgements.acknowledgement_of(request.backend, request.actor, incident)
-    )
+    return _acknowledgement(acknowledgements.acknowledgement_of(request.backend, request.actor, incident))
 
 
 @route("GET", "/api/v1/incidents/{incident}/notes", Permission.READ)
 def list_notes(request: Request, incident: str, query: PageQuery) -> Page[NoteOut]:
     """List an incident's notes, oldest first."""
     notes = acknowledgements.list_notes(request.backend, request.actor, incident)
-    return paginate_all(notes, query, lambda note: note.id, NoteOut.of)
+    return paginate_all(notes, query, lambda note: note.id, _note)
 
 
 @route("POST", "/api/v1/incidents/{incident}/notes", Permission.INCIDENTS, status=201)
 def add_note(request: Request, incident: str, body: NewNote) -> NoteOut:
     """Add a note to an incident, open or not."""
-    return NoteOut.of(acknowledgements.add_note(request.backend, request.actor, incident, body.text))
+    return _note(acknowledgements.add_note(request.backend, request.actor, incident, body.text))
 
 
 @route("DELETE", "/api/v1/incidents/{incident}/notes/{note}", Permission.INCIDENTS)

@@ -5,7 +5,6 @@ from farwatch.status_pages import logo, pages, subscribers
 from farwatch.status_pages.resource import PAGE_RESOURCE
 from farwatch.status_pages.store import STATUS_PAGES
 from farwatch.status_pages.store import Page as StoredPage
-from farwatch.status_pages.subscribers import Subscriber
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
@@ -26,10 +25,6 @@ class StatusPageLine(Out):
     url: str
     published: bool
 
-    @classmethod
-    def of(cls, page: StoredPage) -> "StatusPageLine":
-        return cls(id=page.id, name=page.name, slug=page.slug, url=page.url, published=page.published)
-
 
 class SubscriberOut(Out):
     id: str
@@ -37,18 +32,8 @@ class SubscriberOut(Out):
     created_at: str
     confirmed_at: str | None
 
-    @classmethod
-    def of(cls, found: Subscriber) -> "SubscriberOut":
-        confirmed_at = format_time(found.confirmed_ms) if found.confirmed_ms else None
-        return cls(
-            id=found.id,
-            email=found.email,
-            created_at=format_time(found.created_ms),
-            confirmed_at=confirmed_at,
-        )
 
-
-class StatusPages(Endpoint[StoredPage]):
+class StatusPageEndpoint(Endpoint[StoredPage]):
     resource = PAGE_RESOURCE
     read_only = ("id", "url", "has_logo", "source", "created_at")
     listed = Page[StatusPageLine]
@@ -66,7 +51,7 @@ class StatusPages(Endpoint[StoredPage]):
         return paginate_all(every, query, lambda page: page.slug, StatusPageLine.of)
 
 
-_reply = StatusPages().reply
+_reply = StatusPageEndpoint().reply
 
 
 def _to_change(request: Request, page: str) -> Stored[StoredPage]:
@@ -78,17 +63,15 @@ def _to_change(request: Request, page: str) -> Stored[StoredPage]:
 @route("POST", PAGE + "/publish", EDIT, reply=Fields)
 def publish_status_page(request: Request, page: str) -> Reply:
     """Publish a status page."""
-    return _reply(
-        request, pages.set_published(request.backend, request.actor, _to_change(request, page), True)
-    )
+    stored = _to_change(request, page)
+    return _reply(request, pages.set_published(request.backend, request.actor, stored, True))
 
 
 @route("POST", PAGE + "/unpublish", EDIT, reply=Fields)
 def unpublish_status_page(request: Request, page: str) -> Reply:
     """Remove a status page's files, and keep everything else."""
-    return _reply(
-        request, pages.set_published(request.backend, request.actor, _to_change(request, page), False)
-    )
+    stored = _to_change(request, page)
+    return _reply(request, pages.set_published(request.backend, request.actor, stored, False))
 
 
 @route("GET", PAGE + "/logo", Permission.READ, reply="image/png")
@@ -98,19 +81,11 @@ def get_status_page_logo(request: Request, page: str) -> Reply:
     return Reply(logo.load_logo(request.backend, stored.value), content_type="image/png")
 
 
-@route(
-    "PUT",
-    PAGE + "/logo",
-    EDIT,
-    accepts="image/png",
-    reply=Fields,
-    max_body_bytes=logo.MAX_UPLOAD_BYTES,
-)
+@route("PUT", PAGE + "/logo", EDIT, accepts="image/png", reply=Fields, max_body_bytes=logo.MAX_UPLOAD_BYTES)
 def set_status_page_logo(request: Request, page: str) -> Reply:
     """Set a status page's logo. The body is a PNG, JPEG, WebP or GIF image."""
-    return _reply(
-        request, logo.set_logo(request.backend, request.actor, _to_change(request, page), request.content)
-    )
+    stored = _to_change(request, page)
+    return _reply(request, logo.set_logo(request.backend, request.actor, stored, request.content))
 
 
 @route("DELETE", PAGE + "/logo", EDIT)

@@ -1,6 +1,5 @@
 """The incidents that people write on a status page."""
 
-from farwatch.fields.times import format_time
 from farwatch.status_pages import notices
 from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.notices import Notice
@@ -32,23 +31,14 @@ class NoticeOut(Out):
     components: list[str]
     updates: list[UpdateOut]
 
-    @classmethod
-    def of(cls, page: StoredPage, notice: Notice) -> "NoticeOut":
-        return cls(
-            id=notice.id,
-            title=notice.title,
-            impact=notice.impact,
-            resolved=notice.resolved,
-            components=notice.component_names(page),
-            updates=[
-                UpdateOut(number=each.number, at=format_time(each.at_ms), stage=each.stage, text=each.text)
-                for each in notice.updates
-            ],
-        )
+
+def _notice(page: StoredPage, notice: Notice) -> NoticeOut:
+    updates = list(map(UpdateOut.of, notice.updates))
+    return NoticeOut.of(notice, components=notice.component_names(page), updates=updates)
 
 
 def _show(request: Request, page: str, notice: Notice) -> NoticeOut:
-    return NoticeOut.of(find_page(request.backend, request.actor, page).value, notice)
+    return _notice(find_page(request.backend, request.actor, page).value, notice)
 
 
 @route("GET", _INCIDENTS, Permission.READ)
@@ -58,7 +48,7 @@ def list_written_incidents(request: Request, page: str, query: PageQuery) -> Pag
     found = notices.list_notices(
         request.backend, request.actor, page, before=query.after, limit=query.limit + 1
     )
-    return paginate(found, query, lambda notice: notice.id, lambda notice: NoticeOut.of(stored, notice))
+    return paginate(found, query, lambda notice: notice.id, lambda notice: _notice(stored, notice))
 
 
 @route("POST", _INCIDENTS, EDIT, status=201)

@@ -4,6 +4,7 @@ Mail scanners open every link, so a GET here only shows a button.
 """
 
 import hashlib
+from functools import partial
 from urllib.parse import quote
 
 from farwatch.status_pages import files, subscribers
@@ -18,7 +19,6 @@ from farwatch_functions.api.routing import PUBLIC, Custom, route
 from farwatch_functions.api.submissions import KEY_FIELD
 
 _LINK = "/subscriptions/{page}/{subscriber}/{secret}"
-_HTML = "text/html"
 _MAX_FORM_BYTES = 4096
 
 MAILED_LINK = Custom(
@@ -46,6 +46,9 @@ def _refusal(_request: Request, problem: Problem) -> Reply:
     return Reply(reply.body, plain.status, reply.content_type, headers={**plain.headers, **reply.headers})
 
 
+_html_route = partial(route, reply="text/html", on_error=_refusal)
+
+
 def _followed(request: Request) -> tuple[Page | None, str]:
     """The page of a mailed link, and words for what the link is about."""
     subscriber = request.identity.value
@@ -53,7 +56,7 @@ def _followed(request: Request) -> tuple[Page | None, str]:
     return page, f"updates from {page.name if page else 'this status page'} at {subscriber.email}"
 
 
-@route("GET", "/status/{path+}", PUBLIC, reply=_HTML, on_error=_refusal)
+@_html_route("GET", "/status/{path+}", PUBLIC)
 def get_status_file(request: Request, path: str) -> Reply:
     """A published status page, or one of its files."""
     key = files.key_at(path)
@@ -71,15 +74,7 @@ def get_status_file(request: Request, path: str) -> Reply:
     )
 
 
-@route(
-    "POST",
-    "/subscribe/{slug}",
-    PUBLIC,
-    form=True,
-    reply=_HTML,
-    max_body_bytes=_MAX_FORM_BYTES,
-    on_error=_refusal,
-)
+@_html_route("POST", "/subscribe/{slug}", PUBLIC, form=True, max_body_bytes=_MAX_FORM_BYTES)
 def subscribe(request: Request, slug: str, body: Subscribe) -> Reply:
     """Ask for a status page's updates by email."""
     page = subscribers.subscribe(request.backend, slug, body, request.address)
@@ -90,20 +85,20 @@ def subscribe(request: Request, slug: str, body: Subscribe) -> Reply:
     return _message(page, "Check your inbox", text)
 
 
-@route("GET", "/subscribe/{slug}", PUBLIC, reply=_HTML, on_error=_refusal)
+@_html_route("GET", "/subscribe/{slug}", PUBLIC)
 def leave_subscribing(request: Request, slug: str) -> Reply:
     """Go back to the status page, once the answer to its form is no longer kept."""
     return redirect(f"/status/{quote(slug, safe='')}/")
 
 
-@route("GET", _LINK + "/confirm", MAILED_LINK, reply=_HTML, on_error=_refusal)
+@_html_route("GET", _LINK + "/confirm", MAILED_LINK)
 def offer_confirmation(request: Request) -> Reply:
     """Show the button that confirms a subscription."""
     page, what = _followed(request)
     return _message(page, "Confirm your subscription", f"Get {what}?", "Confirm")
 
 
-@route("POST", _LINK + "/confirm", MAILED_LINK, form=True, reply=_HTML, on_error=_refusal)
+@_html_route("POST", _LINK + "/confirm", MAILED_LINK, form=True)
 def confirm_subscription(request: Request) -> Reply:
     """Confirm a subscription."""
     subscribers.confirm(request.backend, request.identity)
@@ -111,14 +106,14 @@ def confirm_subscription(request: Request) -> Reply:
     return _message(page, "You are subscribed", f"You will get {what}. Each has a link to unsubscribe.")
 
 
-@route("GET", _LINK + "/unsubscribe", MAILED_LINK, reply=_HTML, on_error=_refusal)
+@_html_route("GET", _LINK + "/unsubscribe", MAILED_LINK)
 def offer_unsubscribing(request: Request) -> Reply:
     """Show the button that ends a subscription."""
     page, what = _followed(request)
     return _message(page, "Unsubscribe", f"Stop getting {what}?", "Unsubscribe")
 
 
-@route("POST", _LINK + "/unsubscribe", MAILED_LINK, form=True, reply=_HTML, on_error=_refusal)
+@_html_route("POST", _LINK + "/unsubscribe", MAILED_LINK, form=True)
 def unsubscribe(request: Request) -> Reply:
     """End a subscription. Mail programs call this themselves (RFC 8058)."""
     subscribers.unsubscribe(request.backend, request.identity)

@@ -1,8 +1,5 @@
 """API tokens."""
 
-from typing import Self
-
-from farwatch.fields.times import format_time
 from farwatch.workspaces import tokens
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.inputs import NewToken
@@ -20,19 +17,6 @@ class TokenOut(Out):
     operator: bool
     created_at: str
     expires_at: str | None
-
-    @classmethod
-    def of(cls, token: tokens.Token, /, **more: str) -> Self:
-        return cls(
-            id=token.id,
-            name=token.name,
-            scopes=list(token.scopes),
-            creator=token.creator,
-            operator=token.operator,
-            created_at=format_time(token.created_ms),
-            expires_at=format_time(token.expires_ms) if token.expires_ms else None,
-            **more,
-        )
 
 
 class CreatedToken(TokenOut):

@@ -1,11 +1,8 @@
 """The caller's workspace, and its audit log."""
 
-from typing import Any, Self
-
-from msgspec.structs import asdict
+from typing import Any
 
 from farwatch.fields.durations import format_duration
-from farwatch.fields.times import format_time
 from farwatch.store.collection import Stored
 from farwatch.workspaces import audit, lifecycle
 from farwatch.workspaces.access import Permission
@@ -13,7 +10,7 @@ from farwatch.workspaces.plans import Plan, plan_for
 from farwatch.workspaces.record import Workspace, live_workspace, trial_end_ms
 from farwatch_functions.api.inputs import Confirmation, Named
 from farwatch_functions.api.paging import Page, PageQuery, paginate
-from farwatch_functions.api.reply import Out, Reply
+from farwatch_functions.api.reply import Out, Reply, optional_time
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import OPERATOR, route
 
@@ -28,17 +25,9 @@ class LimitsOut(Out):
     members: int | None
     retention_days: int | None
 
-    @classmethod
-    def of(cls, plan: Plan, /, **more: Any) -> Self:
-        return cls(
-            name=plan.name,
-            monitors=plan.monitors,
-            min_interval=format_duration(plan.min_interval_s) if plan.min_interval_s else None,
-            locations=plan.locations,
-            members=plan.members,
-            retention_days=plan.retention_days,
-            **more,
-        )
+
+def shortest_interval(plan: Plan) -> str | None:
+    return format_duration(plan.min_interval_s) if plan.min_interval_s else None
 
 
 class WorkspaceOut(Out):
@@ -50,7 +39,7 @@ class WorkspaceOut(Out):
     permissions: list[Permission]
 
 
-class EntryOut(Out):
+class AuditEntryOut(Out):
     id: str
     at: str
     action: str
@@ -61,18 +50,13 @@ class EntryOut(Out):
     target_name: str
     details: dict[str, Any]
 
-    @classmethod
-    def of(cls, entry: audit.AuditEntry) -> Self:
-        return cls(at=format_time(entry.at_ms), **asdict(entry))
-
 
 def _shown(request: Request, stored: Stored[Workspace]) -> Reply:
-    workspace, ends_ms = stored.value, trial_end_ms(stored.value, request.backend.clock.now_ms())
-    shown = WorkspaceOut(
-        id=workspace.id,
-        name=workspace.name,
-        plan=LimitsOut.of(plan_for(request.backend, workspace)),
-        trial_ends_at=format_time(ends_ms) if ends_ms else None,
+    workspace, plan = stored.value, plan_for(request.backend, stored.value)
+    shown = WorkspaceOut.of(
+        workspace,
+        plan=LimitsOut.of(plan, min_interval=shortest_interval(plan)),
+        trial_ends_at=optional_time(trial_end_ms(workspace, request.backend.clock.now_ms())),
         you=request.actor.name,
         permissions=sorted(request.actor.permissions),
     )
@@ -101,13 +85,13 @@ def delete_workspace(request: Request, body: Confirmation) -> None:
 
 
 @route("GET", "/api/v1/audit", Permission.AUDIT)
-def get_audit_log(request: Request, query: PageQuery) -> Page[EntryOut]:
+def get_audit_log(request: Request, query: PageQuery) -> Page[AuditEntryOut]:
     """Who changed what, newest first."""
     found = audit.entries(request.backend, request.actor, before=query.after, limit=query.limit + 1)
-    return paginate(found, query, lambda entry: entry.id, EntryOut.of)
+    return paginate(found, query, lambda entry: entry.id, AuditEntryOut.of)
 
 
 @route("GET", "/api/v1/admin/audit", OPERATOR)
-def get_platform_audit_log(request: Request, query: PageQuery) -> Page[EntryOut]:
+def get_platform_audit_log(request: Request, query: PageQuery) -> Page[AuditEntryOut]:
     """Changes that belong to no workspace: accounts, plans and keys."""
     return get_audit_log(request, query)
