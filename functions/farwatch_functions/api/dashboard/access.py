@@ -4,9 +4,8 @@ from pydantic import Field
 
 from farwatch.workspaces import forms, invitations, members, tokens
 from farwatch.workspaces.access import ROLES, Permission
-from farwatch_functions.api.dashboard.changes import pressed
 from farwatch_functions.api.inputs import NewToken, RoleChange
-from farwatch_functions.api.pages import Form, Look, page, render
+from farwatch_functions.api.pages import Form, Look, button, form_page, render
 from farwatch_functions.api.pages.wording import label
 from farwatch_functions.api.paging import PageQuery
 from farwatch_functions.api.people import page_of_members, send_invitation
@@ -24,8 +23,7 @@ class TickedToken(NewToken):
     scopes: tuple[Permission, ...] = Field((), max_length=50)
 
 
-@page("GET", _MEMBERS, Permission.READ)
-@page("POST", _MEMBERS, Permission.MEMBERS)
+@form_page(_MEMBERS, Permission.READ, to_post=Permission.MEMBERS)
 def members_page(request: Request, query: PageQuery) -> Reply:
     actor, sent = request.actor, None
     roles: dict[str, str] = {role: label(role) for role in reversed(ROLES) if actor.has_rank(role)}
@@ -38,7 +36,6 @@ def members_page(request: Request, query: PageQuery) -> Reply:
     return render(
         request,
         "settings/members.html",
-        status=form.status,
         form=form,
         sent=sent,
         roles=roles,
@@ -48,35 +45,25 @@ def members_page(request: Request, query: PageQuery) -> Reply:
     )
 
 
-@page("POST", _MEMBERS + "/{member}/role", Permission.MEMBERS)
-def change_role_page(request: Request, member: str, body: RoleChange) -> Reply:
-    return pressed(
-        _MEMBERS,
-        lambda: members.change_role(request.backend, request.actor, member, body.role),
-        f"Their role is now {body.role}.",
-    )
+@button(_MEMBERS + "/{member}/role", Permission.MEMBERS, back=_MEMBERS)
+def change_role_page(request: Request, member: str, body: RoleChange) -> str:
+    members.change_role(request.backend, request.actor, member, body.role)
+    return f"Their role is now {body.role}."
 
 
-@page("POST", _MEMBERS + "/{member}/remove", Permission.MEMBERS)
-def remove_member_page(request: Request, member: str) -> Reply:
-    return pressed(
-        _MEMBERS,
-        lambda: members.remove_member(request.backend, request.actor, member),
-        "The member is removed.",
-    )
+@button(_MEMBERS + "/{member}/remove", Permission.MEMBERS, back=_MEMBERS)
+def remove_member_page(request: Request, member: str) -> str:
+    members.remove_member(request.backend, request.actor, member)
+    return "The member is removed."
 
 
-@page("POST", "/settings/invitations/{invitation}/withdraw", Permission.MEMBERS)
-def withdraw_invitation_page(request: Request, invitation: str) -> Reply:
-    return pressed(
-        _MEMBERS,
-        lambda: invitations.withdraw(request.backend, request.actor, invitation),
-        "The invitation is withdrawn.",
-    )
+@button("/settings/invitations/{invitation}/withdraw", Permission.MEMBERS, back=_MEMBERS)
+def withdraw_invitation_page(request: Request, invitation: str) -> str:
+    invitations.withdraw(request.backend, request.actor, invitation)
+    return "The invitation is withdrawn."
 
 
-@page("GET", _TOKENS, Permission.TOKENS)
-@page("POST", _TOKENS, Permission.TOKENS)
+@form_page(_TOKENS, Permission.TOKENS)
 def tokens_page(request: Request) -> Reply:
     scopes = {each.value: label(each) for each in Permission if each != "read" and request.actor.can(each)}
     looks = {
@@ -94,11 +81,10 @@ def tokens_page(request: Request) -> Reply:
             made = {"name": token.name, "token": secret}
             form.filled({})
     found = sorted(tokens.list_tokens(request.backend, request.actor), key=lambda token: -token.created_ms)
-    return render(request, "settings/tokens.html", status=form.status, form=form, made=made, tokens=found)
+    return render(request, "settings/tokens.html", form=form, made=made, tokens=found)
 
 
-@page("POST", _TOKENS + "/{token}/revoke", Permission.TOKENS)
-def revoke_token_page(request: Request, token: str) -> Reply:
-    return pressed(
-        _TOKENS, lambda: tokens.revoke_token(request.backend, request.actor, token), "The token is revoked."
-    )
+@button(_TOKENS + "/{token}/revoke", Permission.TOKENS, back=_TOKENS)
+def revoke_token_page(request: Request, token: str) -> str:
+    tokens.revoke_token(request.backend, request.actor, token)
+    return "The token is revoked."

@@ -11,9 +11,8 @@ from farwatch.workspaces.errors import Clash, NotFound
 from farwatch.workspaces.people import find_person
 from farwatch.workspaces.plans import DEFAULT_PLAN, PLANS, Plan, plan_name
 from farwatch.workspaces.record import list_tenants, live_workspace, trial_end_ms
-from farwatch_functions.api.dashboard.changes import pressed
 from farwatch_functions.api.inputs import ByEmail, NewWorkspace, StripeSettings
-from farwatch_functions.api.pages import Form, Look, done, page, render
+from farwatch_functions.api.pages import Form, Look, button, done, form_page, page, render
 from farwatch_functions.api.paging import PageQuery, paginate
 from farwatch_functions.api.people import create_for_owner
 from farwatch_functions.api.reply import Reply, etag_of
@@ -41,8 +40,7 @@ def pipeline_page(request: Request) -> Reply:
     return render(request, "admin/pipeline.html", live=etag_of(seen), seen=seen, findings=findings(seen))
 
 
-@page("GET", _WORKSPACES, OPERATOR)
-@page("POST", _WORKSPACES, OPERATOR)
+@form_page(_WORKSPACES, OPERATOR)
 def workspaces_page(request: Request, query: PageQuery) -> Reply:
     form, made = Form(NewWorkspace, looks={"owner": Look("Owner's email", kind="email")}), None
     if request.method == "POST":
@@ -57,13 +55,10 @@ def workspaces_page(request: Request, query: PageQuery) -> Reply:
         lambda each: each.id,
         lambda each: (each, plan_name(each, now_ms), trial_end_ms(each, now_ms)),
     )
-    return render(
-        request, "admin/workspaces.html", status=form.status, form=form, made=made, found=found, query=query
-    )
+    return render(request, "admin/workspaces.html", form=form, made=made, found=found, query=query)
 
 
-@page("GET", _WORKSPACES + "/{workspace}", OPERATOR)
-@page("POST", _WORKSPACES + "/{workspace}", OPERATOR)
+@form_page(_WORKSPACES + "/{workspace}", OPERATOR)
 def assign_plan_page(request: Request, workspace: str) -> Reply:
     found = live_workspace(request.backend, workspace).value
     looks = {
@@ -78,11 +73,10 @@ def assign_plan_page(request: Request, workspace: str) -> Reply:
         with form.posted(request):
             plan_changes.assign_plan(request.backend, request.actor, workspace, form.parsed())
             return done(_WORKSPACES, f"The plan of {found.name} is changed.")
-    return render(request, "admin/assign.html", status=form.status, form=form, workspace=found)
+    return render(request, "admin/assign.html", form=form, workspace=found)
 
 
-@page("GET", _PLANS, OPERATOR)
-@page("POST", _PLANS, OPERATOR)
+@form_page(_PLANS, OPERATOR)
 def plans_page(request: Request) -> Reply:
     plans = _plans(request)
     form = Form(NewPlan, first=["name", *forms.Limits.model_fields], looks=_LIMITS)
@@ -92,11 +86,10 @@ def plans_page(request: Request) -> Reply:
                 raise Clash(f"there is already a plan {new.name!r}")
             plan_changes.define_plan(request.backend, request.actor, new.name, new)
             return done(_PLANS, "The plan is created.")
-    return render(request, "admin/plans.html", status=form.status, form=form, plans=plans.values())
+    return render(request, "admin/plans.html", form=form, plans=plans.values())
 
 
-@page("GET", _PLANS + "/{plan}", OPERATOR)
-@page("POST", _PLANS + "/{plan}", OPERATOR)
+@form_page(_PLANS + "/{plan}", OPERATOR)
 def plan_limits_page(request: Request, plan: str) -> Reply:
     if not (found := _plans(request).get(plan)):
         raise NotFound("there is no such plan")
@@ -108,20 +101,16 @@ def plan_limits_page(request: Request, plan: str) -> Reply:
         with form.posted(request):
             plan_changes.define_plan(request.backend, request.actor, plan, form.parsed())
             return done(_PLANS, "The plan is saved.")
-    return render(
-        request, "admin/plan.html", status=form.status, form=form, plan=plan, removable=plan != DEFAULT_PLAN
-    )
+    return render(request, "admin/plan.html", form=form, plan=plan, removable=plan != DEFAULT_PLAN)
 
 
-@page("POST", _PLANS + "/{plan}/remove", OPERATOR)
-def remove_plan_page(request: Request, plan: str) -> Reply:
-    return pressed(
-        _PLANS, lambda: plan_changes.remove_plan(request.backend, request.actor, plan), "The plan is removed."
-    )
+@button(_PLANS + "/{plan}/remove", OPERATOR, back=_PLANS)
+def remove_plan_page(request: Request, plan: str) -> str:
+    plan_changes.remove_plan(request.backend, request.actor, plan)
+    return "The plan is removed."
 
 
-@page("GET", "/admin/people", OPERATOR)
-@page("POST", "/admin/people", OPERATOR)
+@form_page("/admin/people", OPERATOR)
 def people_page(request: Request) -> Reply:
     form, person, issued = Form(ByEmail), None, None
     if request.method == "POST":
@@ -131,11 +120,10 @@ def people_page(request: Request) -> Reply:
             link = accounts.reset_link(request.backend, request.actor, form.parsed().email)
             person, issued = stored.value, link.url(mail_settings().public_url)
             form.filled({})
-    return render(request, "admin/people.html", status=form.status, form=form, whose=person, issued=issued)
+    return render(request, "admin/people.html", form=form, whose=person, issued=issued)
 
 
-@page("GET", "/admin/billing", OPERATOR)
-@page("POST", "/admin/billing", OPERATOR)
+@form_page("/admin/billing", OPERATOR)
 def billing_page(request: Request) -> Reply:
     form = Form(StripeSettings, looks={"signing_secret": Look(placeholder="whsec_…", kind="password")})
     if request.method == "POST":
@@ -147,20 +135,16 @@ def billing_page(request: Request) -> Reply:
     return render(
         request,
         "admin/billing.html",
-        status=form.status,
         form=form,
         enabled=billing.SIGNING_SECRET.get(request.backend) is not None,
         public_url=mail_settings().public_url,
     )
 
 
-@page("POST", "/admin/billing/off", OPERATOR)
-def billing_off_page(request: Request) -> Reply:
-    return pressed(
-        "/admin/billing",
-        lambda: billing.set_signing_secret(request.backend, request.actor, None),
-        "The Stripe webhook is off.",
-    )
+@button("/admin/billing/off", OPERATOR, back="/admin/billing")
+def billing_off_page(request: Request) -> str:
+    billing.set_signing_secret(request.backend, request.actor, None)
+    return "The Stripe webhook is off."
 
 
 def _plans(request: Request) -> dict[str, Plan]:

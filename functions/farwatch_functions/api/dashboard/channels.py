@@ -42,7 +42,7 @@ _LOOKS = {
 }
 
 
-class Channels(Screens[Channel]):
+class ChannelScreens(Screens[Channel]):
     resource = CHANNEL_RESOURCE
     looks = _LOOKS
 

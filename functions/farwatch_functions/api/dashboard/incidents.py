@@ -93,7 +93,6 @@ def _incident(request: Request, incident: str, form: Form[NewNote]) -> Reply:
     return render(
         request,
         "incidents/show.html",
-        status=form.status,
         live=None if form.problems else changed_version(request, record, caused, events),
         record=record,
         caused=caused,

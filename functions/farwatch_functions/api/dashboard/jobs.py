@@ -7,7 +7,7 @@ from farwatch.jobs.summaries import summary_of
 from farwatch.locations.overview import list_locations
 from farwatch.results.job import Part
 from farwatch.workspaces.access import Permission
-from farwatch_functions.api.pages import Form, Look, done, page, render
+from farwatch_functions.api.pages import Form, Look, done, form_page, page, render
 from farwatch_functions.api.paging import PageQuery, paginate
 from farwatch_functions.api.reply import Reply, etag_of
 from farwatch_functions.api.request import Request
@@ -15,8 +15,7 @@ from farwatch_functions.api.request import Request
 _TESTS = {"dns": "DNS", "tcp": "TCP", "tls": "TLS", "http": "HTTP", "ping": "Ping", "trace": "Trace"}
 
 
-@page("GET", "/test", Permission.READ)
-@page("POST", "/test", Permission.JOBS)
+@form_page("/test", Permission.READ, to_post=Permission.JOBS)
 def jobs_page(request: Request, query: PageQuery) -> Reply:
     backend, actor = request.backend, request.actor
     looks = {
@@ -30,9 +29,7 @@ def jobs_page(request: Request, query: PageQuery) -> Reply:
             return done(f"/test/{start_job(backend, actor, form.parsed()).job.id}")
     found = store.list_jobs(backend, actor, before=query.after, limit=query.limit + 1)
     jobs = paginate(found, query, lambda job: job.id, lambda job: job)
-    return render(
-        request, "jobs/list.html", status=form.status, form=form, jobs=jobs, query=query, tests=_TESTS
-    )
+    return render(request, "jobs/list.html", form=form, jobs=jobs, query=query, tests=_TESTS)
 
 
 @page("GET", "/test/{job}", Permission.READ)

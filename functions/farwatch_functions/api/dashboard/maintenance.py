@@ -17,10 +17,10 @@ _SCHEDULES = {
     "at": ("at", "duration", "days"),
     "cron": ("cron", "duration"),
 }
-"""The fields of each way to say when, by the one that tells it from the others."""
+"""The fields of each kind of schedule. The key is the field that only that kind has."""
 
 
-class Windows(Screens[Window]):
+class WindowScreens(Screens[Window]):
     resource = WINDOW_RESOURCE
     edit_path = ""
 

@@ -45,7 +45,7 @@ def restore_monitor_page(request: Request, monitor: str) -> Reply:
         lifecycle.restore_monitor(backend, actor, monitor, name=wanted.name, paused=wanted.paused)
         return done(f"/monitors/{monitor}", "Restored, with its history.")
     found = lifecycle.get_monitor(backend, actor, monitor, deleted_too=True).value
-    return render(request, "monitors/restore.html", status=form.status, form=form, monitor=found)
+    return render(request, "monitors/restore.html", form=form, monitor=found)
 
 
 @page("GET", "/monitors/deleted", Permission.READ)

@@ -13,7 +13,7 @@ from farwatch.monitors.resource import MONITOR_RESOURCE
 from farwatch.monitors.store import spec_of
 from farwatch.results.fact_summaries import summarise
 from farwatch.workspaces.access import Permission
-from farwatch_functions.api.pages import Form, Look, done, page
+from farwatch_functions.api.pages import Form, Look, done, form_page
 from farwatch_functions.api.pages.standard import Screens
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
@@ -50,7 +50,7 @@ _EXAMPLE_URLS = {
 }
 
 
-class Monitors(Screens[Monitor]):
+class MonitorScreens(Screens[Monitor]):
     resource = MONITOR_RESOURCE
 
     def __init__(self, original: Monitor | None = None) -> None:
@@ -110,12 +110,11 @@ class Monitors(Screens[Monitor]):
         return done("/monitors/deleted", f"Deleted {record.name}.")
 
 
-@page("GET", "/monitors/{monitor}/clone", Permission.MONITORS)
-@page("POST", "/monitors/{monitor}/clone", Permission.MONITORS)
+@form_page("/monitors/{monitor}/clone", Permission.MONITORS)
 def clone_monitor_page(request: Request, monitor: str) -> Reply:
     found = MONITOR_RESOURCE.find(request.backend, request.actor, monitor).value
     copy = {name: value for name, value in fields_of(spec_of(request.backend, found)).items() if name != "id"}
-    return Monitors(found).editor(request, None, copy | {"name": f"{found.name} copy"})
+    return MonitorScreens(found).editor(request, None, copy | {"name": f"{found.name} copy"})
 
 
 def _trial(request: Request, spec: MonitorBase) -> dict[str, Any]:

@@ -11,18 +11,16 @@ from farwatch.workspaces.people import MEMBERS
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import live_workspace, trial_end_ms
 from farwatch_functions.api.authentication import session_cookie
-from farwatch_functions.api.dashboard.changes import pressed
 from farwatch_functions.api.dashboard.sign_in import ACCOUNT, NEW_PASSWORD, OWN_PASSWORD
 from farwatch_functions.api.inputs import Confirmation, Named
-from farwatch_functions.api.pages import Form, Look, done, page, render
+from farwatch_functions.api.pages import Form, Look, button, done, form_page, page, render
 from farwatch_functions.api.paging import PageQuery, paginate
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import OPERATOR, SIGNED_IN
 
 
-@page("GET", "/settings", Permission.READ)
-@page("POST", "/settings", Permission.SETTINGS)
+@form_page("/settings", Permission.READ, to_post=Permission.SETTINGS)
 def workspace_page(request: Request) -> Reply:
     workspace = live_workspace(request.backend, request.actor.workspace).value
     form = Form(Named).filled({"name": workspace.name})
@@ -30,11 +28,10 @@ def workspace_page(request: Request) -> Reply:
         with form.posted(request):
             lifecycle.rename_workspace(request.backend, request.actor, form.parsed().name)
             return done("/settings", "The workspace is renamed.")
-    return render(request, "settings/workspace.html", status=form.status, form=form, workspace=workspace)
+    return render(request, "settings/workspace.html", form=form, workspace=workspace)
 
 
-@page("GET", "/settings/delete", Permission.DELETE_WORKSPACE)
-@page("POST", "/settings/delete", Permission.DELETE_WORKSPACE)
+@form_page("/settings/delete", Permission.DELETE_WORKSPACE)
 def delete_workspace_page(request: Request) -> Reply:
     workspace = live_workspace(request.backend, request.actor.workspace).value
     form = Form(Confirmation, looks={"password": Look("Your password", autocomplete="current-password")})
@@ -43,7 +40,7 @@ def delete_workspace_page(request: Request) -> Reply:
             lifecycle.delete_workspace(request.backend, request.actor, form.parsed().password)
             _move_on(request)
             return done(ACCOUNT, f"{workspace.name} is deleted.")
-    return render(request, "settings/delete.html", status=form.status, form=form, workspace=workspace)
+    return render(request, "settings/delete.html", form=form, workspace=workspace)
 
 
 @page("GET", "/settings/plan", Permission.READ)
@@ -74,8 +71,7 @@ def audit_page(request: Request, query: PageQuery) -> Reply:
     return render(request, "settings/audit.html", entries=entries, query=query, days=audit.RETENTION_DAYS)
 
 
-@page("GET", ACCOUNT, SIGNED_IN)
-@page("POST", ACCOUNT, SIGNED_IN)
+@form_page(ACCOUNT, SIGNED_IN)
 def account_page(request: Request) -> Reply:
     backend, person = request.backend, request.signed_in.person
     looks = {"current_password": OWN_PASSWORD, "password": NEW_PASSWORD}
@@ -106,7 +102,6 @@ def account_page(request: Request) -> Reply:
     return render(
         request,
         "settings/account.html",
-        status=max(form.status for form in (name, password, workspace)),
         name_form=name,
         password_form=password,
         workspace_form=workspace,
@@ -114,14 +109,12 @@ def account_page(request: Request) -> Reply:
     )
 
 
-@page("POST", ACCOUNT + "/workspaces/{workspace}/leave", SIGNED_IN)
-def leave_workspace_page(request: Request, workspace: str) -> Reply:
-    def leave() -> None:
-        members.leave(request.backend, request.signed_in.person, workspace, request.address)
-        if workspace == request.signed_in.session.value.workspace:
-            _move_on(request)
-
-    return pressed(ACCOUNT, leave, "You have left the workspace.")
+@button(ACCOUNT + "/workspaces/{workspace}/leave", SIGNED_IN, back=ACCOUNT)
+def leave_workspace_page(request: Request, workspace: str) -> str:
+    members.leave(request.backend, request.signed_in.person, workspace, request.address)
+    if workspace == request.signed_in.session.value.workspace:
+        _move_on(request)
+    return "You have left the workspace."
 
 
 def _move_on(request: Request) -> None:

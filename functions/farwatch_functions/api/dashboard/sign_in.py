@@ -6,7 +6,7 @@ from farwatch.workspaces.people import find_person
 from farwatch.workspaces.sessions import SignedIn
 from farwatch_functions.api.authentication import session_cookie
 from farwatch_functions.api.inputs import ByEmail
-from farwatch_functions.api.pages import Form, Look, done, local_path, page, render
+from farwatch_functions.api.pages import Form, Look, done, form_page, local_path, render
 from farwatch_functions.api.pages.replies import SIGN_IN
 from farwatch_functions.api.people import mail_reset_link
 from farwatch_functions.api.reply import Reply
@@ -29,19 +29,17 @@ def _enter(request: Request, signed_in: SignedIn, message: str = "") -> Reply:
     return done(wanted, message, cookies=[session_cookie(request, signed_in.secret)])
 
 
-@page("GET", SIGN_IN, PUBLIC)
-@page("POST", SIGN_IN, PUBLIC)
+@form_page(SIGN_IN, PUBLIC)
 def sign_in_page(request: Request) -> Reply:
     form = Form(forms.SignIn, looks={"email": _EMAIL, "password": OWN_PASSWORD})
     if request.method == "POST":
         with form.posted(request):
             return _enter(request, accounts.sign_in(request.backend, form.parsed(), request.address))
     is_set_up = accounts.is_set_up(request.backend)
-    return render(request, "sign_in/sign_in.html", status=form.status, form=form, is_set_up=is_set_up)
+    return render(request, "sign_in/sign_in.html", form=form, is_set_up=is_set_up)
 
 
-@page("GET", "/forgot-password", PUBLIC)
-@page("POST", "/forgot-password", PUBLIC)
+@form_page("/forgot-password", PUBLIC)
 def forgot_password_page(request: Request) -> Reply:
     from farwatch.mail.settings import mail_configured
 
@@ -50,11 +48,10 @@ def forgot_password_page(request: Request) -> Reply:
         with form.posted(request):
             mail_reset_link(request, form.parsed().email)
             return done(SIGN_IN, "If that address has an account, a reset link is on its way.")
-    return render(request, "sign_in/forgot.html", status=form.status, form=form, mail=mail_configured())
+    return render(request, "sign_in/forgot.html", form=form, mail=mail_configured())
 
 
-@page("GET", "/setup/{secret}", PUBLIC)
-@page("POST", "/setup/{secret}", PUBLIC)
+@form_page("/setup/{secret}", PUBLIC)
 def setup_page(request: Request, secret: str) -> Reply:
     if accounts.is_set_up(request.backend):
         raise dead_link()
@@ -64,11 +61,10 @@ def setup_page(request: Request, secret: str) -> Reply:
         with form.posted(request):
             signed_in = accounts.set_up(request.backend, form.parsed(secret=secret), request.address)
             return _enter(request, signed_in, "Farwatch is set up.")
-    return render(request, "sign_in/setup.html", status=form.status, form=form)
+    return render(request, "sign_in/setup.html", form=form)
 
 
-@page("GET", "/join/{secret}", PUBLIC)
-@page("POST", "/join/{secret}", PUBLIC)
+@form_page("/join/{secret}", PUBLIC)
 def join_page(request: Request, secret: str) -> Reply:
     stored, roster = invitations.open_invitation(request.backend, secret)
     invitation, workspace = stored.value, roster.workspace.value.name
@@ -80,22 +76,15 @@ def join_page(request: Request, secret: str) -> Reply:
             signed_in = invitations.accept(request.backend, form.parsed(secret=secret), request.address)
             return _enter(request, signed_in, f"You have joined {workspace}.")
     return render(
-        request,
-        "sign_in/join.html",
-        status=form.status,
-        form=form,
-        invitation=invitation,
-        workspace=workspace,
-        known=known,
+        request, "sign_in/join.html", form=form, invitation=invitation, workspace=workspace, known=known
     )
 
 
-@page("GET", "/reset/{secret}", PUBLIC)
-@page("POST", "/reset/{secret}", PUBLIC)
+@form_page("/reset/{secret}", PUBLIC)
 def reset_page(request: Request, secret: str) -> Reply:
     form = Form(forms.Reset, skip=["secret"], looks={"password": NEW_PASSWORD})
     if request.method == "POST":
         with form.posted(request):
             signed_in = accounts.reset_password(request.backend, form.parsed(secret=secret), request.address)
             return _enter(request, signed_in, "Your password is changed.")
-    return render(request, "sign_in/reset.html", status=form.status, form=form)
+    return render(request, "sign_in/reset.html", form=form)

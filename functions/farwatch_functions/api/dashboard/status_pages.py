@@ -14,9 +14,8 @@ from farwatch.status_pages.store import Page
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api import pages as dashboard
-from farwatch_functions.api.dashboard.changes import pressed
 from farwatch_functions.api.dashboard.choices import monitor_names
-from farwatch_functions.api.pages import Form, Look, done, render
+from farwatch_functions.api.pages import Form, Look, button, done, render
 from farwatch_functions.api.pages.standard import Screens
 from farwatch_functions.api.pages.wording import sentence
 from farwatch_functions.api.paging import PageQuery, paginate
@@ -32,15 +31,15 @@ _MAX_FORM_BYTES = 4 * logo.MAX_UPLOAD_BYTES
 """So that a logo which is somewhat too large is refused on its own page."""
 
 
-class Row(Component):
+class ComponentRow(Component):
     move_to: int | None = Field(None, ge=1, le=MAX_COMPONENTS)
 
 
-class Edited(StatusPage):
-    components: tuple[Row, ...] = Field((), max_length=MAX_COMPONENTS)
+class EditedStatusPage(StatusPage):
+    components: tuple[ComponentRow, ...] = Field((), max_length=MAX_COMPONENTS)
 
 
-class StatusPages(Screens[Page]):
+class StatusPageScreens(Screens[Page]):
     resource = PAGE_RESOURCE
 
     def form(self, request: Request, model: Any, start: Mapping[str, Any]) -> Form[Any]:
@@ -59,7 +58,7 @@ class StatusPages(Screens[Page]):
             "published": Look("Publish it now"),
         }
         first = ["name", "slug", "color", "description", "components", "published"]
-        return Form(Edited, first=first, skip=["published"] if start else [], looks=looks)
+        return Form(EditedStatusPage, first=first, skip=["published"] if start else [], looks=looks)
 
     def fields(self, request: Request, form: Form[Any], start: Mapping[str, Any]) -> dict[str, Any]:
         # The form is put in the new order too, so that a refusal stands beside the row that it is about.
@@ -75,15 +74,12 @@ class StatusPages(Screens[Page]):
         )
 
 
-@dashboard.page("POST", PAGE + "/publish", EDIT)
-@dashboard.page("POST", PAGE + "/unpublish", EDIT)
-def publish_page(request: Request, page: str) -> Reply:
+@button(PAGE + "/publish", EDIT, back=PAGE)
+@button(PAGE + "/unpublish", EDIT, back=PAGE)
+def publish_page(request: Request, page: str) -> str:
     stored, wanted = _find(request, page), request.path.endswith("/publish")
-    return pressed(
-        f"{HOME}/{page}",
-        lambda: pages.set_published(request.backend, request.actor, stored, wanted),
-        "The page will be public within seconds." if wanted else "The page is being taken down.",
-    )
+    pages.set_published(request.backend, request.actor, stored, wanted)
+    return "The page will be public within seconds." if wanted else "The page is being taken down."
 
 
 @dashboard.page("GET", PAGE + "/logo", EDIT)
@@ -103,14 +99,10 @@ def upload_logo_page(request: Request, page: str) -> Reply:
     return done(back, "The logo is saved.")
 
 
-@dashboard.page("POST", PAGE + "/logo/remove", EDIT)
-def remove_logo_page(request: Request, page: str) -> Reply:
-    stored = _find(request, page)
-    return pressed(
-        f"{HOME}/{page}/logo",
-        lambda: logo.remove_logo(request.backend, request.actor, stored),
-        "The logo is removed.",
-    )
+@button(PAGE + "/logo/remove", EDIT, back=PAGE + "/logo")
+def remove_logo_page(request: Request, page: str) -> str:
+    logo.remove_logo(request.backend, request.actor, _find(request, page))
+    return "The logo is removed."
 
 
 @dashboard.page("GET", PAGE + "/subscribers", EDIT)
@@ -126,20 +118,17 @@ def subscribers_page(request: Request, page: str, query: PageQuery) -> Reply:
     )
 
 
-@dashboard.page("POST", PAGE + "/subscribers/{subscriber}/remove", EDIT)
-def remove_subscriber_page(request: Request, page: str, subscriber: str) -> Reply:
-    return pressed(
-        f"{HOME}/{page}/subscribers",
-        lambda: subscribers.remove_subscriber(request.backend, request.actor, page, subscriber),
-        "The subscriber is removed.",
-    )
+@button(PAGE + "/subscribers/{subscriber}/remove", EDIT, back=PAGE + "/subscribers")
+def remove_subscriber_page(request: Request, page: str, subscriber: str) -> str:
+    subscribers.remove_subscriber(request.backend, request.actor, page, subscriber)
+    return "The subscriber is removed."
 
 
 def _find(request: Request, page: str) -> Stored[Page]:
     return pages.find_page(request.backend, request.actor, page, EDIT)
 
 
-def _in_order(rows: tuple[Row, ...]) -> list[dict[str, Any]]:
+def _in_order(rows: tuple[ComponentRow, ...]) -> list[dict[str, Any]]:
     ordered = [row for row in rows if not row.move_to]
     for place, at in sorted((row.move_to, at) for at, row in enumerate(rows) if row.move_to):
         ordered.insert(place - 1, rows[at])

@@ -11,9 +11,8 @@ from farwatch.status_pages.store import Page
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api import pages as dashboard
-from farwatch_functions.api.dashboard.changes import pressed
 from farwatch_functions.api.dashboard.status_pages import EDIT, HOME, PAGE
-from farwatch_functions.api.pages import Form, Look, done, render
+from farwatch_functions.api.pages import Form, Look, button, done, form_page, render
 from farwatch_functions.api.paging import PageQuery, paginate
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
@@ -48,8 +47,7 @@ def status_page_page(request: Request, page: str, query: PageQuery) -> Reply:
     )
 
 
-@dashboard.page("GET", PAGE + "/incidents/new", EDIT)
-@dashboard.page("POST", PAGE + "/incidents/new", EDIT)
+@form_page(PAGE + "/incidents/new", EDIT)
 def write_incident_page(request: Request, page: str) -> Reply:
     found = find_page(request.backend, request.actor, page).value
     names = [shown.name for shown, _ in components_of(request.backend, found)]
@@ -59,11 +57,10 @@ def write_incident_page(request: Request, page: str) -> Reply:
         with form.posted(request):
             notice = notices.open_notice(request.backend, request.actor, page, form.parsed())
             return done(f"{HOME}/{page}/incidents/{notice.id}", "The incident is posted.")
-    return render(request, "status_pages/write.html", status=form.status, form=form, page=found)
+    return render(request, "status_pages/write.html", form=form, page=found)
 
 
-@dashboard.page("GET", _INCIDENT, Permission.READ)
-@dashboard.page("POST", _INCIDENT, EDIT)
+@form_page(_INCIDENT, Permission.READ, to_post=EDIT)
 def written_incident_page(request: Request, page: str, incident: str) -> Reply:
     found = find_page(request.backend, request.actor, page).value
     notice = notices.find_notice(request.backend, request.actor, page, incident)
@@ -74,13 +71,10 @@ def written_incident_page(request: Request, page: str, incident: str) -> Reply:
             seen = int(text) if re.fullmatch("[0-9]{1,3}", text := request.field("seen")) else None
             notices.add_update(request.backend, request.actor, page, incident, form.parsed(), seen)
             return done(f"{HOME}/{page}/incidents/{incident}", "The update is posted.")
-    return render(
-        request, "status_pages/incident.html", status=form.status, form=form, page=found, notice=notice
-    )
+    return render(request, "status_pages/incident.html", form=form, page=found, notice=notice)
 
 
-@dashboard.page("GET", _INCIDENT + "/updates/{number}", EDIT)
-@dashboard.page("POST", _INCIDENT + "/updates/{number}", EDIT)
+@form_page(_INCIDENT + "/updates/{number}", EDIT)
 def correct_update_page(request: Request, page: str, incident: str, number: str) -> Reply:
     notice = notices.find_notice(request.backend, request.actor, page, incident)
     back = f"{HOME}/{page}/incidents/{incident}"
@@ -93,15 +87,10 @@ def correct_update_page(request: Request, page: str, incident: str, number: str)
                 request.backend, request.actor, page, incident, update.number, form.parsed()
             )
             return done(back, "The update is corrected.")
-    return render(
-        request, "status_pages/correct.html", status=form.status, form=form, notice=notice, back=back
-    )
+    return render(request, "status_pages/correct.html", form=form, notice=notice, back=back)
 
 
-@dashboard.page("POST", _INCIDENT + "/delete", EDIT)
-def delete_written_incident_page(request: Request, page: str, incident: str) -> Reply:
-    return pressed(
-        f"{HOME}/{page}",
-        lambda: notices.remove_notice(request.backend, request.actor, page, incident),
-        "The incident is off the page.",
-    )
+@button(_INCIDENT + "/delete", EDIT, back=PAGE)
+def delete_written_incident_page(request: Request, page: str, incident: str) -> str:
+    notices.remove_notice(request.backend, request.actor, page, incident)
+    return "The incident is off the page."

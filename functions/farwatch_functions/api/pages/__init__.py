@@ -4,17 +4,17 @@
     def things_page(request: Request, query: PageQuery) -> Reply:
         return render(request, "things/list.html", things=things.all(request.backend, request.actor))
 
-    @page("POST", "/things/{thing}/rename", Permission.MONITORS)
-    def rename_thing(request: Request, thing: str, body: Named) -> Reply:    # `body` is the posted form.
+    @button("/things/{thing}/rename", Permission.MONITORS, back="/things")
+    def rename_thing(request: Request, thing: str, body: Named) -> str:    # `body` is the posted form.
         things.rename(request.backend, request.actor, thing, body.name)
-        return done("/things", "Renamed.")
+        return "Renamed."
 
 Every form that posts holds `{{ csrf() }}`. With that it acts in the workspace that rendered it, is carried
 out once, and ends in a redirect: see `api/submissions.py`.
 
-A refusal that is raised becomes an error page. To show it beside a form's fields, see `forms`. A browser
-with no session is sent to `/sign-in?next=PATH`: pass that path through `local_path`. Give each page an
-example in `tests/api/examples/`; `tests/support/pages.py` posts a page's forms as a browser would.
+A refusal that is raised becomes an error page. To show it beside a form's fields, use `form_page` and see
+`forms`. A browser with no session is sent to `/sign-in?next=PATH`: pass that path through `local_path`. Give
+each page an example in `tests/api/examples/`; `tests/support/pages.py` posts its forms as a browser would.
 
 A template extends `layout.html`, or `plain.html` for someone who is not signed in, and sets `title` and
 `section` (the path of its tab) at its top. It has `ui` and `forms` (the macros in `ui.html` and
@@ -28,6 +28,6 @@ and give the parts that change an `id` and `data-live`. Leave `live` out once no
 """
 
 from farwatch_functions.api.pages.forms import Form, Look
-from farwatch_functions.api.pages.replies import done, local_path, page, render
+from farwatch_functions.api.pages.replies import button, done, form_page, local_path, page, render
 
-__all__ = ["Form", "Look", "done", "local_path", "page", "render"]
+__all__ = ["Form", "Look", "button", "done", "form_page", "local_path", "page", "render"]

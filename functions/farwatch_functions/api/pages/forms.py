@@ -9,7 +9,7 @@
     with form:                  # A refusal ends the block, and is put beside its field.
         things.save(request.backend, request.actor, form.fields)                   # Or `form.parsed()`.
         return done("/things", "Saved.")
-    return render(request, "thing.html", status=form.status, form=form)
+    return render(request, "thing.html", form=form)
 
     <form method="post" class="form">{{ csrf() }}{{ forms.fields(form) }}<button class="primary">…</form>
 
@@ -44,7 +44,7 @@ _ABSENT: Any = object()
 
 
 @dataclass
-class Shown:
+class FilledControl:
     """A control with its value, as the template draws it."""
 
     control: Control
@@ -54,8 +54,8 @@ class Shown:
     text: str = ""
     chosen: Sequence[str] = ()
     pairs: Sequence[tuple[str, str]] = ()
-    inner: list["Shown"] = field(default_factory=list)
-    rows: list[list["Shown"]] = field(default_factory=list)
+    inner: list["FilledControl"] = field(default_factory=list)
+    rows: list[list["FilledControl"]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     @property
@@ -64,7 +64,7 @@ class Shown:
         offered = self.control.choices
         return offered | {value: value for value in self.chosen if value not in offered}
 
-    def walk(self) -> Iterator["Shown"]:
+    def walk(self) -> Iterator["FilledControl"]:
         yield self
         for each in (*self.inner, *(cell for row in self.rows for cell in row)):
             yield from each.walk()
@@ -76,8 +76,8 @@ class Shown:
 
 @dataclass
 class Layout:
-    first: list[Shown]
-    more: list[Shown]
+    first: list[FilledControl]
+    more: list[FilledControl]
     errors: list[str]
     """Those that belong to no control."""
     typed_secrets: str
@@ -154,12 +154,14 @@ class Form(Generic[M]):
                 more.remove(group)
         return Layout(first, more, errors, self._typed.sealed() if self._typed else "")
 
-    def _show_all(self, controls: list[Control], values: Mapping[str, Any], prefix: str) -> list[Shown]:
+    def _show_all(
+        self, controls: list[Control], values: Mapping[str, Any], prefix: str
+    ) -> list[FilledControl]:
         return [self._show(each, values.get(each.key, _ABSENT), prefix + each.key) for each in controls]
 
-    def _show(self, control: Control, value: Any, name: str) -> Shown:
+    def _show(self, control: Control, value: Any, name: str) -> FilledControl:
         given = value is not _ABSENT
-        shown = Shown(control, name, f"{self.name}-{name}", given and value != control.default)
+        shown = FilledControl(control, name, f"{self.name}-{name}", given and value != control.default)
         present = value if given else None
         match control.kind:
             case "group":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any, cast
 from urllib.parse import quote, unquote, urlencode
 
@@ -10,11 +11,14 @@ from aws_lambda_powertools.shared.cookies import Cookie, SameSite
 from farwatch.fields.base import printable
 from farwatch.workspaces import bearer, sessions
 from farwatch.workspaces.access import Permission
+from farwatch.workspaces.errors import Clash, OverLimit, Throttled
 from farwatch_functions.api.authentication import CSRF_FIELD
+from farwatch_functions.api.pages.forms import Form
+from farwatch_functions.api.pages.wording import sentence
 from farwatch_functions.api.problems import Problem, as_reply
 from farwatch_functions.api.reply import Reply, redirect
 from farwatch_functions.api.request import Request
-from farwatch_functions.api.routing import MAX_BODY_BYTES, Access, F, Method, route
+from farwatch_functions.api.routing import Access, F, Method, route
 from farwatch_functions.api.submissions import KEY_FIELD, WORKSPACE_FIELD
 
 HTML = "text/html; charset=utf-8"
@@ -31,12 +35,34 @@ _POLL_HEADER = "x-farwatch-poll"
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 
-def page(
-    method: Method, path: str, access: Access, *, max_body_bytes: int = MAX_BODY_BYTES
-) -> Callable[[F], F]:
-    return route(
-        method, path, access, form=True, reply="text/html", max_body_bytes=max_body_bytes, on_error=refusal
-    )
+def page(method: Method, path: str, access: Access, **options: Any) -> Callable[[F], F]:
+    return route(method, path, access, form=True, reply="text/html", on_error=refusal, **options)
+
+
+def form_page(path: str, access: Access, *, to_post: Access | None = None) -> Callable[[F], F]:
+    """A page whose form posts to the same path. `to_post` is who may post, if not everyone who may look."""
+    return lambda function: page("GET", path, access)(page("POST", path, to_post or access)(function))
+
+
+def button(path: str, access: Access, *, back: str) -> Callable[[F], F]:
+    """A POST that has no form to show a refusal in. The function makes the change, and returns a message.
+
+    The page at `back` then shows that message, or the refusal. `back` may use the parameters of `path`.
+    """
+
+    def add(change: F) -> F:
+        @page("POST", path, access)
+        @wraps(change)
+        def press(request: Request, **arguments: Any) -> Reply:
+            location = back.format_map(request.parameters)
+            try:
+                return done(location, change(request, **arguments))
+            except (Clash, OverLimit, Throttled) as refused:
+                return done(location, sentence(str(refused)), bad=True)
+
+        return change
+
+    return add
 
 
 def render(
@@ -44,14 +70,16 @@ def render(
     template: str | list[str],
     /,
     *,
-    status: int = 200,
+    status: int | None = None,
     live: str | None = None,
     cookies: Sequence[Cookie] = (),
     **values: Any,
 ) -> Reply:
+    """By default the status is 200, or that of a refused form among `values`."""
     # Imported here, so that the JSON API's cold start does not pay for Jinja.
     from farwatch_functions.api.pages.environment import environment
 
+    status = status or max((each.status for each in values.values() if isinstance(each, Form)), default=200)
     flash = None if _POLL_HEADER in request.headers else request.cookie(_FLASH_COOKIE)
     tone, _, message = unquote(flash or "").partition(":")
     frame = _frame(request, alone=status >= 500)

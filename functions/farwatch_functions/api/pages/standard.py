@@ -14,7 +14,7 @@ from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound, Stale
 from farwatch_functions.api.pages.forms import Form, Look
-from farwatch_functions.api.pages.replies import done, page, render
+from farwatch_functions.api.pages.replies import done, form_page, page, render
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
 
@@ -92,14 +92,7 @@ class Screens(Generic[R]):
             form.problems = resource.look_up(request.backend, request.actor.workspace, [spec])[1]
         values = self.values(request, form, start) | values
         return self.render(
-            request,
-            "edit",
-            before,
-            status=form.status,
-            form=form,
-            version=version,
-            kind=given.get("type"),
-            **values,
+            request, "edit", before, form=form, version=version, kind=given.get("type"), **values
         )
 
     def render(self, request: Request, name: str, record: R | None = None, /, **values: Any) -> Reply:
@@ -137,8 +130,7 @@ def _add_pages(screens: Screens[Any]) -> None:
         return resource.find(request.backend, request.actor, request.parameters[section.parameter])
 
     page("GET", section.path, Permission.READ)(screens.list)
-    for method in ("GET", "POST"):
-        page(method, f"{section.path}/new", edit)(lambda request: screens.editor(request, None))
-        page(method, one + screens.edit_path, edit)(lambda request: screens.editor(request, find(request)))
+    form_page(f"{section.path}/new", edit)(lambda request: screens.editor(request, None))
+    form_page(one + screens.edit_path, edit)(lambda request: screens.editor(request, find(request)))
     page("GET", f"{one}/delete", edit)(lambda request: screens.confirm_delete(request, find(request).value))
     page("POST", f"{one}/delete", edit)(lambda request: screens.delete(request, find(request).value))
