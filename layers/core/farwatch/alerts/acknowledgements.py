@@ -8,7 +8,7 @@ from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete
 from farwatch.incidents.store import INCIDENTS, IncidentRecord
 from farwatch.store.collection import Collection
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, Forbidden, NotFound, OverLimit
@@ -28,28 +28,25 @@ class Note(Struct, omit_defaults=True):
 NOTES = Collection("on-call#{workspace}", "{monitor}#{incident}#note#{note}", Note, "A note on an incident")
 
 
+@retried
 def acknowledge(backend: Backend, actor: Actor, incident: str) -> Acknowledgement:
     """Stops reminders and escalation. If it is already acknowledged, that one is returned."""
     actor.require(Permission.INCIDENTS)
     record = _incident(backend, actor, incident)
     parts = actor.workspace, record.monitor, incident
-
-    def attempt() -> Acknowledgement:
-        if earlier := ACKNOWLEDGEMENTS.value(backend, *parts):
-            return earlier
-        if record.incident.closed_ms:
-            raise Clash("the incident is over")
-        given = Acknowledgement(actor.name, backend.clock.now_ms())
-        timer = Timer(actor.workspace, record.monitor, given.at_ms)
-        backend.table.write(
-            ACKNOWLEDGEMENTS.put(given, *parts, expect=ABSENT),
-            timer.put(),
-            audit.entry(backend, actor, "incident.acknowledged", incident, record.monitor_name),
-        )
-        set_timers(backend, [timer])
-        return given
-
-    return retry_conflicts(attempt)
+    if earlier := ACKNOWLEDGEMENTS.value(backend, *parts):
+        return earlier
+    if record.incident.closed_ms:
+        raise Clash("the incident is over")
+    given = Acknowledgement(actor.name, backend.clock.now_ms())
+    timer = Timer(actor.workspace, record.monitor, given.at_ms)
+    backend.table.write(
+        ACKNOWLEDGEMENTS.put(given, *parts, expect=ABSENT),
+        timer.put(),
+        audit.entry(backend, actor, "incident.acknowledged", incident, record.monitor_name),
+    )
+    set_timers(backend, [timer])
+    return given
 
 
 def acknowledgement_of(backend: Backend, actor: Actor, incident: str) -> Acknowledgement | None:
@@ -65,26 +62,21 @@ def list_notes(backend: Backend, actor: Actor, incident: str) -> list[Note]:
     return NOTES.values(backend, actor.workspace, _incident(backend, actor, incident).monitor, incident)
 
 
+@retried
 def add_note(backend: Backend, actor: Actor, incident: str, text: str) -> Note:
     actor.require(Permission.INCIDENTS)
     record = _incident(backend, actor, incident)
-
-    def attempt() -> Note:
-        earlier, now_ms = (
-            NOTES.values(backend, actor.workspace, record.monitor, incident),
-            backend.clock.now_ms(),
-        )
-        if len(earlier) >= MAX_NOTES:
-            raise OverLimit(f"an incident can have at most {MAX_NOTES} notes")
-        number = max(now_ms, int(earlier[-1].id, 16) + 1 if earlier else 0)
-        note = Note(f"{number:011x}", text, actor.name, now_ms, actor.person)
-        backend.table.write(
-            NOTES.put(note, actor.workspace, record.monitor, incident, note.id, expect=ABSENT),
-            audit.entry(backend, actor, "incident.note_added", incident, record.monitor_name, note=note.id),
-        )
-        return note
-
-    return retry_conflicts(attempt)
+    parts = actor.workspace, record.monitor, incident
+    earlier, now_ms = NOTES.values(backend, *parts), backend.clock.now_ms()
+    if len(earlier) >= MAX_NOTES:
+        raise OverLimit(f"an incident can have at most {MAX_NOTES} notes")
+    number = max(now_ms, int(earlier[-1].id, 16) + 1 if earlier else 0)
+    note = Note(f"{number:011x}", text, actor.name, now_ms, actor.person)
+    backend.table.write(
+        NOTES.put(note, *parts, note.id, expect=ABSENT),
+        audit.entry(backend, actor, "incident.note_added", incident, record.monitor_name, note=note.id),
+    )
+    return note
 
 
 def remove_note(backend: Backend, actor: Actor, incident: str, note: str) -> None:

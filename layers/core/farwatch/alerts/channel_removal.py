@@ -28,9 +28,7 @@ def delete_channel(backend: Backend, actor: Actor, channel: str, expect: str | N
 
 def affected_by_removal(backend: Backend, channel: Channel) -> list[Affected]:
     """Monitors that name it, and those whose outages only it hears. In order of name."""
-    others = [
-        one.value.route for one in CHANNELS.scan(backend, channel.workspace) if one.value.id != channel.id
-    ]
+    others = [other.route for other in CHANNELS.values(backend, channel.workspace) if other.id != channel.id]
     route = channel.route
 
     @cache

@@ -67,8 +67,7 @@ def save_channel_state(
     """Also arranges the next turn."""
     state = replace(state, saved_ms=backend.clock.now_ms())
     put = CHANNEL_STATES.put(state, ref.workspace, ref.inbox, expect=version)
-    backend.table.write(put, *([outbox.record(news)] if news else []))
-    outbox.announce(backend, [news.subject] if news else [])
+    outbox.commit(backend, [put], news)
     # The inbox is read after the claim is given up, because wake-ups were dropped while it was held.
     if state.due_ms > backend.clock.now_ms() or inbox.waiting(backend, ref, 1):
         wake(backend, [ref], state.due_ms)

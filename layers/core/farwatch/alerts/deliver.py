@@ -121,10 +121,9 @@ def _discard(backend: Backend, ref: ChannelRef) -> None:
     page = inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE)
     inbox.remove(backend, [page])
     if state := CHANNEL_STATES.get(backend, ref.workspace, ref.inbox):
-        news = [deletion_event(ref, state.value, backend.clock.now_ms())] if state.value.reported else []
+        news = deletion_event(ref, state.value, backend.clock.now_ms()) if state.value.reported else None
         with suppress(Conflict):  # Another worker did it, or is still sending and will look again.
-            backend.table.write(Delete(state.key, state.version), *map(outbox.record, news))
-            outbox.announce(backend, [event.subject for event in news])
+            outbox.commit(backend, [Delete(state.key, state.version)], news)
     if all(channel.id != ref.id for channel in CHANNELS.values(backend, ref.workspace)):
         # What is left of a long delivery log expires by itself.
         delete_owned(backend, "channel", {"workspace": ref.workspace, "channel": ref.id})

@@ -1,6 +1,9 @@
 """The error of a delivery."""
 
+from dataclasses import KW_ONLY, dataclass
 
+
+@dataclass(eq=False)
 class Undelivered(Exception):
     """Its text holds no secret, so it never names the channel's URL.
 
@@ -8,20 +11,12 @@ class Undelivered(Exception):
     differently for each recipient: it `reached` some, and those in `retry_apart` are still to get it.
     """
 
-    def __init__(
-        self,
-        cause: str,
-        *,
-        permanent: bool = False,
-        retry_after_s: int = 0,
-        retry_apart: tuple[str, ...] = (),
-        reached: bool = False,
-    ) -> None:
-        super().__init__(cause)
-        self.permanent = permanent
-        self.retry_after_s = retry_after_s
-        self.retry_apart = retry_apart
-        self.reached = reached
+    cause: str
+    _: KW_ONLY
+    permanent: bool = False
+    retry_after_s: int = 0
+    retry_apart: tuple[str, ...] = ()
+    reached: bool = False
 
     @property
     def pauses(self) -> bool:

@@ -1,6 +1,5 @@
 """Writing what routing decides: a subject's state, its deliveries and its timer, all or none."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
@@ -9,7 +8,7 @@ from msgspec import Struct
 from farwatch.alerts.inbox import Delivery
 from farwatch.alerts.routing import AlertState, Notification, next_follow_up_ms, route_event
 from farwatch.backends import Backend
-from farwatch.backends.parallel import chunks
+from farwatch.backends.parallel import chunks, grouped
 from farwatch.backends.queues import ALERTS, message_at
 from farwatch.backends.table import ABSENT, Delete, Key, Put, Write
 from farwatch.channels.rules import Route
@@ -55,9 +54,7 @@ ALERT_STATES = Collection(
 
 def set_timers(backend: Backend, timers: Iterable[Timer]) -> None:
     """If this is lost in a crash, the sweeper finds their items."""
-    by_second = defaultdict(list)
-    for timer in timers:
-        by_second[timer.due_ms // 1000].append(timer)
+    by_second = grouped(timers, lambda timer: timer.due_ms // 1000)
     now_ms = backend.clock.now_ms()
     messages = [
         message_at(FollowUp(list(chunk)), max(timer.due_ms for timer in chunk), now_ms)
@@ -82,7 +79,7 @@ class FanOut:
         self._states: dict[tuple[str, str], Stored[AlertState]] = {}
 
     def _load_channels(self, workspace: str) -> dict[str, Channel]:
-        return {stored.value.id: stored.value for stored in CHANNELS.scan(self._backend, workspace)}
+        return {channel.id: channel for channel in CHANNELS.values(self._backend, workspace)}
 
     def _load_routes(self, workspace: str) -> dict[str, Route]:
         return {channel.id: channel.route for channel in self._channels(workspace).values()}

@@ -1,7 +1,6 @@
 """Ringing timers: reminders, escalation, and telling channels of an acknowledgement."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,12 +16,12 @@ from farwatch.incidents.store import STATES
 from farwatch.maintenance.windows import WINDOWS, Window, in_maintenance_until
 from farwatch.monitors.record import MONITORS, Monitor
 from farwatch.store.collection import Collection
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 _LOOK_AGAIN_MS = 5 * MINUTE_MS
 """A maintenance window may be ended early."""
 _WHILE_WELL_MS = MINUTE_MS
-"""How soon reminders and escalation go on once a flapping monitor fails again."""
+"""While a flapping monitor passes, its reminders and escalation are put off by this much at a time."""
 
 
 class Acknowledgement(Struct):
@@ -45,14 +44,12 @@ def ring(backend: Backend, timers: Sequence[Timer]) -> None:
     # Read once for each workspace, before the timers ring side by side.
     windows = {name: WINDOWS.values(backend, name) for name in {timer.workspace for timer in due}}
     try:
-        in_parallel(
-            lambda timer: retry_conflicts(partial(_ring, backend, fan_out, timer, windows[timer.workspace])),
-            due,
-        )
+        in_parallel(lambda timer: _ring(backend, fan_out, timer, windows[timer.workspace]), due)
     finally:
         fan_out.announce()
 
 
+@retried
 def _ring(backend: Backend, fan_out: FanOut, timer: Timer, windows: Sequence[Window]) -> None:
     workspace, subject = timer.workspace, timer.subject
     stored = ALERT_STATES.get(backend, workspace, subject)

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from farwatch.alerts.wording import gist_of, name_of, runbook_of, title_of
+from farwatch.backends.parallel import grouped
 from farwatch.checks.endpoints import is_address
 from farwatch.events.outbox import Event
 from farwatch.events.payloads import StatusChange
 from farwatch.fields.base import printable
-from farwatch.fields.urls import parse_url
+from farwatch.fields.urls import host_of
 
 MAX_LISTED = 200
 _MAX_SHARED = 5
@@ -21,18 +22,15 @@ EventGroup = list[Event]
 
 def group_by_monitor(events: Sequence[Event]) -> list[EventGroup]:
     """Those whose last event is the most urgent come first."""
-    groups: dict[str, EventGroup] = {}
-    for event in events:
-        about = event.data.monitor.id if event.kind.state else event.id
-        groups.setdefault(about, []).append(event)
+    groups = grouped(events, lambda event: event.data.monitor.id if event.kind.state else event.id)
     return sorted(groups.values(), key=lambda group: (_URGENCY.index(group[-1].kind.tone), _states(group)))
 
 
 def summarise(groups: Sequence[EventGroup]) -> tuple[str, list[str]]:
     """A title and lines. A monitor appears once, so the order of the lines cannot mislead."""
     counts, lines = [], []
-    for states, grouped in groupby(groups, _states):
-        alike = list(grouped)
+    for states, members in groupby(groups, _states):
+        alike = list(members)
         noun = "monitor" if alike[0][-1].kind.state else "notice"
         count = f"{len(alike):,} {noun}{'s' * (len(alike) > 1)} {states}".strip()
         shared = list(_shared([group[-1] for group in alike])) if noun == "monitor" and len(alike) > 1 else []
@@ -67,7 +65,7 @@ def _shared(events: Sequence[Event[StatusChange]]) -> Iterator[tuple[str, int]]:
     """What several of these monitors have in common, and how many have it, commonest first."""
     traits: Counter[str] = Counter()
     for event in events:
-        host = _host(event.data.monitor.target)
+        host = host_of(event.data.monitor.target)
         address = (event.incident and event.incident.address) or (is_address(host) and host)
         if address:
             traits[f"at {address}"] += 1
@@ -77,17 +75,6 @@ def _shared(events: Sequence[Event[StatusChange]]) -> Iterator[tuple[str, int]]:
     if everyone:
         yield " and ".join(everyone), len(events)
     yield from ((trait, number) for trait, number in traits.most_common() if 1 < number < len(events))
-
-
-def _host(target: str) -> str:
-    """Of a URL, `host:port`, or a host followed by other words."""
-    first = target.partition(" ")[0]
-    try:
-        if "://" not in first and "[" not in first and first.count(":") > 1:
-            return first  # An IPv6 address alone.
-        return parse_url(first if "://" in first else f"http://{first}").host
-    except ValueError:
-        return ""
 
 
 def _domain(host: str) -> str | None:

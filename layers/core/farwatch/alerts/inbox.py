@@ -87,8 +87,4 @@ def oldest_of_each(backend: Backend) -> list[Delivery]:
             yield found[0]
             after = f"{found[0].channel.inbox}$"
 
-    return [
-        head
-        for heads in in_parallel(lambda bucket: list(oldest_in(bucket)), range(BUCKETS))
-        for head in heads
-    ]
+    return [head for heads in in_parallel(list, map(oldest_in, range(BUCKETS))) for head in heads]

@@ -18,7 +18,7 @@ from farwatch.events.types import OBSERVED, UNOBSERVED
 from farwatch.history.silence import UNOBSERVED_MONITORS, describe_coverage
 from farwatch.monitors.record import MONITORS
 from farwatch.store.collection import Collection, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 
 class Paged(Struct):
@@ -32,10 +32,11 @@ PAGED = Collection("unobserved-pages#{workspace}", "{channel}", Paged, "Whether 
 
 def page_tagged_pagers(backend: Backend, event: Event) -> None:
     """Looks again after each change, because a parallel run may have read newer data than this one did."""
-    while subjects := retry_conflicts(lambda: _update_pages(backend, event.workspace)):
+    while subjects := _update_pages(backend, event.workspace):
         outbox.announce(backend, subjects)
 
 
+@retried
 def _update_pages(backend: Backend, workspace: str) -> list[str]:
     """Returns the subjects of the events that it wrote."""
     paged = {stored.key.sort: stored for stored in PAGED.scan(backend, workspace)}

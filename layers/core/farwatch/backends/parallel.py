@@ -1,8 +1,9 @@
 """Backend calls spend their time waiting, so independent ones are made side by side."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -18,6 +19,18 @@ def in_parallel(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
     with ThreadPoolExecutor(min(len(items), MAX_THREADS)) as pool:
         futures = [pool.submit(call, item) for item in items]
     return [future.result() for future in futures]
+
+
+def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
+    return in_parallel(lambda call: call(), calls)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], R]) -> dict[R, list[T]]:
+    """The groups are in the order of their first items."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

@@ -3,12 +3,15 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import pycares
 
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure, Unobserved
+from farwatch.checks.guard import Guard
+from farwatch.fields.network import NetworkSettings
 
 _TICK_S = 0.1
 _NO_SORT = 1 << 7  # ARES_AI_NOSORT. Sorting would open a socket to each address before the guard saw it.
@@ -127,6 +130,13 @@ class Resolver:
         if self._channel and self._sockets:
             self._timer = self._loop.call_later(_TICK_S, self._tick)
             self._channel.process_fd(pycares.ARES_SOCKET_BAD, pycares.ARES_SOCKET_BAD)
+
+
+async def locate(network: NetworkSettings, host: str, timeout_s: float) -> tuple[str, ...]:
+    """For code outside the engine: the only addresses of the host that it may dial. Raises `Failure`."""
+    with closing(Resolver(network.resolver)) as resolver:
+        found = await resolver.addresses(host, asyncio.get_running_loop().time() + timeout_s)
+    return Guard(network.allow_net).vet(host, found)
 
 
 def addresses_in(answer: Answer) -> list[str]:

@@ -8,7 +8,6 @@ following batches are judged by that period.
 import ipaddress
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -18,12 +17,13 @@ from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.events import outbox
 from farwatch.fields.base import printable
 from farwatch.fields.times import DAY_MS, MINUTE_MS
+from farwatch.fields.urls import host_of
 from farwatch.locations.conditions import past_blindness
 from farwatch.monitors.record import MONITORS, MonitorRef
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import MAX_DETAIL_CHARS
 from farwatch.store.collection import Collection, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 LATE_AFTER_MS = 5 * MINUTE_MS
 FAILING_SHARE = 0.9
@@ -63,7 +63,7 @@ def discount_blindness(backend: Backend, payload: str, batch: Batch) -> None:
     ):
         return
     scheduled.sort(key=lambda result: result.outcome.started_ms)
-    for result in retry_conflicts(lambda: _judge(backend, payload, batch.location, scheduled)):
+    for result in _judge(backend, payload, batch.location, scheduled):
         if _blames_target(result):
             outcome = result.outcome
             outcome.status, outcome.blind = "unknown", True
@@ -78,6 +78,7 @@ def shows_blindness(results: Sequence[Result]) -> bool:
     )
 
 
+@retried
 def _judge(backend: Backend, payload: str, location: str, results: list[Result]) -> Sequence[Result]:
     """Those of the results, which are in order of time, that the location took while it was blind."""
     stored, now_ms = BLIND_PERIODS.get(backend, location), backend.clock.now_ms()
@@ -93,10 +94,9 @@ def _judge(backend: Backend, payload: str, location: str, results: list[Result])
         blind += ending
         period, opened = BlindPeriod(ending[0].outcome.started_ms, accepted_ms), True
     if period and (not stored or period != stored.value):
-        notice, subjects = past_blindness(backend, location, period.from_ms) if opened else ([], [])
+        writes, notice = past_blindness(backend, location, period.from_ms) if opened else ([], None)
         put = BLIND_PERIODS.put(period, location, expect=version_of(stored), expires_ms=now_ms + _KEPT_MS)
-        backend.table.write(put, *notice)
-        outbox.announce(backend, subjects)
+        outbox.commit(backend, [put, *writes], notice)
     return blind
 
 
@@ -127,9 +127,7 @@ def domain_of(target: str) -> str:
     """What related targets have in common: their registered domain, or the network of their address."""
     from farwatch.checks.domain.check import registered_domain
 
-    place = target.partition(" ")[0]
-    bare_ipv6 = place.count(":") > 1 and "[" not in place and "/" not in place
-    host = place if bare_ipv6 else urlsplit(place if "://" in place else f"//{place}").hostname or place
+    host = host_of(target)
     try:
         return str(ipaddress.ip_network((host, 48 if ":" in host else 24), strict=False))
     except ValueError:

@@ -14,7 +14,7 @@ from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import chunks
 from farwatch.backends.queues import ALERTS, Message
-from farwatch.backends.table import ABSENT, Put
+from farwatch.backends.table import ABSENT, Put, Write
 from farwatch.events.payloads import IncidentData, MonitorData
 from farwatch.events.types import EventType, type_named
 from farwatch.store.collection import Collection, Stored
@@ -95,9 +95,16 @@ def bucket_of(subject: str) -> int:
 
 
 def record(event: Event) -> Put:
-    """For the change's own transaction. Call `announce` once that has committed."""
+    """For a transaction that `commit` does not make. Call `announce` once it has committed."""
     event = event if event.nonce else with_new_id(event)
     return OUTBOX.put(event, bucket_of(event.subject), event.subject, event.number, expect=ABSENT)
+
+
+def commit(backend: Backend, writes: Iterable[Write], *events: Event | None) -> None:
+    """Write a change and its events in one transaction, and announce them. Raises `Conflict`."""
+    news = [event for event in events if event]
+    backend.table.write(*writes, *map(record, news))
+    announce(backend, [event.subject for event in news])
 
 
 def announce(backend: Backend, subjects: Iterable[str]) -> None:

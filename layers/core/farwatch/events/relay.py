@@ -6,6 +6,7 @@ a copy, so that a slow or broken effect delays no alert.
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
@@ -18,7 +19,7 @@ from farwatch.backends.table import MAX_TRANSACTION_WRITES, Delete, Write
 from farwatch.events import outbox
 from farwatch.events.outbox import Event
 from farwatch.store.collection import Stored
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def relay(
     """`effects` are by type of event. A subject that fails holds back no other: its error is raised last."""
     run = _Relay(backend, router, effects, on_routed)
     try:
-        retry_conflicts(partial(run.empty, subjects))
+        run.empty(subjects)
     finally:
         router.announce()
         outbox.announce(backend, run.copies)
@@ -60,18 +61,16 @@ def relay(
         raise next(iter(run.errors.values()))
 
 
+@dataclass
 class _Relay:
-    def __init__(
-        self,
-        backend: Backend,
-        router: Router,
-        effects: Mapping[str, Effect],
-        on_routed: Callable[[Event], None] | None,
-    ) -> None:
-        self.backend, self.router, self.effects, self.on_routed = backend, router, effects, on_routed
-        self.copies: list[str] = []
-        self.errors: dict[str, Exception] = {}
+    backend: Backend
+    router: Router
+    effects: Mapping[str, Effect]
+    on_routed: Callable[[Event], None] | None
+    copies: list[str] = field(default_factory=list)
+    errors: dict[str, Exception] = field(default_factory=dict)
 
+    @retried
     def empty(self, subjects: Sequence[str]) -> None:
         backlogs = in_parallel(partial(outbox.waiting, self.backend), dict.fromkeys(subjects))
         while backlogs := [own for own in backlogs if own and own[0].value.subject not in self.errors]:

@@ -2,14 +2,13 @@
 
 import ipaddress
 import ssl
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from farwatch.fields.errors import BadInput
-from farwatch.fields.urls import Url, parse_url
+from farwatch.fields.urls import Url, basic_authorization, parse_url
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -30,8 +29,7 @@ class Proxy:
 
     @property
     def authorization(self) -> str | None:
-        user, _, password = self.userinfo.partition(":")
-        return f"Basic {b64encode(unquote(f'{user}:{password}').encode()).decode()}" if user else None
+        return basic_authorization(self.userinfo) if self.userinfo.partition(":")[0] else None
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS
-_CLOCK_TOLERANCE_MS = 15_000
+CLOCK_TOLERANCE_MS = 15_000
+"""A time this far ahead comes from another machine's clock. One further ahead means a clock step."""
 
 
 def is_before_a_step(at_ms: int, now_ms: int) -> bool:
     """Something that is dated in the future happened before the clock was set back."""
-    return at_ms > now_ms + _CLOCK_TOLERANCE_MS
+    return at_ms > now_ms + CLOCK_TOLERANCE_MS
 
 
 def to_ms(moment: datetime | str) -> int:

@@ -6,9 +6,11 @@ The guard and libcurl both see only that spelling, so they cannot disagree about
 import ipaddress
 import re
 import socket
+from base64 import b64encode
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 MAX_URL_CHARS = 8192
 MAX_LOCATION_CHARS = 32 * 1024
@@ -149,6 +151,22 @@ def parse_url(text: str) -> Url:
         _without_dots(_quoted(path.replace("\\", "/"))) or "/",
         _quoted(query),
     )
+
+
+def host_of(target: str) -> str:
+    """Of a monitor's target: a URL of any scheme, `host:port`, or a host followed by other words."""
+    place = target.partition(" ")[0]
+    if place.count(":") > 1 and "[" not in place and "/" not in place:
+        return place  # An IPv6 address alone.
+    with suppress(ValueError):
+        return urlsplit(place if "://" in place else f"//{place}").hostname or place
+    return place
+
+
+def basic_authorization(userinfo: str) -> str:
+    """The value of the header for a URL's percent-encoded `user:password`."""
+    user, _, password = userinfo.partition(":")
+    return f"Basic {b64encode(unquote(f'{user}:{password}').encode()).decode()}"
 
 
 def as_http(url: str) -> str:

@@ -157,7 +157,7 @@ def _miss(
 
 
 def _announce_never_pinged(backend: Backend, monitor: Monitor, stored: Stored[Beat]) -> None:
-    """A notice and no incident: the job may be well, and only its call to us wrong."""
+    """This opens no incident: the job may be working, and only have the wrong URL."""
     now_ms = backend.clock.now_ms()
     summary = f"{monitor.name} is overdue for its first ping: check that its job calls the URL"
     data = MonitorNotice(summary, describe_monitor(monitor))
@@ -165,5 +165,4 @@ def _announce_never_pinged(backend: Backend, monitor: Monitor, stored: Stored[Be
         monitor.workspace, f"{monitor.id}-first-ping", now_ms, NEVER_PINGED, now_ms, data, monitor.channels
     )
     noticed = BEATS.replace(stored, replace(stored.value, noticed=True))
-    backend.table.write(noticed, outbox.record(event))
-    outbox.announce(backend, [event.subject])
+    outbox.commit(backend, [noticed], event)

@@ -16,7 +16,7 @@ from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome, Status, Timings
 from farwatch.store.collection import version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.store.vault import vault
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
@@ -52,9 +52,10 @@ def find_heartbeat(backend: Backend, workspace: str, monitor_id: str, secret: st
 def ping(backend: Backend, monitor: Monitor, signal: Signal, detail: str | None = None) -> None:
     """A paused heartbeat takes pings and ignores them."""
     if monitor.active and (schedule := monitor.schedule):
-        retry_conflicts(lambda: _record_ping(backend, monitor, schedule, signal, detail))
+        _record_ping(backend, monitor, schedule, signal, detail)
 
 
+@retried
 def _record_ping(
     backend: Backend, monitor: Monitor, schedule: PingSchedule, signal: Signal, detail: str | None
 ) -> None:
@@ -86,7 +87,7 @@ def _record_ping(
 
 
 def result_of(beat: Beat, shard: int, at_ms: int, took_ms: int = 0) -> Result:
-    """It stands until the next ping is due."""
+    """The result covers the time until the next ping is due."""
     status: Status = "down" if beat.error else "up"
     outcome = Outcome(status, at_ms, Timings(total=took_ms * 1000), error=beat.error, detail=beat.detail)
     stands_s = max(1, -((at_ms - beat.due_ms) // 1000))

@@ -14,7 +14,7 @@ from farwatch.history.parquet import export_hours
 from farwatch.history.purge import finish_purges, load_purges, scrub_packs
 from farwatch.history.retention import expire_raw, tidy_daily
 from farwatch.history.silence import Silence, announce_silences, silences
-from farwatch.monitors.shards import Shard, load_shards
+from farwatch.monitors.shards import SHARDS, Shard
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +30,7 @@ def compact(backend: Backend, *, has_time: Callable[[], bool] = lambda: True) ->
     """Safe to repeat, overlap or cut short."""
     done = Compacted()
     caught_up_ms = {found.shard: found.caught_up_ms for found in COMPACTIONS.values(backend)}
-    shards = sorted(
-        (stored.value for stored in load_shards(backend).values()),
-        key=lambda shard: caught_up_ms.get(shard.number, 0),
-    )
+    shards = sorted(SHARDS.values(backend), key=lambda shard: caught_up_ms.get(shard.number, 0))
     caught_up: dict[int, dict[str, Silence]] = {}
     for shard in shards:
         with _isolated(done, f"compacting shard {shard.number}"):

@@ -47,11 +47,9 @@ class Series(NamedTuple):
 
     def between(self, start_ms: int, end_ms: int) -> "Series":
         first, last = bisect_left(self.slot_ms, start_ms), bisect_left(self.slot_ms, end_ms)
-        return (
-            self
-            if last - first == len(self.slot_ms)
-            else Series._make([column[first:last] for column in self])
-        )
+        if last - first == len(self.slot_ms):
+            return self
+        return Series._make([column[first:last] for column in self])
 
     def observed_slots(self) -> Iterable[int]:
         return compress(self.slot_ms, map(UNKNOWN.__ne__, self.status))
@@ -126,12 +124,7 @@ def from_numbers(texts: Sequence[str], numbers: Sequence[list[int]]) -> list[lis
     total = list(map(add, rest, _sums(plain[-5:])))
     if len(texts) == 1:
         return [*plain, total, [texts[0]] * len(total), [texts[0]] * len(total)]
-    return [
-        *plain,
-        total,
-        [texts[position] for position in errors],
-        [texts[position] for position in details],
-    ]
+    return [*plain, total, [texts[at] for at in errors], [texts[at] for at in details]]
 
 
 def _sums(columns: Sequence[Sequence[int]]) -> Iterable[int]:

@@ -10,6 +10,7 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.parallel import chunks
 from farwatch.backends.table import Delete, Key, Write
 from farwatch.events import outbox
+from farwatch.events.outbox import Event
 from farwatch.events.payloads import CoverageNotice, IdAndName, Payload
 from farwatch.events.types import COVERAGE_CHANGED, OBSERVED, UNOBSERVED
 from farwatch.history.fold import Expected
@@ -64,7 +65,7 @@ def silences(
 
 
 def announce_silences(backend: Backend, by_shard: Mapping[int, Mapping[str, Silence]]) -> None:
-    """For shards whose tail is compacted. What was said is written with the event, so it is said once."""
+    """For shards whose tail is compacted. The announced ids are written with the event, so none repeats."""
     told = {stored.key: stored for stored in UNOBSERVED_MONITORS.scan(backend)}
     shards: dict[str, set[int]] = defaultdict(set)
     for key in told:
@@ -76,7 +77,7 @@ def announce_silences(backend: Backend, by_shard: Mapping[int, Mapping[str, Sile
     for workspace, numbers in shards.items():
         for part, some in enumerate(chunks(sorted(numbers), _SHARDS_PER_NOTICE)):
             current = {shard: by_shard[shard].get(workspace) for shard in some}
-            with suppress(Conflict):  # Another run has just said it.
+            with suppress(Conflict):  # Another run has just announced it.
                 _announce(backend, workspace, part, current, told)
     for shard, found in by_shard.items():
         if any(silence.unseen for silence in found.values()):
@@ -97,15 +98,15 @@ def _correct_statuses(backend: Backend, shard: int, found: Mapping[str, Silence]
     ]
     if not monitors:
         return
-    outlook = load_status_inputs(backend, lines := [listed(monitor) for monitor in monitors])
-    green = [each for each, row in zip(monitors, rows_in(outlook, lines), strict=True) if row.status == "up"]
+    inputs = load_status_inputs(backend, lines := [listed(monitor) for monitor in monitors])
+    green = [each for each, row in zip(monitors, rows_in(inputs, lines), strict=True) if row.status == "up"]
     checked_since = View(backend, green).tail_slots()
     now_ms = backend.clock.now_ms()
     outcome = Outcome("unknown", now_ms, error="unobserved", detail="it has no recent result")
     results: dict[str, dict[MonitorRef, list[Result]]] = defaultdict(dict)
     for monitor in (each for each in green if not checked_since.get(each.id)):
         result = Result(monitor.id, monitor.workspace, shard, monitor.revision, now_ms, outcome)
-        for location in outlook.directory.assign(monitor.cadence.locations, monitor.cadence.needs):
+        for location in inputs.directory.assign(monitor.cadence.locations, monitor.cadence.needs):
             results[location][monitor.ref] = [result]
     for location, own in results.items():
         apply_results(backend, location, own)
@@ -132,29 +133,19 @@ def _announce(
             expect = version_of(told.get(key))
             put = UNOBSERVED_MONITORS.put(sorted(after), workspace, shard, expect=expect)
             writes.append(put if after else Delete(key, expect))
+    if not writes:
+        return
+
     now_ms, subject = backend.clock.now_ms(), f"{workspace}-coverage"
     remaining = sum(counts.values())
-    # The end is announced even if the last of them was paused or deleted, because it resolves a page.
-    ended = bool(writes) and not remaining
-    events: list[outbox.Event] = [
-        outbox.Event(
-            workspace,
-            subject,
-            now_ms * 100 + part * 2 + order,
-            kind,
-            now_ms,
-            describe_coverage(backend, workspace, kind, ids, remaining),
-        )
-        for order, (kind, ids) in enumerate(changed.items())
-        if ids or (ended and kind == OBSERVED)
-    ]
-    if writes:
-        number = now_ms * 100 + part
-        events.append(
-            outbox.Event(workspace, f"{subject}-changes", number, COVERAGE_CHANGED, now_ms, Payload())
-        )
-        backend.table.write(*writes, *map(outbox.record, events))
-    outbox.announce(backend, [event.subject for event in events])
+    events: list[Event] = []
+    for order, (kind, ids) in enumerate(changed.items()):
+        # The end is announced even if the last of them was paused or deleted, because it resolves a page.
+        if ids or (not remaining and kind == OBSERVED):
+            data = describe_coverage(backend, workspace, kind, ids, remaining)
+            events.append(Event(workspace, subject, now_ms * 100 + part * 2 + order, kind, now_ms, data))
+    effect = Event(workspace, f"{subject}-changes", now_ms * 100 + part, COVERAGE_CHANGED, now_ms, Payload())
+    outbox.commit(backend, writes, *events, effect)
 
 
 def describe_coverage(

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from farwatch.backends import Backend
-from farwatch.backends.parallel import in_parallel
+from farwatch.backends.parallel import in_parallel, side_by_side
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import DAY_MS, HOUR_MS, format_time
 from farwatch.history.packs import key_of
@@ -48,11 +48,9 @@ def monitor_report(view: View, monitor: Monitor, period: str, location: str | No
 def _stats(
     view: View, monitor: Monitor, period: str, window: Period, step_ms: int
 ) -> tuple[dict[str, Any], list[Part]]:
-    reads: list[Callable[[], Any]] = [
-        lambda: _parts(view, monitor, window, step_ms),
-        lambda: load_ledgers(view, window),
-    ]
-    parts, ledgers = in_parallel(lambda read: read(), reads)
+    parts, ledgers = side_by_side(
+        lambda: _parts(view, monitor, window, step_ms), lambda: load_ledgers(view, window)
+    )
     tallies: dict[str, list[Tally]] = defaultdict(list)
     for location, _, tally in parts:
         tallies[display_name(location)].append(tally)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.backends.parallel import in_parallel
+from farwatch.backends.parallel import in_parallel, side_by_side
 from farwatch.fields.spans import Span, clip, length_ms, split, union
 from farwatch.fields.times import DAY_MS, MINUTE_MS, format_time
 from farwatch.history.absences import load_absences
@@ -65,7 +65,7 @@ class Ledger(Struct, frozen=True, gc=False):
         )
 
     def downtime_ms(self, outage: Outage, now_ms: int) -> int:
-        return length_ms(clip(self.spans[1], outage.opened_ms, outage.closed_ms or now_ms))
+        return length_ms(clip(self.spans[1], *outage.span(now_ms)))
 
 
 def ledger_of(
@@ -107,15 +107,13 @@ def each_ledger(view: View, period: Period) -> Iterator[tuple[Monitor, Ledger]]:
     if not view.monitors:
         return
     backend, now_ms = view.backend, view.backend.clock.now_ms()
-    reads: list[Callable[[], Any]] = [
+    has_heartbeats = any(monitor.self_reporting for monitor in view.monitors)
+    timelines, windows, absences, recents = side_by_side(
         lambda: _timelines(view, period),
         lambda: load_windows(backend, view.monitors[0].workspace),
-        lambda: (
-            load_absences(backend, period) if any(monitor.self_reporting for monitor in view.monitors) else []
-        ),
+        lambda: load_absences(backend, period) if has_heartbeats else [],
         view.recents,
-    ]
-    timelines, windows, absences, recents = in_parallel(lambda read: read(), reads)
+    )
     covers, reached_ms = view.tail_covers(), _first_reached_ms(view)
     maintenance_of, covered = _maintenance(windows, period), cache(spans_covered)
     for monitor in view.monitors:
@@ -125,7 +123,7 @@ def each_ledger(view: View, period: Period) -> Iterator[tuple[Monitor, Ledger]]:
         if monitor.self_reporting:
             timeline.absorb(_before_intervals(recent, latest, now_ms))
             timeline.observed = split(timeline.observed, absences)[1]
-        _doubt_until(timeline, reached_ms[monitor.id] or now_ms, now_ms)
+        _unobserved_until_reached(timeline, reached_ms[monitor.id] or now_ms, now_ms)
         yield monitor, ledger_of(monitor, timeline, maintenance_of(monitor), period, now_ms)
 
 
@@ -173,7 +171,7 @@ def _first_reached_ms(view: View) -> dict[str, int | None]:
     return reached_ms | {ref.id: recents[ref.id].first_reached_ms(tail) for ref, tail in tails.items()}
 
 
-def _doubt_until(timeline: Timeline, reached_ms: int, now_ms: int) -> None:
+def _unobserved_until_reached(timeline: Timeline, reached_ms: int, now_ms: int) -> None:
     """A target that has never answered is not up while its failure waits to be confirmed."""
     if timeline.observed and timeline.observed[0][0] < reached_ms:
         known = union([(reached_ms, now_ms), *(outage.span(now_ms) for outage in timeline.outages.values())])

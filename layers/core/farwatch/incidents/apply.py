@@ -18,12 +18,11 @@ from farwatch.backends.table import (
     Write,
 )
 from farwatch.events import outbox
-from farwatch.incidents import store
 from farwatch.incidents.dependencies import has_outage, is_undecided
 from farwatch.incidents.machine import advance
 from farwatch.incidents.rules_loader import RulesLoader
 from farwatch.incidents.state import MachineStep, Observation, State
-from farwatch.incidents.store import STATES
+from farwatch.incidents.store import DIAGNOSES, STATES
 from farwatch.incidents.writes import step_writes, watched_of
 from farwatch.locations.hand_out import hand_out, inline_work
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
@@ -62,21 +61,21 @@ def apply_results(
         _Pending(ref, sorted(own, key=lambda result: result.outcome.started_ms))
         for ref, own in results.items()
     ]
-    _Applier(backend, location, enforce_deadline=False).run(pending)
+    _Applier(backend, location).run(pending)
     return {item.ref: item.error for item in pending if item.error}
 
 
 def review(backend: Backend, refs: Sequence[MonitorRef]) -> None:
     """Bring states up to date without a result: after an edit, or when rechecks are overdue."""
     pending = [_Pending(ref, ()) for ref in refs]
-    _Applier(backend, "", enforce_deadline=True).run(pending)
+    _Applier(backend, enforce_deadline=True).run(pending)
     for item in pending:
         if item.error:
             log.error("the state of monitor %s cannot be reviewed: %r", item.ref.id, item.error)
 
 
 class _Applier:
-    def __init__(self, backend: Backend, location: str, *, enforce_deadline: bool) -> None:
+    def __init__(self, backend: Backend, location: str = "", *, enforce_deadline: bool = False) -> None:
         self.backend = backend
         self.location = location
         self.enforce_deadline = enforce_deadline
@@ -99,7 +98,7 @@ class _Applier:
         """If this is lost in a crash, the sweeper reviews the dependants, and they ask again."""
         if self.inquiries:
             parents = [_Pending(ref, (), since_ms) for ref, since_ms in self.inquiries.items()]
-            _Applier(self.backend, "", enforce_deadline=False).run(parents)
+            _Applier(self.backend).run(parents)
         waiting = [
             _Pending(MonitorRef(workspace, watched.monitor), ())
             for workspace in self.decided
@@ -107,7 +106,7 @@ class _Applier:
             if watched.workspace == workspace and watched.withheld and not watched.blamed
         ]
         if waiting:
-            _Applier(self.backend, "", enforce_deadline=False).run(waiting)
+            _Applier(self.backend).run(waiting)
 
     def _finish(self, chunk: Sequence[_Pending]) -> None:
         while any(not item.done for item in chunk):
@@ -168,11 +167,7 @@ class _Applier:
         if _verdict(step.state) not in (None, _verdict(before)):
             self.decided.add(item.ref.workspace)
         self._keep_bodies(item.ref, results, step)
-        return (
-            monitor.value,
-            step,
-            step_writes(self.backend, monitor, before, version_of(state), step),
-        )
+        return monitor.value, step, step_writes(self.backend, monitor, before, version_of(state), step)
 
     def _keep_bodies(self, ref: MonitorRef, results: Sequence[Result], step: MachineStep) -> None:
         """Response bodies are stored only for votes that may open an incident, and for its timeline."""
@@ -183,14 +178,8 @@ class _Applier:
             for seen in votes + [seen for _, entry in step.timeline for seen in entry.observations]
         }
         for result in results:
-            diagnosis = result.outcome.diagnosis
-            if (
-                diagnosis
-                and diagnosis.body
-                and (key := _body_key(ref, self.location, result))
-                and key in wanted
-            ):
-                self.backend.blobs.put(key, diagnosis.body)
+            if (key := _body_key(ref, self.location, result)) and key in wanted:
+                self.backend.blobs.put(key, _body(result))
 
     def _send(self, steps: list[tuple[Monitor, MachineStep]]) -> None:
         """After a crash here, the rechecks and events soon become overdue, and the sweeper sends them."""
@@ -216,25 +205,15 @@ class _Applier:
 def _shown(monitor: Monitor, state: State) -> object:
     """What a status page shows of a state. A failure that is being confirmed changes nothing yet."""
     watched = watched_of(monitor, state) or Watched(monitor.id, monitor.workspace, "up")
-    failing = watched.failing if watched.silenced else None
-    return (
-        watched.status,
-        watched.silenced,
-        watched.blamed,
-        watched.pending_since_ms,
-        watched.unknown,
-        failing,
-    )
+    silence = watched.silenced, watched.blamed, watched.failing if watched.silenced else None
+    return watched.status, watched.pending_since_ms, watched.unknown, silence
 
 
 def _verdict(state: State) -> tuple[bool, int] | None:
     """Whether a parent is down, and when it was last asked. None while undecided, or if never asked."""
     asked = state.inquiry or state.inquired_ms
-    return (
-        (has_outage(state), state.inquired_ms)
-        if asked and (has_outage(state) or not is_undecided(state))
-        else None
-    )
+    decided = has_outage(state) or not is_undecided(state)
+    return (has_outage(state), state.inquired_ms) if asked and decided else None
 
 
 def _consume(item: _Pending) -> None:
@@ -247,13 +226,15 @@ def _weight(writes: list[Write]) -> int:
     return max(len(writes), 1 + size * MAX_TRANSACTION_WRITES // MAX_TRANSACTION_BYTES)
 
 
-def _body_key(ref: MonitorRef, location: str, result: Result) -> str | None:
+def _body(result: Result) -> bytes:
     diagnosis = result.outcome.diagnosis
-    return (
-        store.body_key(ref, result.recheck, location)
-        if result.recheck and diagnosis and diagnosis.body
-        else None
-    )
+    return (diagnosis and diagnosis.body) or b""
+
+
+def _body_key(ref: MonitorRef, location: str, result: Result) -> str | None:
+    if not (result.recheck and _body(result)):
+        return None
+    return f"{DIAGNOSES}{ref.workspace}/{ref.id}/{result.recheck}-{location}"
 
 
 def _observation(ref: MonitorRef, location: str, result: Result) -> Observation:

@@ -1,10 +1,9 @@
 """Running inspections against the table."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from farwatch.backends import Backend
-from farwatch.backends.parallel import chunks, in_parallel
+from farwatch.backends.parallel import chunks, grouped, in_parallel
 from farwatch.backends.table import Write
 from farwatch.events import outbox
 from farwatch.incidents.events import describe_monitor
@@ -14,7 +13,7 @@ from farwatch.locations.names import display_name
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.results.batch import Result
 from farwatch.store.collection import Stored, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 _MONITORS_PER_TRANSACTION = 20
 
@@ -23,16 +22,15 @@ def apply_facts(backend: Backend, location: str, results: Sequence[Result]) -> N
     latest: dict[tuple[MonitorRef, str | None], Result] = {}
     for result in sorted(results, key=lambda result: result.outcome.started_ms):
         latest[MonitorRef(result.workspace, result.monitor), result.sub_check] = result
-    by_monitor: dict[MonitorRef, list[Result]] = {}
-    for (ref, _), result in latest.items():
-        by_monitor.setdefault(ref, []).append(result)
+    by_monitor = grouped(latest.values(), lambda result: MonitorRef(result.workspace, result.monitor))
     announced = in_parallel(
-        lambda chunk: retry_conflicts(partial(_apply, backend, location, dict(chunk))),
+        lambda chunk: _apply(backend, location, dict(chunk)),
         chunks(list(by_monitor.items()), _MONITORS_PER_TRANSACTION),
     )
     outbox.announce(backend, [subject for subjects in announced for subject in subjects])
 
 
+@retried
 def _apply(backend: Backend, location: str, results: dict[MonitorRef, list[Result]]) -> list[str]:
     found = backend.table.get_many(key for ref in results for key in (ref.key, INSPECTIONS.key(*ref)))
     writes: list[Write] = []
@@ -57,17 +55,11 @@ def _inspect(
     known = before = stored.value if stored else Inspection(monitor.target_revision)
     if known.target_revision != monitor.target_revision:
         known = Inspection(monitor.target_revision, known.events, warned=known.warned)
+    described, warn_days = describe_monitor(monitor), monitor.settings.get("warn_days")
     for result in results:
         if result.revision != monitor.revision:
             continue
-        known, notices = inspect(
-            known,
-            describe_monitor(monitor),
-            display_name(location),
-            result.outcome,
-            now_ms,
-            monitor.settings.get("warn_days"),
-        )
+        known, notices = inspect(known, described, display_name(location), result.outcome, now_ms, warn_days)
         for kind, data in notices:
             known.events += 1
             subject = f"{monitor.id}-facts"

@@ -6,11 +6,13 @@ One blob per shard and location, rewritten at most every few minutes and only wh
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
 
 from farwatch.backends import Backend
+from farwatch.backends.parallel import grouped
 from farwatch.events.payloads import ChangeData
 from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.incidents.inspections import describe_certificate
@@ -56,12 +58,9 @@ def _load(backend: Backend, shard: int, location: str, *, max_age_ms: int) -> _C
 
 
 def note_healthy(backend: Backend, location: str, results: Sequence[Result]) -> None:
-    by_shard: dict[int, list[Result]] = {}
-    for result in results:
-        if result.outcome.address and result.outcome.status == "up":
-            by_shard.setdefault(result.shard, []).append(result)
+    passed = [result for result in results if result.outcome.address and result.outcome.status == "up"]
     now_ms = backend.clock.now_ms()
-    for shard, healthy in by_shard.items():
+    for shard, healthy in grouped(passed, attrgetter("shard")).items():
         cached = _load(backend, shard, location, max_age_ms=_FRESH_MS)
         news = [result for result in healthy if _is_news(cached.monitors.get(result.monitor), result)]
         if news and (
@@ -98,20 +97,19 @@ def forget(backend: Backend, monitor: Monitor) -> bool:
 
 
 def changes_since_healthy(backend: Backend, monitor: Monitor, failure: Observation) -> list[ChangeData]:
-    changes: list[tuple[str, str | int | None, str | int | None]] = []
+    changes = []
     known = _load(backend, monitor.shard, failure.location, max_age_ms=MINUTE_MS).monitors.get(monitor.id)
     address = failure.diagnosis.address if failure.diagnosis else None
     if known and address and address not in known.addresses:
-        changes.append(("address", known.addresses[0], address))
+        changes.append(ChangeData("address", known.addresses[0], address))
     if known and known.status_code and failure.status_code not in (None, known.status_code):
-        changes.append(("status", known.status_code, failure.status_code))
+        changes.append(ChangeData("status", known.status_code, failure.status_code))
     inspected = "certificate" in monitor.sub_checks or monitor.lasting_facts == "certificate"
     stored = INSPECTIONS.get(backend, *monitor.ref) if inspected else None
     if stored and (seen := stored.value.certificate):
+        current = describe_certificate(seen.facts)
         if seen.previous and failure.at_ms - seen.since_ms < DAY_MS:
-            changes.append(
-                ("certificate", describe_certificate(seen.previous), describe_certificate(seen.facts))
-            )
+            changes.append(ChangeData("certificate", describe_certificate(seen.previous), current))
         elif not seen.problem and (failure.error or "").startswith("tls_"):
-            changes.append(("certificate", describe_certificate(seen.facts), failure.detail))
-    return [ChangeData(*change) for change in changes]
+            changes.append(ChangeData("certificate", current, failure.detail))
+    return changes

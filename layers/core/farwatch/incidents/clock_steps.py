@@ -1,7 +1,8 @@
 """After the clock is set back, a state's times lie in the future, so new results would be ignored as old."""
 
+from farwatch.fields.times import CLOCK_TOLERANCE_MS
 from farwatch.incidents.dependencies import RECOVERY_GRACE_MS
-from farwatch.incidents.state import ANSWER_GRACE_MS, CLOCK_TOLERANCE_MS, IncidentRules, State
+from farwatch.incidents.state import ANSWER_GRACE_MS, IncidentRules, State
 
 
 def follow_clock(state: State, rules: IncidentRules, now_ms: int) -> None:

@@ -5,10 +5,10 @@ The dependant's status and incident never wait. This is part of the state machin
 
 from msgspec.structs import replace
 
+from farwatch.fields.times import is_before_a_step
 from farwatch.incidents import transitions
 from farwatch.incidents.state import (
     ANSWER_GRACE_MS,
-    CLOCK_TOLERANCE_MS,
     Cause,
     IncidentRules,
     Inquiry,
@@ -99,8 +99,7 @@ def _unasked(step: MachineStep, rules: IncidentRules, since_ms: int) -> list[Par
 
 
 def _is_since(inquired_ms: int, since_ms: int, step: MachineStep) -> bool:
-    """A time in the future is from before the clock was set back."""
-    return since_ms <= inquired_ms <= step.now_ms + CLOCK_TOLERANCE_MS
+    return since_ms <= inquired_ms and not is_before_a_step(inquired_ms, step.now_ms)
 
 
 def _start_inquiry(step: MachineStep, rules: IncidentRules, delay_ms: int, agreeing: int) -> None:

@@ -36,7 +36,7 @@ _RENEWED_BY = 4
 _DATES_REMEMBERED = 16
 """A host may serve several certificates in turn."""
 
-Notice = tuple[str, MonitorNotice]
+_News = tuple[str, MonitorNotice]
 """An event's type and data."""
 
 
@@ -77,23 +77,17 @@ def inspect(
     outcome: Outcome,
     now_ms: int,
     warn_days: Sequence[int] | None = None,
-) -> tuple[Inspection, list[Notice]]:
+) -> tuple[Inspection, list[_News]]:
     """`warn_days` is None unless the monitor sets its own."""
     known, facts = copy.deepcopy(before), outcome.facts or Facts()
-    notices: list[Notice] = []
+    notices: list[_News] = []
     if facts.certificate:
         notices += _certificate(known, monitor, location, facts.certificate, outcome, now_ms, warn_days)
     if facts.dns:
         notices += _answer(known, monitor, location, facts.dns, outcome.started_ms)
     if facts.domain:
-        notices += _domain(
-            known,
-            monitor,
-            facts.domain,
-            outcome.started_ms,
-            now_ms,
-            WARNING_DAYS if warn_days is None else warn_days,
-        )
+        thresholds = WARNING_DAYS if warn_days is None else warn_days
+        notices += _domain(known, monitor, facts.domain, outcome.started_ms, now_ms, thresholds)
     return known, notices
 
 
@@ -109,7 +103,7 @@ def _certificate(
     outcome: Outcome,
     now_ms: int,
     warn_days: Sequence[int] | None,
-) -> list[Notice]:
+) -> list[_News]:
     last = known.certificate
     if last and outcome.started_ms < last.since_ms:
         return []
@@ -125,7 +119,7 @@ def _certificate(
         known.certificate = SeenCertificate(facts, location, outcome.started_ms, problem, previous)
     elif last.facts.unreachable != facts.unreachable:
         last.facts = facts
-    notices: list[Notice] = []
+    notices: list[_News] = []
     if invalid != was_invalid:
         summary = f"the certificate is invalid: {problem}" if invalid else "the certificate is valid again"
         kind = CERTIFICATE_INVALID if invalid else CERTIFICATE_RECOVERED
@@ -162,7 +156,7 @@ def _thresholds(facts: CertificateFacts, warn_days: Sequence[int] | None) -> lis
 
 def _answer(
     known: Inspection, monitor: MonitorData, location: str, facts: DnsFacts, at_ms: int
-) -> list[Notice]:
+) -> list[_News]:
     last = known.answers.get(location)
     if last and (at_ms < last.since_ms or last.facts.digest == facts.digest):
         return []
@@ -182,7 +176,7 @@ def _domain(
     at_ms: int,
     now_ms: int,
     thresholds: Sequence[int],
-) -> list[Notice]:
+) -> list[_News]:
     last = known.domain
     if last and at_ms < last.since_ms:
         return []

@@ -61,9 +61,7 @@ def advance(
 
 class _Machine:
     def __init__(self, state: State, rules: IncidentRules, now_ms: int) -> None:
-        self.state = state
-        self.rules = rules
-        self.now_ms = now_ms
+        self.state, self.rules, self.now_ms = state, rules, now_ms
         self.step = MachineStep(state, now_ms, bool(rules.parents))
 
     def follow_edits(self) -> None:
@@ -72,9 +70,7 @@ class _Machine:
             state.suspicion, state.last_vote, state.inquiry, state.unconfirmed = None, None, None, {}
             if state.revision < rules.target_revision:
                 state.confirmed, state.not_passing, state.withheld = {}, {}, None
-                transitions.close_incident(
-                    self.step, rules.stopped or "retargeted", [], self.now_ms, self.now_ms
-                )
+                transitions.close_incident(self.step, rules.stopped or "retargeted", [], self.now_ms)
                 state.status, state.suppressed, state.review_ms = "up", False, None
             state.revision = rules.revision
         for by_location in (state.confirmed, state.unconfirmed, state.not_passing):
@@ -305,21 +301,17 @@ class _Machine:
         state.confirmed = {vote.location: _brief(vote) for vote in result.votes}
         everyone, began_ms = list(suspicion.answers.values()), suspicion.began_ms
         if not state.incident:
-            transitions.open_incident(
-                self.step, self.rules.monitor, everyone, result.observers, began_ms, self.now_ms
-            )
+            transitions.open_incident(self.step, self.rules.monitor, everyone, result.observers, began_ms)
             return
         if state.incident.flapping and state.well_since_ms is None:
             state.well_since_ms, state.review_ms = began_ms, began_ms + CALM_MS
-            transitions.add_to_timeline(self.step, "seen", everyone, self.now_ms)
+            transitions.add_to_timeline(self.step, "seen", everyone)
         if not self._awaits_calm:
-            transitions.close_incident(
-                self.step, "recovered", everyone, state.well_since_ms or began_ms, self.now_ms
-            )
+            transitions.close_incident(self.step, "recovered", everyone, state.well_since_ms or began_ms)
 
     def _confirm(self, seen: Observation) -> None:
         if not self._matches_confirmed(seen):
-            transitions.add_to_timeline(self.step, "seen", [seen], self.now_ms)
+            transitions.add_to_timeline(self.step, "seen", [seen])
         state = self.state
         state.confirmed[seen.location] = _brief(seen)
         if self._silenced and seen.status != "up" and not state.suppressed:

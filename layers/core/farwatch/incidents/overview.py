@@ -1,16 +1,16 @@
 """Every monitor's status now. It comes from the watch sets, so a healthy monitor costs no read of its own."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, partial
 from itertools import islice
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.backends.parallel import in_parallel
-from farwatch.incidents.state import CLOCK_TOLERANCE_MS
+from farwatch.backends.parallel import side_by_side
+from farwatch.fields.times import is_before_a_step
 from farwatch.incidents.status import Evidence, MonitorStatus, status_of
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import display_name
@@ -79,12 +79,11 @@ def load_status_inputs(backend: Backend, lines: Sequence[Listed]) -> StatusInput
     running = [line for line in lines if not line.paused_by]
     shards = sorted({line.shard for line in running})
     heartbeats = [(line.shard, line.id) for line in running if line.self_reporting]
-    reads: list[Callable[[], Any]] = [
+    watching, beats, directory = side_by_side(
         lambda: watched_in(backend, shards),
         lambda: BEATS.get_many(backend, heartbeats),
         lambda: load_directory(backend),
-    ]
-    watching, beats, directory = in_parallel(lambda read: read(), reads)
+    )
     watched = {found.monitor: found for found in watching}
     places = {
         (shard, name)
@@ -124,5 +123,5 @@ def _evidence(
             continue
         # Just after an upgrade from 0.1.0 a shard has no counts, so the location's latest batch is used.
         at_ms = inputs.recorded.last_slot_ms(shard, name, interval_s) or health.completed_ms
-        recorded_ms[name] = at_ms if at_ms and at_ms <= directory.now_ms + CLOCK_TOLERANCE_MS else None
+        recorded_ms[name] = at_ms if at_ms and not is_before_a_step(at_ms, directory.now_ms) else None
     return Evidence(recorded_ms, absent)

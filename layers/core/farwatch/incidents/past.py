@@ -58,13 +58,9 @@ def record_past_outage(
         past=True,
     )
     timeline = [TimelineEntry(1, start_ms, "opened", list(votes)), TimelineEntry(2, end_ms, "closed", [last])]
-    events = [_notice(monitor, incident, first, end_ms)] if incident.announced else []
-    backend.table.write(
-        *incident_writes(monitor, incident),
-        *(TIMELINES.put(each, *monitor.ref, incident.id, each.number) for each in timeline),
-        *map(outbox.record, events),
-    )
-    outbox.announce(backend, [event.subject for event in events])
+    writes = incident_writes(monitor, incident)
+    writes += [TIMELINES.put(each, *monitor.ref, incident.id, each.number) for each in timeline]
+    outbox.commit(backend, writes, _notice(monitor, incident, first, end_ms) if incident.announced else None)
 
 
 def _overlapping(backend: Backend, ref: MonitorRef, start_ms: int, end_ms: int) -> list[Incident]:

@@ -13,8 +13,6 @@ CloseReason = Literal["recovered", "paused", "deleted", "retargeted"]
 
 ANSWER_GRACE_MS = 20_000
 """How long a recheck's answer is awaited, on top of the check's own timeout."""
-CLOCK_TOLERANCE_MS = 15_000
-"""A time this far ahead comes from another machine's clock. One further ahead means a clock step."""
 
 
 class Observation(Struct, omit_defaults=True):

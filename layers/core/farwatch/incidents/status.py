@@ -104,11 +104,8 @@ def _is_down(watched: Watched, evidence: Evidence) -> bool:
 def _why_down(watched: Watched) -> str:
     if watched.calming:
         return "It is flapping. It passes now, and stays down until it has been well for ten minutes."
-    lead = (
-        "It has failed"
-        if watched.failing in ([], [HEARTBEAT])
-        else f"It fails from {_names(watched.failing)}"
-    )
+    has_places = watched.failing not in ([], [HEARTBEAT])
+    lead = f"It fails from {_names(watched.failing)}" if has_places else "It has failed"
     return _sentence(lead, watched.detail) + _why_silenced(watched)
 
 
@@ -146,11 +143,8 @@ def _not_plainly_up(watched: Watched, able: Sequence[str], now_ms: int, ends_ms:
         return CurrentStatus("degraded", _sentence(lead, watched.detail) + _why_silenced(watched), ends_ms)
     failures_ms = [watched.unconfirmed[name] for name in able if name in watched.unconfirmed]
     if not failures_ms:
-        return (
-            CurrentStatus("pending", "No check has passed yet.", ends_ms)
-            if watched.pending_since_ms
-            else None
-        )
+        pending = CurrentStatus("pending", "No check has passed yet.", ends_ms)
+        return pending if watched.pending_since_ms else None
     reason = _sentence("A failed check is being confirmed", watched.detail)
     if len(failures_ms) == len(able):
         ends_ms = max(failures_ms) + CONFIRMING_MS

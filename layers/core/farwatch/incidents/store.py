@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from farwatch.incidents.inspections import Inspection
 from farwatch.incidents.state import Incident, State, TimelineEntry
-from farwatch.monitors.record import MonitorRef
 from farwatch.store.collection import Collection
 
 DIAGNOSES = "diagnoses/"
@@ -36,7 +35,3 @@ CONSEQUENCES = Collection(
     str,
     "The id of a dependant's incident that this one caused",
 )
-
-
-def body_key(ref: MonitorRef, recheck: int, location: str) -> str:
-    return f"{DIAGNOSES}{ref.workspace}/{ref.id}/{recheck}-{location}"

@@ -26,8 +26,9 @@ _PARENT_CHECK_AGE_MS = 60_000
 
 
 def open_incident(
-    step: MachineStep, monitor: str, votes: list[Observation], observers: int, began_ms: int, now_ms: int
+    step: MachineStep, monitor: str, votes: list[Observation], observers: int, began_ms: int
 ) -> None:
+    now_ms = step.now_ms
     failures = [vote for vote in votes if vote.status == "down"]
     announced = _set_status(step, "down", max(began_ms, now_ms - _PARENT_CHECK_AGE_MS))
     incident = Incident(
@@ -43,25 +44,23 @@ def open_incident(
         announced=announced,
     )
     _record(step, incident)
-    add_to_timeline(step, "opened", votes, now_ms)
+    add_to_timeline(step, "opened", votes)
     if announced:
         _announce(step, "monitor.down", votes)
 
 
-def close_incident(
-    step: MachineStep, reason: CloseReason, votes: list[Observation], ended_ms: int, now_ms: int
-) -> None:
+def close_incident(step: MachineStep, reason: CloseReason, votes: list[Observation], ended_ms: int) -> None:
     state = step.state
     if not (incident := state.incident):
         return
     _record(step, replace(incident, closed_ms=max(ended_ms, incident.opened_ms), close_reason=reason))
-    add_to_timeline(step, "closed", votes, now_ms)
+    add_to_timeline(step, "closed", votes)
     if incident.announced:
         state.status = reachable_status(step)
         _announce(step, "monitor.recovered" if reason == "recovered" else "incident.closed", votes)
     state.incident = state.well_since_ms = state.review_ms = None
     if reason == "recovered":
-        state.recoveries_ms = [*state.recoveries_ms, now_ms][-_FLAPS:]
+        state.recoveries_ms = [*state.recoveries_ms, step.now_ms][-_FLAPS:]
         update_status(step)
 
 
@@ -81,14 +80,14 @@ def announce_withheld(step: MachineStep) -> None:
 
 
 def add_to_timeline(
-    step: MachineStep, kind: Literal["opened", "seen", "closed"], observations: list[Observation], now_ms: int
+    step: MachineStep, kind: Literal["opened", "seen", "closed"], observations: list[Observation]
 ) -> None:
     incident = step.state.incident
     if incident and (kind != "seen" or incident.entries < MAX_TIMELINE_ENTRIES):
         incident = step.state.incident = replace(incident, entries=incident.entries + 1)
         if incident.id in step.incidents:
             step.incidents[incident.id] = incident
-        step.timeline.append((incident, TimelineEntry(incident.entries, now_ms, kind, observations)))
+        step.timeline.append((incident, TimelineEntry(incident.entries, step.now_ms, kind, observations)))
 
 
 def reachable_status(step: MachineStep) -> Status:

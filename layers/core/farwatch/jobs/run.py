@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from farwatch.backends.errors import BackendError
 from farwatch.checks.engine import Engine
 from farwatch.checks.failure import Failure
-from farwatch.checks.guard import Guard
-from farwatch.checks.resolver import Resolver
+from farwatch.checks.resolver import locate
 from farwatch.fields.base import printable
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.urls import Url, parse_url
@@ -80,7 +79,8 @@ def _trace(
     network: NetworkSettings, tracer: Tracer, host: str, start_within_s: float
 ) -> Iterator[list[Part]]:
     try:
-        address = asyncio.run(_locate(network, host))
+        # traceroute gets only a vetted address, IPv4 if there is one, and never a name to look up again.
+        address = min(asyncio.run(locate(network, host, CHECK_TIMEOUT_S)), key=lambda each: ":" in each)
         for update in tracer.trace(address, start_within_s):
             yield [trace_part(address, update)]
     except Failure as failure:
@@ -88,19 +88,8 @@ def _trace(
     except Busy:
         yield [without_verdict("trace", "timed_out", "overloaded", "too many traces are running here")]
     except OSError as error:
-        yield [
-            without_verdict("trace", "failed", "probe_error", f"the probe itself failed: {error.strerror}")
-        ]
-
-
-async def _locate(network: NetworkSettings, host: str) -> str:
-    """traceroute gets only a vetted address, IPv4 if there is one, and never a name to look up again."""
-    resolver = Resolver(network.resolver)
-    try:
-        found = await resolver.addresses(host, asyncio.get_running_loop().time() + CHECK_TIMEOUT_S)
-    finally:
-        resolver.close()
-    return min(Guard(network.allow_net).vet(host, found), key=lambda address: ":" in address)
+        detail = f"the probe itself failed: {error.strerror}"
+        yield [without_verdict("trace", "failed", "probe_error", detail)]
 
 
 def part_of(test: TestName, outcome: Outcome) -> Part:
@@ -123,12 +112,10 @@ def trace_part(address: str, update: TraceUpdate) -> Part:
         case "broken":
             detail = f"traceroute failed: {printable(update.complaint, 200)}"
             return without_verdict("trace", "failed", "probe_error", detail, hops)
-    if trips_us := [
-        each.round_trip_us for hop in hops[-1:] for each in hop if each and each.address == address
-    ]:
-        return Part(
-            "trace", "done", Outcome("up", timings=Timings(total=min(trips_us)), address=address), hops
-        )
+    answers = [each for hop in hops[-1:] for each in hop if each and each.address == address]
+    if answers:
+        timings = Timings(total=min(answer.round_trip_us for answer in answers))
+        return Part("trace", "done", Outcome("up", timings=timings, address=address), hops)
     # Many healthy hosts drop a trace's probes, so this is no sign of an outage.
     return without_verdict("trace", "done", "not_reached", f"the trace ended before {address}", hops)
 

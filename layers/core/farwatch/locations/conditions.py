@@ -7,7 +7,7 @@ trouble to another.
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
@@ -92,7 +92,8 @@ def _look(backend: Backend, directory: Directory, name: str, stored: Stored[Cond
     if after == before:
         return None
     try:
-        backend.table.write(*_writes(after, event, version_of(stored)))
+        put = CONDITIONS.put(after, name, expect=version_of(stored))
+        backend.table.write(put, *([outbox.record(event)] if event else []))
     except Conflict:
         return None  # The next minute looks again.
     return event.subject if event else None
@@ -125,29 +126,25 @@ def next_condition(
     return _with_notice(after, kind, text.format(since=format_time(since_ms)), now_ms)
 
 
-def past_blindness(backend: Backend, location: str, from_ms: int) -> tuple[list[Put], list[str]]:
-    """The writes, and the subjects to announce, for a blindness found in late results.
+def past_blindness(backend: Backend, location: str, from_ms: int) -> tuple[list[Put], outbox.Event | None]:
+    """The write and the event for a blindness found in late results.
 
     There are none if it belongs to an episode that has been announced.
     """
     stored = CONDITIONS.get(backend, location)
     before, now_ms = stored.value if stored else Condition(location), backend.clock.now_ms()
     if before.trouble or before.ended_ms >= from_ms:
-        return [], []
+        return [], None
     text = f"had no network from {format_time(from_ms)}: the failures that it reported late count as unknown"
     after, event = _with_notice(replace(before, since_ms=from_ms, ended_ms=now_ms), NODE_BLIND, text, now_ms)
-    return _writes(after, event, version_of(stored)), [event.subject]
+    return [CONDITIONS.put(after, location, expect=version_of(stored))], event
 
 
 def withdrawal(condition: Condition, reason: str, now_ms: int) -> tuple[Condition, outbox.Event]:
     """Ends the notice of a location that will not be back."""
     after, event = _with_notice(condition, NODE_BACK, f"was {reason}, which ends its warnings", now_ms)
-    notice = event.data
-    return after, replace(
-        event,
-        type=WITHDRAWN,
-        data=Withdrawal(notice.summary, reason, location=notice.location, since=notice.since),
-    )
+    data = Withdrawal(reason=reason, **asdict(event.data))
+    return after, replace(event, type=WITHDRAWN, data=data)
 
 
 def _with_notice(condition: Condition, kind: str, text: str, now_ms: int) -> tuple[Condition, outbox.Event]:
@@ -159,8 +156,3 @@ def _with_notice(condition: Condition, kind: str, text: str, now_ms: int) -> tup
     subject = f"location-{node_id(condition.location)}"
     event = outbox.Event(owner or DEFAULT, subject, number, kind, now_ms, data)
     return replace(condition, notices=number), event
-
-
-def _writes(condition: Condition, event: outbox.Event | None, version: str) -> list[Put]:
-    put = CONDITIONS.put(condition, condition.location, expect=version)
-    return [put, outbox.record(event)] if event else [put]

@@ -5,7 +5,6 @@ An actor in a workspace manages that workspace's private nodes. The operator man
 
 import os
 import re
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -23,7 +22,7 @@ from farwatch.locations.nodes import NODES, Node, load_nodes, node_id, sender_na
 from farwatch.locations.protocol import TOKEN_PREFIX
 from farwatch.store.collection import Stored
 from farwatch.store.ownership import delete_owned
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit
@@ -52,6 +51,7 @@ def find_node(backend: Backend, actor: Actor, name: str) -> Stored[Node]:
     return found
 
 
+@retried
 def add_node(backend: Backend, actor: Actor, name: str, *, active: bool = True) -> tuple[Node, str]:
     """The node, and its token, which is never shown again."""
     owner = owner_for(actor)
@@ -70,51 +70,43 @@ def add_node(backend: Backend, actor: Actor, name: str, *, active: bool = True) 
         ticket_key=os.urandom(32),
         active=active,
     )
+    nodes = load_nodes(backend)
+    if any(other.location in (location, name) for other in nodes):
+        raise Clash(f"there is already a location named {name!r}")
+    if owner and sum(other.workspace == owner for other in nodes) >= MAX_PER_WORKSPACE:
+        raise OverLimit(f"a workspace can have {MAX_PER_WORKSPACE} nodes: remove one first")
+    if len(nodes) >= MAX_PER_DEPLOYMENT:
+        raise OverLimit(f"a deployment can have {MAX_PER_DEPLOYMENT} nodes")
+    workspace = live_workspace(backend, owner) if owner else None
+    backend.table.write(
+        NODES.put(node, node.id, expect=ABSENT),
+        audit.entry(backend, actor, "node.added", node.id, name),
+        *([Require(workspace.key, workspace.version)] if workspace else []),
+    )
 
-    def attempt() -> None:
-        nodes = load_nodes(backend)
-        if any(other.location in (location, name) for other in nodes):
-            raise Clash(f"there is already a location named {name!r}")
-        if owner and sum(other.workspace == owner for other in nodes) >= MAX_PER_WORKSPACE:
-            raise OverLimit(f"a workspace can have {MAX_PER_WORKSPACE} nodes: remove one first")
-        if len(nodes) >= MAX_PER_DEPLOYMENT:
-            raise OverLimit(f"a deployment can have {MAX_PER_DEPLOYMENT} nodes")
-        workspace = live_workspace(backend, owner) if owner else None
-        backend.table.write(
-            NODES.put(node, node.id, expect=ABSENT),
-            audit.entry(backend, actor, "node.added", node.id, name),
-            *([Require(workspace.key, workspace.version)] if workspace else []),
-        )
-
-    retry_conflicts(attempt)
     return node, token
 
 
 def set_active(backend: Backend, actor: Actor, name: str, *, active: bool) -> Node:
-    action = "node.activated" if active else "node.deactivated"
-    return _edit(backend, actor, name, action, lambda node: replace(node, active=active))
+    return _edit(backend, actor, name, "node.activated" if active else "node.deactivated", active=active)
 
 
 def replace_token(backend: Backend, actor: Actor, name: str) -> tuple[Node, str]:
     """The old one stops at once. What the node has spooled can still be uploaded with the new one."""
     token = _new_token(_location(owner_for(actor), name))
-    digest = bearer.digest(token)
-    return _edit(
-        backend, actor, name, "node.token_replaced", lambda node: replace(node, token_sha256=digest)
-    ), token
+    return _edit(backend, actor, name, "node.token_replaced", token_sha256=bearer.digest(token)), token
 
 
 def revoke_token(backend: Backend, actor: Actor, name: str) -> Node:
-    return _edit(backend, actor, name, "node.token_revoked", lambda node: replace(node, token_sha256=None))
+    return _edit(backend, actor, name, "node.token_revoked", token_sha256=None)
 
 
 def erase_node(backend: Backend, node: Node, *also: Write) -> None:
     """The node goes first, so that nothing more is written for it. The other records also expire."""
     known = CONDITIONS.value(backend, node.location)
-    news = [withdrawal(known, "removed", backend.clock.now_ms())[1]] if known and known.trouble else []
+    news = withdrawal(known, "removed", backend.clock.now_ms())[1] if known and known.trouble else None
     deletes = NODES.delete(node.id), NODE_REPORTS.delete(sender_name(node)), CONDITIONS.delete(node.location)
-    backend.table.write(*deletes, *map(outbox.record, news), *also)
-    outbox.announce(backend, [event.subject for event in news])
+    outbox.commit(backend, [*deletes, *also], news)
     delete_owned(backend, "location", {"location": node.location})
 
 
@@ -125,15 +117,13 @@ def purge_workspace(backend: Backend, workspace: str) -> bool:
     return True
 
 
-def _edit(backend: Backend, actor: Actor, name: str, action: str, change: Callable[[Node], Node]) -> Node:
-    def attempt() -> Node:
-        stored = find_node(backend, actor, name)
-        if (after := change(stored.value)) != stored.value:
-            entry = audit.entry(backend, actor, action, after.id, display_name(after.location))
-            backend.table.write(NODES.replace(stored, after), entry)
-        return after
-
-    return retry_conflicts(attempt)
+@retried
+def _edit(backend: Backend, actor: Actor, name: str, action: str, **changes: object) -> Node:
+    stored = find_node(backend, actor, name)
+    if (after := replace(stored.value, **changes)) != stored.value:
+        entry = audit.entry(backend, actor, action, after.id, display_name(after.location))
+        backend.table.write(NODES.replace(stored, after), entry)
+    return after
 
 
 def _location(owner: str | None, name: str) -> str:

@@ -1,11 +1,10 @@
 """Getting work to the location that must run it, at its slot."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
-from farwatch.backends.parallel import chunks_by_weight, in_parallel
+from farwatch.backends.parallel import chunks_by_weight, grouped, in_parallel
 from farwatch.backends.queues import RECHECKS, Queue, message_at
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations import inbox
@@ -26,9 +25,7 @@ def inline_work(location: str, slot_ms: int, expires_ms: int, tasks: Iterable[Ta
 
 def hand_out(backend: Backend, queue: Queue, works: Iterable[Work]) -> dict[str, BackendError]:
     """Returns the locations whose queue could not be reached: one region's outage must not stop the rest."""
-    by_location: dict[str, list[Work]] = defaultdict(list)
-    for work in works:
-        by_location[work.location].append(work)
+    by_location = grouped(works, lambda work: work.location)
 
     def send(location: str) -> BackendError | None:
         deliver = _to_node if is_self_hosted(location) else _to_region

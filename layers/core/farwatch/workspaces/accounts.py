@@ -11,7 +11,7 @@ from farwatch.events import outbox
 from farwatch.fields.problems import FieldProblem, InvalidFields
 from farwatch.fields.times import DAY_MS, HOUR_MS
 from farwatch.store.collection import Collection, Stored
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces import audit, bearer, forms, people
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.audit import PLATFORM
@@ -53,22 +53,19 @@ def setup_link(backend: Backend) -> Link:
     return link
 
 
+@retried
 def set_up(backend: Backend, form: forms.SetUp, address: str | None) -> SignedIn:
     """Whoever uses the link becomes the operator, and an owner of the default workspace."""
-
-    def attempt() -> Person:
-        link = _SETUP.get(backend)
-        if not link or not bearer.matches(form.secret, link.value) or is_set_up(backend):
-            raise dead_link()
-        person, writes = enrol(backend, form.email, form.name, form.password, address, operator=True)
-        writes += [_SETUP.delete(expect=link.version), _SET_UP_BY.put(person.id, expect=ABSENT)]
-        writes.append(audit.entry(backend, person.acting(address=address), "deployment.set_up"))
-        if not is_deleted(backend, DEFAULT):
-            writes += read_roster(backend, DEFAULT).seat(backend, person, "owner", address)
-        backend.table.write(*writes)
-        return person
-
-    return start_session(backend, retry_conflicts(attempt))
+    link = _SETUP.get(backend)
+    if not link or not bearer.matches(form.secret, link.value) or is_set_up(backend):
+        raise dead_link()
+    person, writes = enrol(backend, form.email, form.name, form.password, address, operator=True)
+    writes += [_SETUP.delete(expect=link.version), _SET_UP_BY.put(person.id, expect=ABSENT)]
+    writes.append(audit.entry(backend, person.acting(address=address), "deployment.set_up"))
+    if not is_deleted(backend, DEFAULT):
+        writes += read_roster(backend, DEFAULT).seat(backend, person, "owner", address)
+    backend.table.write(*writes)
+    return start_session(backend, person)
 
 
 def enrol(
@@ -146,23 +143,19 @@ def mail_reset_link(backend: Backend, email: str, address: str | None) -> None:
     stored = find_person(backend, email)
     person, stamp = (stored.value.id, stored.value.password_stamp) if stored else (people.new_id(), "")
     link, put = _new_reset(backend, person, stamp, MAILED_RESET_LIFETIME_MS)
-    event = mail_event(backend, PLATFORM, email if stored else None, link)
-    backend.table.write(put, outbox.record(event))
-    outbox.announce(backend, [event.subject])
+    outbox.commit(backend, [put], mail_event(backend, PLATFORM, email if stored else None, link))
 
 
+@retried
 def reset_password(backend: Backend, form: forms.Reset, address: str | None) -> SignedIn:
     """Ends every session and every other reset link, and starts a new session."""
-
-    def attempt() -> Person:
-        parts = _RESET_FORMAT.fullmatch(form.secret)
-        stamp = RESET_LINKS.get(backend, parts[1], bearer.digest(form.secret)) if parts else None
-        stored = PEOPLE.get(backend, parts[1]) if parts else None
-        if not (stamp and stored and stamp.value == stored.value.password_stamp):
-            raise dead_link()
-        return _set_password(backend, stored, form.password, address, "account.password_reset")
-
-    return start_session(backend, retry_conflicts(attempt))
+    parts = _RESET_FORMAT.fullmatch(form.secret)
+    stamp = RESET_LINKS.get(backend, parts[1], bearer.digest(form.secret)) if parts else None
+    stored = PEOPLE.get(backend, parts[1]) if parts else None
+    if not (stamp and stored and stamp.value == stored.value.password_stamp):
+        raise dead_link()
+    person = _set_password(backend, stored, form.password, address, "account.password_reset")
+    return start_session(backend, person)
 
 
 def _set_password(

@@ -47,18 +47,8 @@ def entry(
     now_ms = backend.clock.now_ms()
     # The nanoseconds keep one millisecond's entries in order.
     entry_id = f"{now_ms:011x}{time.monotonic_ns():016x}{token_hex(2)}"
-    value = AuditEntry(
-        entry_id,
-        now_ms,
-        action,
-        actor.name,
-        target,
-        target_name,
-        details,
-        actor.person,
-        actor.token,
-        actor.address,
-    )
+    credentials = actor.person, actor.token, actor.address
+    value = AuditEntry(entry_id, now_ms, action, actor.name, target, target_name, details, *credentials)
     return AUDIT_LOG.put(value, actor.workspace, entry_id, expires_ms=now_ms + RETENTION_DAYS * DAY_MS)
 
 

@@ -13,7 +13,7 @@ from farwatch.backends import Backend
 from farwatch.backends.table import Require
 from farwatch.fields.errors import BadInput
 from farwatch.store.collection import Collection, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.store.vault import vault
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor
@@ -130,7 +130,7 @@ def apply_event(backend: Backend, payload: bytes) -> str:
         raise BadInput(f"not a Stripe subscription event: {error}") from None
     if not (workspace := data.object.metadata.get("workspace")):
         return "ignored: the subscription has no workspace in its metadata"
-    return retry_conflicts(lambda: _apply(backend, workspace, event, data))
+    return _apply(backend, workspace, event, data)
 
 
 def supersedes(new: Subscription, known: Subscription) -> bool:
@@ -142,6 +142,7 @@ def supersedes(new: Subscription, known: Subscription) -> bool:
     return new.earlier == known.terms or (new.earlier is not None and known.earlier != new.terms)
 
 
+@retried
 def _apply(backend: Backend, workspace_id: str, event: _Event, data: _Data) -> str:
     workspace = load_workspace(backend, workspace_id)
     if not workspace or workspace.value.deleted_ms:

@@ -9,7 +9,7 @@ from farwatch.backends.table import Delete, Write
 from farwatch.events import outbox
 from farwatch.fields.times import DAY_MS
 from farwatch.store.collection import Collection, Stored
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried, retry_conflicts
 from farwatch.workspaces import audit, bearer, forms
 from farwatch.workspaces.access import ROLES, Actor, Permission, Role
 from farwatch.workspaces.accounts import enrol
@@ -60,7 +60,7 @@ def invite(backend: Backend, actor: Actor, form: forms.Invite, *, mail: bool) ->
         inviter_person=actor.person,
     )
 
-    def attempt() -> list[str]:
+    def attempt() -> None:
         roster = read_roster(backend, actor.workspace)
         if roster.has(form.email):
             raise Clash(f"{form.email} is already a member")
@@ -70,17 +70,16 @@ def invite(backend: Backend, actor: Actor, form: forms.Invite, *, mail: bool) ->
             actor.require_rank(other.role)
         roster.require_seat(backend, len(others) - len(replaced))
         words = {"inviter": actor.name, "workspace_name": roster.workspace.value.name, "role": form.role}
-        events = [mail_event(backend, actor.workspace, form.email, link, **words)] if mail else []
-        backend.table.write(
+        event = mail_event(backend, actor.workspace, form.email, link, **words) if mail else None
+        writes = [
             INVITATIONS.put(invitation, actor.workspace, invitation_id, expires_ms=link.expires_ms),
             audit.entry(backend, actor, "invitation.created", invitation_id, form.email, role=form.role),
             *(INVITATIONS.delete(actor.workspace, other.id) for other in replaced),
-            *map(outbox.record, events),
             *roster.guard(),
-        )
-        return [event.subject for event in events]
+        ]
+        outbox.commit(backend, writes, event)
 
-    outbox.announce(backend, retry_conflicts(attempt))
+    retry_conflicts(attempt)
     return invitation, link
 
 
@@ -112,15 +111,13 @@ def open_invitation(backend: Backend, secret: str) -> tuple[Stored[Invitation], 
     return stored, roster
 
 
+@retried
 def accept(backend: Backend, form: forms.Join, address: str | None) -> SignedIn:
-    def attempt() -> SignedIn:
-        (key, invitation, version), roster = open_invitation(backend, form.secret)
-        if roster.has(invitation.email):
-            raise Clash(f"{invitation.email} is already a member: sign in")
-        roster.require_seat(backend)
-        person, account = enrol(backend, invitation.email, form.name, form.password, address)
-        seat: list[Write] = roster.seat(backend, person, invitation.role, address)
-        backend.table.write(Delete(key, version), *account, *seat)
-        return start_session(backend, person, invitation.workspace)
-
-    return retry_conflicts(attempt)
+    (key, invitation, version), roster = open_invitation(backend, form.secret)
+    if roster.has(invitation.email):
+        raise Clash(f"{invitation.email} is already a member: sign in")
+    roster.require_seat(backend)
+    person, account = enrol(backend, invitation.email, form.name, form.password, address)
+    seat: list[Write] = roster.seat(backend, person, invitation.role, address)
+    backend.table.write(Delete(key, version), *account, *seat)
+    return start_session(backend, person, invitation.workspace)

@@ -10,7 +10,7 @@ from farwatch.events import outbox
 from farwatch.events.types import WORKSPACE_DELETED
 from farwatch.fields.times import DAY_MS
 from farwatch.store.collection import Stored
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried, retry_conflicts
 from farwatch.workspaces import audit, people
 from farwatch.workspaces.access import ROLES, Actor, Permission
 from farwatch.workspaces.accounts import RESET_LINKS, confirm_password
@@ -64,22 +64,19 @@ def version_of(stored: Stored[Workspace]) -> str:
     return stored.version or "new"
 
 
+@retried
 def rename_workspace(
     backend: Backend, actor: Actor, name: str, expect: str | None = None
 ) -> Stored[Workspace]:
     actor.require(Permission.SETTINGS)
-
-    def attempt() -> Stored[Workspace]:
-        key, before, _ = stored = live_workspace(backend, actor.workspace)
-        require_version(expect, version_of(stored))
-        after = replace(before, name=name)
-        put = WORKSPACES.replace(stored, after)
-        backend.table.write(
-            put, audit.entry(backend, actor, "workspace.renamed", after.id, name, was=before.name)
-        )
-        return Stored(key, after, put.version)
-
-    return retry_conflicts(attempt)
+    key, before, _ = stored = live_workspace(backend, actor.workspace)
+    require_version(expect, version_of(stored))
+    after = replace(before, name=name)
+    put = WORKSPACES.replace(stored, after)
+    backend.table.write(
+        put, audit.entry(backend, actor, "workspace.renamed", after.id, name, was=before.name)
+    )
+    return Stored(key, after, put.version)
 
 
 def delete_workspace(backend: Backend, actor: Actor, password: SecretStr) -> None:
@@ -93,26 +90,23 @@ def delete_workspace(backend: Backend, actor: Actor, password: SecretStr) -> Non
 
     def attempt() -> None:
         _, workspace, _ = stored = live_workspace(backend, actor.workspace)
-        backend.table.write(
-            WORKSPACES.replace(stored, replace(workspace, deleted_ms=event.at_ms)),
-            outbox.record(event),
-            *(
-                audit.entry(backend, who, WORKSPACE_DELETED, workspace.id, workspace.name)
-                for who in (actor, outside)
-            ),
-        )
+        put = WORKSPACES.replace(stored, replace(workspace, deleted_ms=event.at_ms))
+        entries = [
+            audit.entry(backend, who, event.type, workspace.id, workspace.name) for who in (actor, outside)
+        ]
+        outbox.commit(backend, [put, *entries], event)
 
     retry_conflicts(attempt)
-    outbox.announce(backend, [event.subject])
 
 
 def remove_members(backend: Backend, workspace: str) -> bool:
     """For a purge. An account that is left in no workspace goes too, unless it is the operator's."""
     members = MEMBERS.values(backend, workspace, limit=_MEMBERS_PER_PURGE)
-    in_parallel(lambda member: retry_conflicts(lambda: _forget(backend, workspace, member)), members)
+    in_parallel(lambda member: _forget(backend, workspace, member), members)
     return len(members) < _MEMBERS_PER_PURGE
 
 
+@retried
 def _forget(backend: Backend, workspace: str, member: Member) -> None:
     person = member.person
     account = PEOPLE.get(backend, person)

@@ -51,11 +51,7 @@ def mail_link(backend: Backend, network: NetworkSettings, event: outbox.Event[Li
     )
     if refusal := refusals.get(data.to):
         log.warning(
-            "a %s link could not be mailed to %s (attempt %d): %s",
-            data.link,
-            data.to,
-            attempt,
-            refusal.cause,
+            "a %s link could not be mailed to %s (attempt %d): %s", data.link, data.to, attempt, refusal.cause
         )
         if not refusal.permanent and attempt < ATTEMPTS:
             # Dated ahead and not announced: the sweeper sends it on once that time has passed.

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Require, Write
 from farwatch.store.collection import Collection, Stored, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission, Role
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit, require_version
@@ -89,28 +89,25 @@ def get_member(backend: Backend, actor: Actor, person: str) -> Stored[Member]:
     return stored
 
 
+@retried
 def change_role(
     backend: Backend, actor: Actor, person: str, role: Role, expect: str | None = None
 ) -> Stored[Member]:
     actor.require(Permission.MEMBERS)
-
-    def attempt() -> Stored[Member]:
-        roster = read_roster(backend, actor.workspace)
-        key, before, version = roster.member(person)
-        actor.require_rank(before.role)
-        actor.require_rank(role)
-        require_version(expect, version)
-        if role != "owner":
-            roster.require_another_owner(before)
-        after = replace(before, role=role)
-        put = MEMBERS.put(after, actor.workspace, person, expect=version)
-        entry = audit.entry(
-            backend, actor, "member.role_changed", person, after.email, was=before.role, role=role
-        )
-        backend.table.write(put, entry, *roster.guard())
-        return Stored(key, after, put.version)
-
-    return retry_conflicts(attempt)
+    roster = read_roster(backend, actor.workspace)
+    key, before, version = roster.member(person)
+    actor.require_rank(before.role)
+    actor.require_rank(role)
+    require_version(expect, version)
+    if role != "owner":
+        roster.require_another_owner(before)
+    after = replace(before, role=role)
+    put = MEMBERS.put(after, actor.workspace, person, expect=version)
+    entry = audit.entry(
+        backend, actor, "member.role_changed", person, after.email, was=before.role, role=role
+    )
+    backend.table.write(put, entry, *roster.guard())
+    return Stored(key, after, put.version)
 
 
 def remove_member(backend: Backend, actor: Actor, person: str) -> None:
@@ -125,20 +122,15 @@ def leave(backend: Backend, person: Person, workspace: str, address: str | None)
     _remove(backend, person.acting(workspace, address), person.id, leaving=True)
 
 
+@retried
 def _remove(backend: Backend, actor: Actor, person: str, *, leaving: bool) -> None:
-    def attempt() -> Member:
-        roster = read_roster(backend, actor.workspace)
-        key, member, _ = roster.member(person)
-        if not leaving:
-            actor.require_rank(member.role)
-        roster.require_another_owner(member)
-        entry = audit.entry(
-            backend, actor, "member.left" if leaving else "member.removed", person, member.email
-        )
-        backend.table.write(Delete(key), MEMBERSHIPS.delete(person, actor.workspace), entry, *roster.guard())
-        return member
-
-    stamp = retry_conflicts(attempt).stamp
+    roster = read_roster(backend, actor.workspace)
+    key, member, _ = roster.member(person)
+    if not leaving:
+        actor.require_rank(member.role)
+    roster.require_another_owner(member)
+    entry = audit.entry(backend, actor, "member.left" if leaving else "member.removed", person, member.email)
+    backend.table.write(Delete(key), MEMBERSHIPS.delete(person, actor.workspace), entry, *roster.guard())
     # Their tokens stopped with that write. This only takes them off the list.
-    theirs = [token for token in all_tokens(backend, actor.workspace) if token.member_stamp == stamp]
+    theirs = [token for token in all_tokens(backend, actor.workspace) if token.member_stamp == member.stamp]
     backend.table.write_many([TOKENS.delete(actor.workspace, token.id) for token in theirs])

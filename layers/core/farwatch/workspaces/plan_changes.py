@@ -12,7 +12,7 @@ from farwatch.backends.table import MAX_TRANSACTION_WRITES, Delete, Require, Wri
 from farwatch.events import outbox
 from farwatch.events.types import PLAN_CHANGED
 from farwatch.store.collection import Stored, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces import audit, forms
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit
@@ -31,15 +31,7 @@ def define_plan(backend: Backend, operator: Actor, name: str, limits: forms.Limi
         if shared := set(other.stripe_prices) & set(limits.stripe_prices):
             raise Clash(f"the price {min(shared)!r} already belongs to the {other.name!r} plan")
     interval_s = math.ceil(limits.min_interval) if limits.min_interval else None
-    plan = Plan(
-        name,
-        limits.monitors,
-        interval_s,
-        limits.locations,
-        limits.members,
-        limits.retention_days,
-        limits.stripe_prices,
-    )
+    plan = Plan(name, min_interval_s=interval_s, **limits.model_dump(exclude={"min_interval"}))
     entry = audit.entry(backend, operator, "plan.defined", name, name, limits=to_builtins(plan))
     backend.table.write(PLANS.put(plan, name), entry)
     # There may be more than one transaction holds. Any that a crash misses are enforced within the hour.
@@ -71,23 +63,21 @@ def remove_plan(backend: Backend, operator: Actor, name: str) -> None:
     )
 
 
+@retried
 def assign_plan(
     backend: Backend, operator: Actor, workspace: str, assignment: forms.PlanAssignment
 ) -> Workspace:
-    def attempt() -> Workspace:
-        name, stored = assignment.plan, live_workspace(backend, workspace)
-        if assignment.trial:
-            ends_ms = backend.clock.now_ms() + round(assignment.trial * 1000)
-            after = replace(stored.value, trial_plan=name, trial_ends_ms=ends_ms)
-        else:
-            after = on_plan(stored.value, name)
-        plan = PLANS.get(backend, name)
-        if not plan and name != DEFAULT_PLAN:
-            raise NotFound(f"there is no plan {name!r}")
-        save_plan_change(backend, operator.name, stored, after, [Require(PLANS.key(name), version_of(plan))])
-        return after
-
-    return retry_conflicts(attempt)
+    name, stored = assignment.plan, live_workspace(backend, workspace)
+    if assignment.trial:
+        ends_ms = backend.clock.now_ms() + round(assignment.trial * 1000)
+        after = replace(stored.value, trial_plan=name, trial_ends_ms=ends_ms)
+    else:
+        after = on_plan(stored.value, name)
+    plan = PLANS.get(backend, name)
+    if not plan and name != DEFAULT_PLAN:
+        raise NotFound(f"there is no plan {name!r}")
+    save_plan_change(backend, operator.name, stored, after, [Require(PLANS.key(name), version_of(plan))])
+    return after
 
 
 def on_plan(workspace: Workspace, name: str | None) -> Workspace:
@@ -104,5 +94,4 @@ def save_plan_change(
         audit.entry(backend, Actor.system(place, by), PLAN_CHANGED, after.id, after.name, **details)
         for place in (after.id, audit.PLATFORM)
     ]
-    backend.table.write(WORKSPACES.replace(before, after), outbox.record(event), *entries, *along_with)
-    outbox.announce(backend, [event.subject])
+    outbox.commit(backend, [WORKSPACES.replace(before, after), *entries, *along_with], event)

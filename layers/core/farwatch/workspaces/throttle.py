@@ -10,7 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from ipaddress import IPv6Address, IPv6Network
 from secrets import token_hex
 
@@ -20,7 +20,7 @@ from farwatch.backends.table import Delete
 from farwatch.fields.times import MINUTE_MS
 from farwatch.store.collection import Collection, version_of
 from farwatch.store.lease import held_places, is_held
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces.errors import Throttled
 
 _COUNTED_TOGETHER = 200
@@ -55,29 +55,25 @@ def address_scope(address: str | None, *, whole_site: bool = False) -> str:
     return f"address:{address}"
 
 
+@retried
 def throttle(backend: Backend, scope: str, rate: Rate, cost: int = 1) -> None:
     """Count `cost` against a workspace or any other scope, or raise `Throttled` and count nothing."""
     now_ms = backend.clock.now_ms()
-
-    def attempt() -> None:
-        stored = COUNTS.get(backend, scope, rate.what)
-        counting = stored and is_held(stored.value[1], now_ms, rate.window_ms)
-        used, ends_ms = stored.value if stored and counting else (0, now_ms + rate.window_ms)
-        if used + cost > rate.limit:
-            raise _refusal(rate.what, ends_ms - now_ms)
-        put = COUNTS.put(
-            (used + cost, ends_ms), scope, rate.what, expect=version_of(stored), expires_ms=ends_ms
-        )
-        backend.table.write(put)
-
-    retry_conflicts(attempt)
+    stored = COUNTS.get(backend, scope, rate.what)
+    counting = stored and is_held(stored.value[1], now_ms, rate.window_ms)
+    used, ends_ms = stored.value if stored and counting else (0, now_ms + rate.window_ms)
+    if used + cost > rate.limit:
+        raise _refusal(rate.what, ends_ms - now_ms)
+    put = COUNTS.put((used + cost, ends_ms), scope, rate.what, expect=version_of(stored), expires_ms=ends_ms)
+    backend.table.write(put)
 
 
 def occupy(backend: Backend, scope: str, what: str, limit: int, for_ms: int) -> Callable[[], None]:
     """Take one of `limit` places, or raise `Throttled`. It is freed by `for_ms`, or by calling the result."""
     place = token_hex(4)
 
-    def attempt(taking: bool) -> None:
+    @retried
+    def change(taking: bool) -> None:
         stored, now_ms = PLACES.get(backend, scope, what), backend.clock.now_ms()
         taken = held_places(stored, now_ms, _LONGEST_PLACE_MS)
         taken.pop(place, None)
@@ -89,9 +85,9 @@ def occupy(backend: Backend, scope: str, what: str, limit: int, for_ms: int) -> 
 
     def release() -> None:
         with suppress(BackendError):  # It then runs out by itself.
-            retry_conflicts(partial(attempt, False))
+            change(taking=False)
 
-    retry_conflicts(partial(attempt, True))
+    change(taking=True)
     return release
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Require
 from farwatch.store.collection import Collection
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import ROLES, Actor, Permission
 from farwatch.workspaces.errors import Forbidden, NotFound, OverLimit, Unauthenticated
@@ -40,6 +40,7 @@ class Token(Struct, omit_defaults=True):
 TOKENS = Collection("tokens#{workspace}", "{id}", Token, "An API token, with the digest of its secret")
 
 
+@retried
 def create_token(
     backend: Backend,
     actor: Actor,
@@ -59,42 +60,36 @@ def create_token(
         raise Forbidden(f"a token cannot do more than its creator, who lacks: {', '.join(beyond)}")
     now_ms, token_id = backend.clock.now_ms(), new_id()
     secret = f"fw_{actor.workspace}_{token_id}_{bearer.new_secret()}"
-
-    def attempt() -> Token:
-        workspace = live_workspace(backend, actor.workspace)
-        siblings = {
-            token.id: token for token in all_tokens(backend, actor.workspace) if token.person == actor.person
-        }
-        if len(siblings) >= MAX_TOKENS:
-            raise OverLimit(f"you have {MAX_TOKENS} tokens in this workspace: revoke one first")
-        member = _member(backend, actor.workspace, actor.person)
-        if (actor.person and not member) or (actor.token and actor.token not in siblings):
-            raise Unauthenticated("your access to this workspace has ended")
-        ends = [
-            lifetime_ms and now_ms + lifetime_ms,
-            siblings[actor.token].expires_ms if actor.token else None,
-        ]
-        token = Token(
-            id=token_id,
-            name=name,
-            digest=bearer.digest(secret),
-            scopes=tuple(sorted(wanted)),
-            creator=actor.name,
-            created_ms=now_ms,
-            expires_ms=min(filter(None, ends), default=None),
-            person=actor.person,
-            member_stamp=member.stamp if member else None,
-            operator=operator,
-            made_with=(actor.token, *siblings[actor.token].made_with) if actor.token else (),
-        )
-        backend.table.write(
-            TOKENS.put(token, actor.workspace, token_id, expect=ABSENT, expires_ms=token.expires_ms),
-            Require(workspace.key, workspace.version),
-            audit.entry(backend, actor, "token.created", token_id, name, scopes=token.scopes),
-        )
-        return token
-
-    return retry_conflicts(attempt), secret
+    workspace = live_workspace(backend, actor.workspace)
+    siblings = {
+        token.id: token for token in all_tokens(backend, actor.workspace) if token.person == actor.person
+    }
+    if len(siblings) >= MAX_TOKENS:
+        raise OverLimit(f"you have {MAX_TOKENS} tokens in this workspace: revoke one first")
+    member = _member(backend, actor.workspace, actor.person)
+    if (actor.person and not member) or (actor.token and actor.token not in siblings):
+        raise Unauthenticated("your access to this workspace has ended")
+    maker = siblings[actor.token] if actor.token else None
+    ends = [lifetime_ms and now_ms + lifetime_ms, maker.expires_ms if maker else None]
+    token = Token(
+        id=token_id,
+        name=name,
+        digest=bearer.digest(secret),
+        scopes=tuple(sorted(wanted)),
+        creator=actor.name,
+        created_ms=now_ms,
+        expires_ms=min(filter(None, ends), default=None),
+        person=actor.person,
+        member_stamp=member.stamp if member else None,
+        operator=operator,
+        made_with=(maker.id, *maker.made_with) if maker else (),
+    )
+    backend.table.write(
+        TOKENS.put(token, actor.workspace, token_id, expect=ABSENT, expires_ms=token.expires_ms),
+        Require(workspace.key, workspace.version),
+        audit.entry(backend, actor, "token.created", token_id, name, scopes=token.scopes),
+    )
+    return token, secret
 
 
 def authenticate_token(backend: Backend, secret: str, address: str | None = None) -> tuple[Actor, Token]:

@@ -27,9 +27,8 @@ def send(channel: DiscordChannel, alert: Alert, sender: Sender) -> None:
     if alert.runbook:
         embed["fields"] = [{"name": "Runbook", "value": f"<{alert.runbook}>"}]  # Nothing inside is markup.
     url = parse_url(channel.url.get_secret_value())
-    if (
-        alert.link and "." in parse_url(alert.link).host
-    ):  # Discord refuses a message that links to `localhost`.
+    # Discord refuses a message that links to `localhost`.
+    if alert.link and "." in parse_url(alert.link).host:
         embed["url"] = alert.link
     # Without `wait`, Discord answers 204 even for a message that it then drops.
     waiting = url._replace(query=f"{url.query}&wait=true" if url.query else "?wait=true")

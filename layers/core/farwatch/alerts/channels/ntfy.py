@@ -16,6 +16,7 @@ _STYLES = {
 
 def send(channel: NtfyChannel, alert: Alert, sender: Sender) -> None:
     priority, tag = _STYLES[alert.tone]
+    actions = [{"action": "view", "label": "Runbook", "url": alert.runbook}]
     message = {
         "topic": channel.topic.get_secret_value(),
         **({"title": alert.title} if alert.lines else {}),  # A message must not be empty.
@@ -23,11 +24,7 @@ def send(channel: NtfyChannel, alert: Alert, sender: Sender) -> None:
         "priority": priority,
         "tags": [tag],
         **({"click": alert.link} if alert.link else {}),
-        **(
-            {"actions": [{"action": "view", "label": "Runbook", "url": alert.runbook}]}
-            if alert.runbook
-            else {}
-        ),
+        **({"actions": actions} if alert.runbook else {}),
     }
     headers = {"Authorization": f"Bearer {channel.token.get_secret_value()}"} if channel.token else {}
     post_json(sender, f"{channel.url}/", message, headers)

@@ -1,14 +1,12 @@
 """A POST through the address guard, and what its answer means."""
 
 import asyncio
-import base64
 import math
 import ssl
 import time
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from urllib.parse import unquote
 
 import httpx
 import msgspec
@@ -18,12 +16,11 @@ from farwatch.alerts.failure import Undelivered
 from farwatch.checks.contexts import trusting_context, verifying_context
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
-from farwatch.checks.guard import Guard
 from farwatch.checks.pinned import PinnedReply, pinned_request
 from farwatch.checks.proxy import NoTunnel
-from farwatch.checks.resolver import Resolver
+from farwatch.checks.resolver import locate
 from farwatch.fields.network import NetworkSettings
-from farwatch.fields.urls import Url, parse_url
+from farwatch.fields.urls import Url, basic_authorization, parse_url
 
 TIMEOUT_S = 10
 _MAX_REPLY_BYTES = 4096
@@ -56,8 +53,7 @@ def post(
     target = parse_url(url)
     sent = {}
     if target.userinfo:
-        user, _, password = target.userinfo.partition(":")
-        sent["authorization"] = "Basic " + base64.b64encode(unquote(f"{user}:{password}").encode()).decode()
+        sent["authorization"] = basic_authorization(target.userinfo)
     sent |= {name.lower(): value for name, value in headers.items()}
     try:
         reply = asyncio.run(_post(target, body, sent, network))
@@ -82,23 +78,19 @@ async def _post(url: Url, body: bytes, headers: Mapping[str, str], network: Netw
     context = await verifying_context(network.ca_file, check_hostname=True) if secure else trusting_context()
     if not context:
         raise Undelivered("there is no trust store to verify the receiver with")
-    resolver = Resolver(network.resolver)
-    try:
-        async with asyncio.timeout(TIMEOUT_S):
-            found = await resolver.addresses(url.host, asyncio.get_running_loop().time() + TIMEOUT_S / 2)
-            addresses = Guard(network.allow_net).vet(url.host, found)
-            return await pinned_request(
-                "POST",
-                url,
-                addresses,
-                context,
-                headers=headers,
-                body=body,
-                max_bytes=_MAX_REPLY_BYTES,
-                proxy=network.proxy_for(addresses[0]),
-            )
-    finally:
-        resolver.close()
+    async with asyncio.timeout(TIMEOUT_S):
+        addresses = await locate(network, url.host, TIMEOUT_S / 2)
+        proxy = network.proxy_for(addresses[0])
+        return await pinned_request(
+            "POST",
+            url,
+            addresses,
+            context,
+            headers=headers,
+            body=body,
+            max_bytes=_MAX_REPLY_BYTES,
+            proxy=proxy,
+        )
 
 
 def _describe(error: BaseException) -> str:
@@ -111,12 +103,9 @@ def _describe(error: BaseException) -> str:
         if isinstance(cause, ConnectionRefusedError):
             return "the receiver refused the connection"
         cause = cause.__cause__ or cause.__context__
-    connecting = isinstance(error, httpx.ConnectError)
-    return (
-        "the receiver could not be reached"
-        if connecting
-        else "the receiver broke off, or does not speak HTTP"
-    )
+    if isinstance(error, httpx.ConnectError):
+        return "the receiver could not be reached"
+    return "the receiver broke off, or does not speak HTTP"
 
 
 def _retry_after_s(reply: PinnedReply) -> int:

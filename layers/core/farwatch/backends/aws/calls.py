@@ -1,17 +1,14 @@
 """What calls to every service share: batching, backoff and reading errors."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import sleep
-from typing import TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
 from farwatch.backends.errors import BackendError
-
-T = TypeVar("T")
 
 ATTEMPTS = 7
 """With pauses of 1.6 s at most in all."""
@@ -43,7 +40,3 @@ def attempts(most: int = ATTEMPTS) -> Iterator[int]:
         if number:
             sleep(random.uniform(0.5, 1) * FIRST_PAUSE_S * 2 ** (number - 1))
         yield number
-
-
-def chunks(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (values[start : start + size] for start in range(0, len(values), size))

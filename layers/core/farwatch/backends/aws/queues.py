@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from botocore.exceptions import ClientError
 
 from farwatch.backends import limits
-from farwatch.backends.aws.calls import attempts, aws_errors, chunks, error_code
+from farwatch.backends.aws.calls import attempts, aws_errors, error_code
 from farwatch.backends.aws.clients import Clients
 from farwatch.backends.errors import BackendError
 from farwatch.backends.names import Names
+from farwatch.backends.parallel import chunks
 from farwatch.backends.queues import MAX_MESSAGE_BYTES, Depth, Message, Queue, Received
 
 if TYPE_CHECKING:
