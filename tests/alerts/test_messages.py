@@ -62,6 +62,7 @@ def test_monitors_that_fail_together_are_one_message_that_names_what_they_share(
     ("targets", "shared"),
     [
         (["https://a.shop.test/x", "mail.shop.test:587", "shop.test TXT"], "under shop.test"),
+        (["wss://live.shop.test/feed", "ws://chat.shop.test/", "rpc.shop.test:443/Cart"], "under shop.test"),
         (["2001:db8::1", "[2001:db8::1]:25", "http://[2001:db8::1]/"], "at 2001:db8::1"),
     ],
 )

@@ -9,7 +9,6 @@ Old keys open values until `retire_keys`, which is the operator's decision, as b
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar, get_args
 
@@ -30,7 +29,7 @@ from farwatch.monitors.shards import ENTRIES, SHARDS
 from farwatch.store.collection import COLLECTIONS, Collection, Part
 from farwatch.store.lease import Lock
 from farwatch.store.ownership import owned_by
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.store.sealed import map_sealed
 from farwatch.store.vault import RING_FRESH_MS, Purpose, Unreadable, vault
 from farwatch.workspaces import audit
@@ -93,7 +92,7 @@ def continue_rotation(backend: Backend) -> None:
         after = rotation.partway[1] if rotation.partway and rotation.partway[0] == workspace.id else None
         items = list(MONITORS.items(backend, workspace.id, after=after, limit=room))
         for some in chunks_by_weight(items, _weight, MAX_TRANSACTION_BYTES):
-            rotation.resealed += retry_conflicts(partial(_reseal_monitors, backend, some))
+            rotation.resealed += _reseal_monitors(backend, some)
         room -= len(items)
         if not room:
             rotation.partway = workspace.id, items[-1].key.sort
@@ -157,6 +156,7 @@ def _resealed(backend: Backend, collection: Collection[T], value: T, workspace: 
 def _reseal_others(backend: Backend, workspace: str) -> int:
     """All but monitors. A workspace has few enough of these for one step."""
 
+    @retried
     def reseal_all(collection: Collection[Any], parts: list[Part]) -> int:
         count = 0
         for stored in collection.scan(backend, *parts):
@@ -165,8 +165,7 @@ def _reseal_others(backend: Backend, workspace: str) -> int:
                 count += 1
         return count
 
-    others = [owned for owned in sealed_collections(workspace) if owned[0] is not MONITORS]
-    return sum(retry_conflicts(partial(reseal_all, *owned)) for owned in others)
+    return sum(reseal_all(*owned) for owned in sealed_collections(workspace) if owned[0] is not MONITORS)
 
 
 def _weight(item: Item) -> int:
@@ -174,6 +173,7 @@ def _weight(item: Item) -> int:
     return max(6 * len(item.body), MAX_TRANSACTION_BYTES // _MONITORS_PER_TRANSACTION)
 
 
+@retried
 def _reseal_monitors(backend: Backend, items: Sequence[Item]) -> int:
     """Manifests hold copies, so the shard's stamp moves. The revision stays, so no check runs twice."""
     known = shards.load_shards(backend)

@@ -47,7 +47,7 @@ from farwatch.status_pages import purge as status_pages
 from farwatch.status_pages.schedule import republish
 from farwatch.store.collection import Collection, Part
 from farwatch.store.ownership import delete_owned
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.store.rounds import take_turn
 from farwatch.workspaces import audit, lifecycle
 from farwatch.workspaces.access import Actor
@@ -98,10 +98,11 @@ def end_scratch_workspaces(backend: Backend, chosen: Callable[[Workspace], bool]
     for workspace in filter(
         chosen, WORKSPACES.values(backend, after=SCRATCH_PREFIX, before=f"{SCRATCH_PREFIX}~")
     ):
-        retry_conflicts(partial(_mark_deleted, backend, workspace.id))
+        _mark_deleted(backend, workspace.id)
         _empty_workspace(backend, workspace.id)
 
 
+@retried
 def _mark_deleted(backend: Backend, workspace: str) -> None:
     if (stored := WORKSPACES.get(backend, workspace)) and not stored.value.deleted_ms:
         deleted = replace(stored.value, deleted_ms=backend.clock.now_ms())
@@ -140,9 +141,10 @@ def _purge_monitor(backend: Backend, purge: Purge) -> None:
     if _all_done(MONITOR_HOOKS, backend, monitor) and delete_owned(
         backend, "monitor", parts, keep=[MONITORS]
     ):
-        retry_conflicts(partial(_remove_record, backend, actor, purge, monitor))
+        _remove_record(backend, actor, purge, monitor)
 
 
+@retried
 def _remove_record(backend: Backend, actor: Actor, purge: Purge, monitor: Monitor) -> None:
     record, shard = MONITORS.get(backend, *monitor.ref), SHARDS.get(backend, monitor.shard)
     if record and shard:

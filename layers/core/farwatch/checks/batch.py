@@ -1,14 +1,13 @@
 """A batch of checks in the engine, and each check of it."""
 
 import itertools
-import socket
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from farwatch.checks.lookups import Question, record_question
+from farwatch.checks.lookups import FAMILIES, Question, record_question
 from farwatch.checks.model import MonitorBase
 from farwatch.checks.resolver import Resolver
 from farwatch.checks.session import CheckSession
@@ -18,7 +17,6 @@ Priority = Literal["recheck", "scheduled", "background"]
 
 _BODY_BYTES = 8 * 1024 * 1024
 """A batch's diagnoses share this much body equally, and as much again goes to those that fail first."""
-_FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 
 
 class CheckRun:
@@ -96,4 +94,4 @@ def first_question(monitor: MonitorBase) -> Question | None:
         return None
     if lookup.record:
         return record_question(lookup.name, lookup.record)
-    return Question(lookup.name, _FAMILIES.get(lookup.ip_version or 0, socket.AF_UNSPEC))
+    return Question(lookup.name, FAMILIES[lookup.ip_version])

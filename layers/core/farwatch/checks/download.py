@@ -5,7 +5,7 @@ import dataclasses
 
 import httpx
 
-from farwatch.checks.contexts import trusting_context, verifying_context
+from farwatch.checks.contexts import context_for
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.checks.pinned import PinnedReply, pinned_request
@@ -51,20 +51,10 @@ async def download(
 
 
 async def _get(url: Url, session: CheckSession, deadline: float, accept: str, max_bytes: int) -> PinnedReply:
-    context = (
-        await verifying_context(session.settings.ca_file, check_hostname=True)
-        if url.scheme == "https"
-        else trusting_context()
-    )
-    if not context:
+    if not (context := await context_for(url, session.settings.ca_file)):
         raise Unobserved("no_trust_store", f"this location has no trust store to verify {url.origin} with")
     addresses = await session.locate(url.host, deadline)
+    headers, proxy = {"Accept": accept}, session.proxy_for(addresses)
     return await pinned_request(
-        "GET",
-        url,
-        addresses,
-        context,
-        headers={"Accept": accept},
-        max_bytes=max_bytes,
-        proxy=session.proxy_for(addresses),
+        "GET", url, addresses, context, headers=headers, max_bytes=max_bytes, proxy=proxy
     )

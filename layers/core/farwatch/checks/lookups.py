@@ -3,6 +3,7 @@
 import asyncio
 import math
 import socket
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import pycares
@@ -13,6 +14,8 @@ from farwatch.checks.resolver import Answer, Resolver, addresses_in, lookup_fail
 from farwatch.checks.self_test import SelfTest
 from farwatch.checks.stalls import Stalls
 
+FAMILIES = {None: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}
+"""By `ip_version`."""
 _MAX_TTL_S = 3600
 _MAX_KEPT = 50_000
 _MAX_ATTEMPTS = 7
@@ -109,11 +112,8 @@ class Lookups:
 
     async def _retry(self, question: Question, timeout_s: float) -> tuple[Answer, float]:
         """With a resolver of its own: c-ares shortens the timeout of one that has had quick answers."""
-        resolver = Resolver(self._server, timeout_s=min(timeout_s, 5), tries=1)
-        try:
+        with closing(Resolver(self._server, timeout_s=min(timeout_s, 5), tries=1)) as resolver:
             return await self._attempt(question, resolver, timeout_s)
-        finally:
-            resolver.close()
 
     async def _attempt(
         self, question: Question, resolver: Resolver, timeout_s: float

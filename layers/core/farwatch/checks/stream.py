@@ -86,7 +86,7 @@ class Stream:
             raise Failure("tls_handshake", f"{self.where} sent more plain text after it agreed to TLS")
         if not verify:
             context = trusting_context(alpn)
-        elif found := await verifying_context(self._ca_file, check_hostname=True, alpn=alpn):
+        elif found := await verifying_context(self._ca_file, alpn=alpn):
             context = found
         else:
             raise Unobserved("no_trust_store", "this location has no trust store to judge the chain with")

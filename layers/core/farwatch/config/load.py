@@ -49,8 +49,9 @@ class Config:
     def source_of(self, section: str, name: str) -> str:
         return self.sources[self._written(section, name).path]
 
-    def problem(self, section: str, name: str, found: FieldProblem) -> Problem:
-        path, fields = self._written(section, name)
+    def problem(self, section: str, name: str, cause: str, field: Sequence[str | int] = ()) -> Problem:
+        """`field` is the path within the entry."""
+        (path, fields), found = self._written(section, name), FieldProblem(tuple(field), cause)
         return Problem(_line_of(fields, found.path), f"{SECTIONS[section].noun} {name!r}: {found}", path)
 
     def _written(self, section: str, name: str) -> Written:
@@ -73,11 +74,7 @@ class Config:
         where = "in this file" if len(self.files.paths) == 1 else "in these files"
         where += " or the workspace" if elsewhere else ""
         return [
-            self.problem(
-                key,
-                spec.name,
-                FieldProblem(path, f"no {SECTIONS[other].noun} {where} is named {name!r}"),
-            )
+            self.problem(key, spec.name, f"no {SECTIONS[other].noun} {where} is named {name!r}", path)
             for key, specs in self.entries.items()
             for spec in specs
             for path, other, name in SECTIONS[key].names_in(spec)
@@ -95,12 +92,9 @@ class Config:
             TopologicalSorter({**elsewhere, **own}).prepare()
         except CycleError as error:
             circle = error.args[1][::-1]
+            cause = f"goes round in a circle: {' -> '.join(circle)}"
             return [
-                self.problem(
-                    section.key,
-                    name,
-                    FieldProblem(own[name][following], f"goes round in a circle: {' -> '.join(circle)}"),
-                )
+                self.problem(section.key, name, cause, own[name][following])
                 for name, following in pairwise(circle)
                 if name in own
             ][:1]

@@ -15,7 +15,6 @@ from farwatch.channels.section import CHANNEL_SECTION
 from farwatch.config.document import Problem
 from farwatch.config.load import Config
 from farwatch.config.ownership import Ownership
-from farwatch.fields.problems import FieldProblem
 from farwatch.fields.secrecy import FieldChange
 from farwatch.monitors.section import MONITOR_SECTION
 from farwatch.registry import SECTIONS
@@ -210,9 +209,9 @@ def _renamed(part: Part) -> dict[str, str]:
 def _taken_names(config: Config, part: Part, dropping: Dropping) -> list[Problem]:
     freed = dropping == "delete" and part.section.removes_first
     taken = {held.name for held in (part.kept if freed else part.kept + part.dropped)}
-    cause = FieldProblem(("name",), f"another {part.section.noun} in the workspace has this name")
+    key, cause = part.section.key, f"another {part.section.noun} in the workspace has this name"
     return [
-        config.problem(part.section.key, spec.name, cause) for spec, *_ in part.entries if spec.name in taken
+        config.problem(key, spec.name, cause, ["name"]) for spec, *_ in part.entries if spec.name in taken
     ]
 
 
@@ -228,7 +227,7 @@ def _lack_of_room(config: Config, part: Part) -> list[Problem]:
     if len(added) <= room:
         return []
     cause = f"the file adds {len(added):,} {section.noun}s, and the workspace has room for {room:,}"
-    return [config.problem(section.key, added[room].name, FieldProblem((), cause))]
+    return [config.problem(section.key, added[room].name, cause)]
 
 
 def _compare(
@@ -246,14 +245,12 @@ def _compare(
     }
     for entry, verdict in zip(part.entries, verdicts, strict=True):
         name, held, changes = entry.spec.name, entry.held, list(verdict.changes)
-        problems += [
-            config.problem(key, name, FieldProblem(tuple(path), cause)) for path, cause in verdict.problems
-        ]
+        problems += [config.problem(key, name, cause, path) for path, cause in verdict.problems]
         if held and held.pruned_target:
             changes.append(FieldChange("deleted", True, False))
         elif held and _is_refused(plan.ownership, held, entry, changes, dropping):
             cause = f"it belongs to {held.source}: rename it, apply both files together, or pass --adopt"
-            problems.append(config.problem(key, name, FieldProblem((), cause)))
+            problems.append(config.problem(key, name, cause))
         if held and held.source != entry.source:
             changes.append(FieldChange("source", held.source, entry.source))
         if held and held.paused_by == "file":
@@ -273,7 +270,7 @@ def _compare(
         circle = error.args[1]
         if not config.circles(part.section, {}):
             cause = f"{_some(circle[1:])} trade names: rename one of them in an apply of its own first"
-            problems.append(config.problem(key, circle[0], FieldProblem(("name",), cause)))
+            problems.append(config.problem(key, circle[0], cause, ["name"]))
     return problems
 
 

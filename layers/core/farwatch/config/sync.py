@@ -29,9 +29,9 @@ def check_locations(config: Config, directory: Directory, workspace: str) -> Non
     """For judging a file before there is any data to open."""
     config.refuse(
         [
-            config.problem(MONITOR_SECTION.key, monitor.name, problem)
+            config.problem(MONITOR_SECTION.key, monitor.name, cause, path)
             for monitor in config.monitors
-            for problem in objections(directory, Plan(DEFAULT_PLAN), workspace, monitor)
+            for path, cause in objections(directory, Plan(DEFAULT_PLAN), workspace, monitor)
         ]
     )
 

@@ -62,6 +62,11 @@ def printable(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def lowered(value: object) -> object:
+    """For a field that takes one of a few words, in any case."""
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _listed(value: object) -> object:
     """pydantic stops at a list's `max_length` only if the items are valid, and no list allows this many."""
     if not isinstance(value, list | tuple):

@@ -3,26 +3,16 @@
 A save writes that record. 0.1.0 did not, and a crash can come between the two writes.
 """
 
-from functools import partial
-
 from farwatch.backends import Backend
 from farwatch.fields.times import DAY_MS
 from farwatch.monitors.beats import BEATS, reschedule
 from farwatch.monitors.listing import Search, search
 from farwatch.monitors.record import MONITORS
-from farwatch.store.rounds import take_turn
-from farwatch.workspaces.record import list_workspaces
+from farwatch.workspaces.record import visit_workspaces
 
 
 def add_heartbeat_records_if_due(backend: Backend) -> None:
-    take_turn(
-        backend,
-        "heartbeats",
-        DAY_MS,
-        lambda after: (
-            (found.id, partial(_add_records, backend, found.id)) for found in list_workspaces(backend, after)
-        ),
-    )
+    visit_workspaces(backend, "heartbeats", DAY_MS, _add_records)
 
 
 def _add_records(backend: Backend, workspace: str) -> None:

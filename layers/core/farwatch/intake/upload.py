@@ -24,7 +24,7 @@ from farwatch.locations.protocol import (
 )
 from farwatch.locations.tickets import ticket_for
 from farwatch.monitors.node_manifests import monitors_at
-from farwatch.monitors.shards import Shard, load_shards
+from farwatch.monitors.shards import SHARDS, Shard
 from farwatch.results.batch import Batch, Result
 from farwatch.workspaces.errors import TooLarge
 
@@ -95,4 +95,4 @@ class _Judge:
 
     @cached_property
     def _shards(self) -> dict[int, Shard]:
-        return {number: stored.value for number, stored in load_shards(self._backend).items()}
+        return {shard.number: shard for shard in SHARDS.values(self._backend)}

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from farwatch.checks.endpoints import is_address, join_endpoint
 from farwatch.checks.model import MAX_LOCATIONS, LocationName, MonitorBase
 from farwatch.checks.types import MONITOR_TYPES
-from farwatch.fields.base import Model, OneOrMore
+from farwatch.fields.base import Model, OneOrMore, lowered
 from farwatch.fields.urls import DEFAULT_PORTS, MAX_URL_CHARS, Url, normalise_url, parse_url
 from farwatch.results.job import CHECK_TIMEOUT_S, TestName
 
@@ -58,10 +58,6 @@ def _readable(text: str) -> str:
     return text
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 class JobRequest(Model):
     target: Annotated[str, Field(max_length=MAX_URL_CHARS), AfterValidator(_readable)] = Field(
         description="A URL, a host, or host:port."
@@ -69,6 +65,6 @@ class JobRequest(Model):
     locations: OneOrMore[LocationName] = Field(
         (), max_length=MAX_LOCATIONS, description="Default: every platform location that is working."
     )
-    tests: OneOrMore[Annotated[TestName, BeforeValidator(_lower)]] = Field(
+    tests: OneOrMore[Annotated[TestName, BeforeValidator(lowered)]] = Field(
         (), max_length=20, description="Default: dns, tls and http; or dns and tcp for host:port."
     )

@@ -73,10 +73,8 @@ class WindowResource(Resource[MaintenanceWindow, Window]):
         """An old version is kept if it has already covered some time."""
         now_ms = after.from_ms if after else backend.clock.now_ms()
         if before and any(before.occurrences(before.from_ms, now_ms)):
-            writes = [
-                *writes,
-                PAST_WINDOWS.put(replace(before, until_ms=now_ms), before.workspace, now_ms, before.id),
-            ]
+            ended = replace(before, until_ms=now_ms)
+            writes = [*writes, PAST_WINDOWS.put(ended, before.workspace, now_ms, before.id)]
         backend.table.write(*writes)
         outbox.republish_pages(backend, {window.workspace for window in (before, after) if window})
 

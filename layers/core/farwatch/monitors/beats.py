@@ -1,7 +1,6 @@
 """What is known about a heartbeat's pings, and when the next one is due. A paused one has no record."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from farwatch.fields.spans import Span
 from farwatch.fields.times import MINUTE_MS
 from farwatch.monitors.record import Monitor, PingSchedule
 from farwatch.store.collection import Collection, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 HEARTBEAT = "heartbeat"
 """The location of a heartbeat's results."""
@@ -108,9 +107,10 @@ def excused_until_ms(beat: Beat, schedule: PingSchedule, absences: Sequence[Span
 def reschedule(backend: Backend, monitors: Sequence[Monitor]) -> None:
     """After a save. A heartbeat that is paused starts afresh, as pending, when it is resumed."""
     for monitor in monitors:
-        retry_conflicts(partial(_reschedule, backend, monitor))
+        _reschedule(backend, monitor)
 
 
+@retried
 def _reschedule(backend: Backend, monitor: Monitor) -> None:
     parts, schedule, now_ms = (monitor.shard, monitor.id), monitor.schedule, backend.clock.now_ms()
     stored = BEATS.get(backend, *parts)

@@ -19,7 +19,7 @@ from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import is_self_hosted
 from farwatch.monitors.recorded import Recorded, load_recorded, window_ms
-from farwatch.monitors.shards import ENTRIES, Shard, load_shards
+from farwatch.monitors.shards import ENTRIES, SHARDS, Shard
 from farwatch.results.work import Cadence
 from farwatch.store.collection import Collection
 
@@ -82,7 +82,7 @@ def measure_coverage(backend: Backend) -> CheckCoverage:
     """Each minute. After a stop or a clock step it starts afresh: the canary's silence reported that gap."""
     directory, last = load_directory(backend), COVERAGE.value(backend)
     now_ms = directory.now_ms
-    shards = [stored.value for stored in load_shards(backend).values()]
+    shards = SHARDS.values(backend)
     kept = EXPECTED.scan(backend) if shards and last and last.is_current(now_ms) else ()
     known = {int(stored.key.sort): stored.value for stored in kept}
     expected = in_parallel(

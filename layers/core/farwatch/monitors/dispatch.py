@@ -4,11 +4,10 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
-from farwatch.backends.parallel import in_parallel
+from farwatch.backends.parallel import grouped, in_parallel
 from farwatch.backends.queues import WORK
 from farwatch.backends.table import ABSENT, Require
 from farwatch.fields.errors import BadInput
@@ -24,7 +23,7 @@ from farwatch.monitors.slots import cadence_at, checks_between, locations_at, sl
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.work import Cadence, Work
 from farwatch.store.collection import Collection, Stored
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 log = logging.getLogger(__name__)
 
@@ -76,22 +75,15 @@ def dispatch_saved(backend: Backend, monitors: Sequence[Monitor]) -> None:
     directory = load_directory(backend)
     now_ms = directory.now_ms
     shards = load_shards(backend)
-    by_shard: dict[int, list[Monitor]] = defaultdict(list)
-    for monitor in monitors:
-        by_shard[monitor.shard].append(monitor)
     works: list[Work] = []
-    for shard, members in by_shard.items():
-        through_ms = retry_conflicts(partial(_ensure_mark, backend, shard, now_ms))
+    for shard, members in grouped(monitors, lambda monitor: monitor.shard).items():
+        through_ms = _ensure_mark(backend, shard, now_ms)
         groups = (group for monitor in members for group in monitor.groups())
         for group in manifests.arrange(backend, groups, shards[shard].value.load):
-            checks = [
-                *_at_once(directory, group.cadence),
-                *_due(directory, group.cadence, now_ms + 1, through_ms),
-            ]
+            cadence = group.cadence
+            checks = [*_at_once(directory, cadence), *_due(directory, cadence, now_ms + 1, through_ms)]
             for slot_ms, location in checks:
-                works += inline_work(
-                    location, slot_ms, slot_ms + group.cadence.interval_s * 1000, group.tasks
-                )
+                works += inline_work(location, slot_ms, slot_ms + cadence.interval_s * 1000, group.tasks)
     _hand_out(backend, works)
 
 
@@ -101,14 +93,8 @@ def check_now(backend: Backend, monitor: Monitor, sub_check: str | None = None) 
         sub_check = None
     groups = [group for group in monitor.groups() if group.tasks[0].sub_check == sub_check]
     if not groups:
-        cause = (
-            "is paused"
-            if not monitor.active
-            else f"has no {sub_check} to inspect"
-            if sub_check
-            else "is a heartbeat"
-        )
-        raise BadInput(f"the monitor {cause}")
+        cause = f"has no {sub_check} to inspect" if sub_check else "is a heartbeat"
+        raise BadInput(f"the monitor {cause}" if monitor.active else "the monitor is paused")
     directory = load_directory(backend)
     works = [
         work
@@ -124,6 +110,7 @@ def _sent_through(backend: Backend, mark: Stored[Mark] | None, now_ms: int) -> i
     return mark.value.through_ms if mark and mark.value.through_ms <= latest_ms else now_ms
 
 
+@retried
 def _ensure_mark(backend: Backend, shard: int, now_ms: int) -> int:
     """No tick has seen a new shard, so whoever saves its first monitors sends what a tick would have."""
     if mark := MARKS.get(backend, shard):

@@ -12,12 +12,11 @@ from farwatch.fields.times import HOUR_MS
 from farwatch.locations.directory import load_directory
 from farwatch.monitors.admission import fewer_defaults
 from farwatch.monitors.listing import Listed, Search, search
-from farwatch.monitors.record import MONITORS, MonitorRef, PausedBy
+from farwatch.monitors.record import MONITORS, PausedBy
 from farwatch.monitors.store import Change, save_monitors, spec_of
-from farwatch.store.rounds import take_turn
 from farwatch.workspaces.access import Actor
 from farwatch.workspaces.plans import Plan, plan_of
-from farwatch.workspaces.record import is_deleted, list_workspaces, workspace_event
+from farwatch.workspaces.record import is_deleted, visit_workspaces, workspace_event
 
 CHANGES_PER_CALL = 1000
 _LONGEST_INTERVAL_S = 86_400
@@ -25,14 +24,7 @@ _LONGEST_INTERVAL_S = 86_400
 
 def enforce_plans_if_due(backend: Backend) -> None:
     """Hourly, which also finds trials that have ended."""
-    take_turn(
-        backend,
-        "plans",
-        HOUR_MS,
-        lambda after: (
-            (found.id, partial(enforce_plan, backend, found.id)) for found in list_workspaces(backend, after)
-        ),
-    )
+    visit_workspaces(backend, "plans", HOUR_MS, enforce_plan)
 
 
 def enforce_plan(backend: Backend, workspace: str) -> None:
@@ -46,9 +38,7 @@ def enforce_plan(backend: Backend, workspace: str) -> None:
     if not wanted:
         return
     changes = []
-    for stored in MONITORS.get_many(
-        backend, [MonitorRef(workspace, monitor_id) for monitor_id in wanted]
-    ).values():
+    for stored in MONITORS.get_many(backend, [(workspace, monitor_id) for monitor_id in wanted]).values():
         monitor, spec = stored.value, spec_of(backend, stored.value)
         limits: dict[str, Any] = {
             "interval": max(spec.interval, _shortest_s(plan)),
@@ -65,9 +55,7 @@ def enforce_plan(backend: Backend, workspace: str) -> None:
 
 def continue_later(backend: Backend, workspace: str, kind: str) -> None:
     """Repeat an event whose effect has more to do than fits one invocation."""
-    event = workspace_event(backend, workspace, kind)
-    backend.table.write(outbox.record(event))
-    outbox.announce(backend, [event.subject])
+    outbox.commit(backend, [], workspace_event(backend, workspace, kind))
 
 
 def _shortest_s(plan: Plan) -> int:

@@ -56,10 +56,10 @@ def act_on_many(
     def attempt(ids: Sequence[str]) -> None:
         refs = [MonitorRef(actor.workspace, monitor_id) for monitor_id in ids]
         found = MONITORS.get_many(backend, refs)
-        changes = [_decided(backend, _found(found.get(ref), deleted_too=True), action, tags) for ref in refs]
+        changes = [_decided(backend, found.get(ref), action, tags) for ref in refs]
         save_monitors(backend, actor, changes)
 
-    # So few fit one transaction, so a refusal of any has changed none.
+    # A group this small is one transaction, so if one is refused, none of the group has changed.
     for some in chunks(list(refusals), _TRIED_TOGETHER):
         with suppress(BadInput):
             attempt(some)
@@ -72,8 +72,10 @@ def act_on_many(
     return refusals
 
 
-def _decided(backend: Backend, stored: Stored[Monitor], action: Action, tags: Sequence[str]) -> Change:
-    monitor = _found(stored, deleted_too=action == "restore").value
+def _decided(backend: Backend, stored: Stored[Monitor] | None, action: Action, tags: Sequence[str]) -> Change:
+    if not stored or (stored.value.deleted_ms and action != "restore"):
+        raise NotFound("there is no such monitor")
+    monitor = stored.value
     match action:
         case "pause":
             return Change.of(backend, stored, paused_by="user", vetted=False)
@@ -107,9 +109,3 @@ def _change(
         expect,
         lambda stored: save_monitors(backend, actor, [decide(stored)])[0],
     )
-
-
-def _found(stored: Stored[Monitor] | None, *, deleted_too: bool = False) -> Stored[Monitor]:
-    if not stored or (stored.value.deleted_ms and not deleted_too):
-        raise NotFound("there is no such monitor")
-    return stored

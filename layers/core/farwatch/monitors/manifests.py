@@ -13,7 +13,7 @@ from farwatch.backends import LOCAL, Backend
 from farwatch.backends.errors import BackendError
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import is_aws_region
-from farwatch.monitors.shards import ENTRIES, SHARDS, load_shards
+from farwatch.monitors.shards import ENTRIES, SHARDS
 from farwatch.monitors.slots import spread
 from farwatch.results.work import Cadence, Group, Manifest, Task
 
@@ -58,9 +58,8 @@ def cadences(backend: Backend, shard: int, stamp: str) -> list[Cadence]:
         entries = ENTRIES.values(backend, shard)
         stored = SHARDS.get(backend, shard)
         groups = (group for entry in entries for group in entry)
-        encoded = msgspec.msgpack.encode(
-            Manifest(1, arrange(backend, groups, stored.value.load if stored else 0))
-        )
+        load = stored.value.load if stored else 0
+        encoded = msgspec.msgpack.encode(Manifest(1, arrange(backend, groups, load)))
         if backend.blobs.put(key, encoded, overwrite=False):
             break
     return [group.cadence for group in msgspec.msgpack.decode(encoded, type=_Outline).groups]
@@ -90,7 +89,7 @@ def groups_of(backend: Backend, shard: int, stamp: str) -> list[Group]:
 def remove_superseded(backend: Backend) -> None:
     """A manifest stays for a while after its successor appears, for the work that still names it."""
     blobs = list(backend.blobs.list(MANIFESTS))
-    current = {manifest_key(number, shard.value.stamp) for number, shard in load_shards(backend).items()}
+    current = {manifest_key(shard.number, shard.stamp) for shard in SHARDS.values(backend)}
     cutoff_ms = backend.clock.now_ms() - _KEEP_SUPERSEDED_MS
     for _, versions in groupby(blobs, key=lambda blob: blob.key.rpartition("/")[0]):
         for blob, successor in pairwise(sorted(versions, key=lambda blob: blob.modified_ms)):

@@ -47,16 +47,12 @@ def build_part(backend: Backend, node: Node, number: int) -> ManifestPart:
     shard = SHARDS.get(backend, number)
     if not shard or not (stamp := part_stamp(node, shard.value)):
         return ManifestPart("", [])
-    return ManifestPart(
-        stamp,
-        [
-            AssignedGroup(
-                cadence_at(group.cadence, node.location, ()), assign(backend, node, group.tasks, None)
-            )
-            for group in manifests.groups_of(backend, number, shard.value.stamp)
-            if runs_at(node, group.cadence)
-        ],
-    )
+    groups = [
+        AssignedGroup(cadence_at(group.cadence, node.location, ()), assign(backend, node, group.tasks, None))
+        for group in manifests.groups_of(backend, number, shard.value.stamp)
+        if runs_at(node, group.cadence)
+    ]
+    return ManifestPart(stamp, groups)
 
 
 def assign(backend: Backend, node: Node, tasks: list[Task], slot_ms: int | None) -> list[Assignment]:

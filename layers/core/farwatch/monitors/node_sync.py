@@ -20,7 +20,7 @@ from farwatch.locations.protocol import (
 )
 from farwatch.monitors import manifests
 from farwatch.monitors.node_manifests import assign, part_stamp, runs_at, stamp_of
-from farwatch.monitors.shards import Shard, load_shards, takes_turns
+from farwatch.monitors.shards import SHARDS, Shard, takes_turns
 from farwatch.results.job import JOB_MESSAGE
 from farwatch.results.work import Work
 from farwatch.store.collection import Stored
@@ -53,7 +53,7 @@ def sync_node(
     inbox.acknowledge(backend, node.location, acknowledged)
     # Read before the stamps, so that a node never gets an edit's first check and an older manifest.
     messages = inbox.waiting(backend, node.location)
-    shards = {number: shard.value for number, shard in load_shards(backend).items()}
+    shards = {shard.number: shard for shard in SHARDS.values(backend)}
     stamps = {number: stamp for number, shard in shards.items() if (stamp := part_stamp(node, shard))}
     stamp = stamp_of(node, stamps)
     turns = _turns(backend, node, [shards[number] for number in stamps])

@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from operator import attrgetter
 
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.fields.times import DAY_MS, MINUTE_MS
+from farwatch.backends.parallel import grouped
+from farwatch.fields.times import CLOCK_TOLERANCE_MS, DAY_MS, MINUTE_MS
 from farwatch.results.batch import Result
 from farwatch.store.collection import Collection, Stored, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 
 KEPT_MS = 8 * MINUTE_MS
 """How long a window's count is kept after the window that follows it has ended."""
 
 _FORGOTTEN_AFTER_MS = 30 * DAY_MS
-_CLOCK_TOLERANCE_MS = 15_000
 _BATCHES_REMEMBERED = 12
 _MOST_INTERVALS = 1000
 
@@ -58,7 +58,7 @@ class Recorded:
         """
         series = self._series(shard, location)
         slots_ms = (series[key].last_slot_ms for key in (interval_s, 0) if key in series)
-        return max((at for at in slots_ms if at <= self._now_ms + _CLOCK_TOLERANCE_MS), default=None)
+        return max((at for at in slots_ms if at <= self._now_ms + CLOCK_TOLERANCE_MS), default=None)
 
     def count(self, shard: int, location: str, interval_s: int, window: int) -> int:
         series = self._series(shard, location).get(interval_s)
@@ -76,13 +76,11 @@ def load_recorded(backend: Backend, places: Iterable[tuple[int, str]]) -> Record
 
 def note_recorded(backend: Backend, batch_id: str, location: str, scheduled: Sequence[Result]) -> None:
     """One read and one write for each shard of a batch."""
-    by_shard: dict[int, list[Result]] = defaultdict(list)
-    for result in scheduled:
-        by_shard[result.shard].append(result)
-    for shard, results in by_shard.items():
-        retry_conflicts(partial(_add, backend, shard, location, batch_id[:8], results))
+    for shard, results in grouped(scheduled, attrgetter("shard")).items():
+        _add(backend, shard, location, batch_id[:8], results)
 
 
+@retried
 def _add(backend: Backend, shard: int, location: str, batch_id: str, results: list[Result]) -> None:
     stored, now_ms = RECORDED.get(backend, shard, location), backend.clock.now_ms()
     counts = stored.value if stored else _Counts()
@@ -92,7 +90,7 @@ def _add(backend: Backend, shard: int, location: str, batch_id: str, results: li
     added: dict[tuple[int, int], int] = defaultdict(int)
     for result in results:
         added[result.interval_s, result.slot_ms] += 1
-    latest_ms = now_ms + _CLOCK_TOLERANCE_MS
+    latest_ms = now_ms + CLOCK_TOLERANCE_MS
     for (interval_s, slot_ms), count in added.items():
         series = counts.series.get(interval_s)
         if not series or series.last_slot_ms > latest_ms:  # The clock has been set back since.

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from farwatch.backends import Backend
@@ -22,7 +21,7 @@ from farwatch.checks.model import MonitorBase
 from farwatch.events import outbox
 from farwatch.events.payloads import MonitorStopped
 from farwatch.events.types import STOPPED
-from farwatch.fields.problems import InvalidFields
+from farwatch.fields.problems import refuse
 from farwatch.fields.secrecy import field_changes
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.monitors import admission, shards
@@ -35,15 +34,12 @@ from farwatch.monitors.trash import trash_writes
 from farwatch.monitors.usage import USAGE, load_usage
 from farwatch.monitors.watch import WATCHED, Watched
 from farwatch.store.collection import Stored, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, Stale
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import WORKSPACES, Workspace, load_workspace
-
-__all__ = ["Change", "save_monitors", "spec_of"]
-
 
 _SPARE_WRITES = 3
 """The workspace, its usage, and the shard that the next change may add."""
@@ -83,7 +79,7 @@ def save_monitors(backend: Backend, actor: Actor, changes: Sequence[Change]) -> 
     directory = load_directory(backend)
     try:
         while rest := changes[len(saved) : len(saved) + MAX_TRANSACTION_WRITES // 2]:
-            saved += retry_conflicts(partial(_commit_some, backend, actor, directory, rest))
+            saved += _commit_some(backend, actor, directory, rest)
     finally:
         pairs = [
             (change.before and change.before.value, after.value)
@@ -98,6 +94,7 @@ def save_monitors(backend: Backend, actor: Actor, changes: Sequence[Change]) -> 
     return saved
 
 
+@retried
 def _commit_some(
     backend: Backend, actor: Actor, directory: Directory, changes: Sequence[Change]
 ) -> list[Stored[Monitor]]:
@@ -148,7 +145,8 @@ class _Transaction:
         count = len(self._writes) + len(writes) + len(self._touched) + _SPARE_WRITES
         if count > MAX_TRANSACTION_WRITES or self._bytes > _FULL_AT_BYTES:
             return None
-        self._vet(change)
+        if change.vetted:
+            self._vet(change)
         self._usage.value.count(self._plan, before, after)
         if _revised(before, after):
             known = self._known.get(after.shard)
@@ -180,13 +178,8 @@ class _Transaction:
 
     def _vet(self, change: Change) -> None:
         workspace, before = self._actor.workspace, change.before and change.before.value
-        if change.vetted and (
-            problems := [
-                *admission.objections(self._directory, self._plan, workspace, change.spec),
-                *admission.dependency_problems(self._backend, workspace, before, change.spec),
-            ]
-        ):
-            raise InvalidFields(problems)
+        problems = list(admission.objections(self._directory, self._plan, workspace, change.spec))
+        refuse([*problems, *admission.dependency_problems(self._backend, workspace, before, change.spec)])
 
     def _revised(self, change: Change) -> Monitor:
         spec, before = change.spec, change.before and change.before.value
@@ -273,16 +266,8 @@ def _audited(backend: Backend, actor: Actor, change: Change, after: Monitor) -> 
     before = change.before and change.before.value
     details: dict[str, Any] = {"source": after.source} if after.source else {}
     if not before:
-        return audit.entry(
-            backend,
-            actor,
-            "monitor.created",
-            after.id,
-            after.name,
-            type=after.type,
-            checks=after.target,
-            **details,
-        )
+        details = {"type": after.type, "checks": after.target, **details}
+        return audit.entry(backend, actor, "monitor.created", after.id, after.name, **details)
     if (before.settings, before.sealed) != (after.settings, after.sealed):
         details["changes"] = field_changes(spec_of(backend, before), change.spec)[:_CHANGES_AUDITED]
     if before.deleted_ms != after.deleted_ms:

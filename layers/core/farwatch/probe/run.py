@@ -2,12 +2,11 @@
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
-from farwatch.backends.parallel import chunks_by_weight
+from farwatch.backends.parallel import chunks_by_weight, grouped
 from farwatch.checks.engine import Engine
 from farwatch.intake.accept import accept
 from farwatch.probe.observe import DueCheck, observe
@@ -71,9 +70,6 @@ def _weight(result: Result) -> int:
 
 
 def _hand_in(backend: Backend, location: str, results: list[Result]) -> None:
-    by_node: dict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        by_node[node_name(location, result.shard)].append(result)
-    for node, members in by_node.items():
+    for node, members in grouped(results, lambda result: node_name(location, result.shard)).items():
         for chunk in chunks_by_weight(members, _weight, _PAYLOAD_BYTES):
             accept(backend, Batch(1, node, location, chunk))

@@ -22,7 +22,7 @@ from farwatch.fields.secrecy import field_changes, fields_of
 from farwatch.fields.stored_secrets import parse_with_stored_secrets
 from farwatch.resources.section import Held, Section
 from farwatch.store.collection import Collection, Stored, version_of
-from farwatch.store.retry import retry_conflicts
+from farwatch.store.retry import retried, retry_conflicts
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit, Stale, require_version
@@ -209,20 +209,17 @@ class Resource(ABC, Generic[S, R]):
             lambda stored: self.remove(backend, actor, [stored], "delete", **details),
         )
 
+    @retried
     def update(
         self, read: Callable[[], Stored[R]], expect: str | None, change: Callable[[Stored[R]], T]
     ) -> T:
         """If another change comes between the read and the write, it starts again from that version."""
-
-        def attempt() -> T:
-            stored = read()
-            require_version(expect, stored.version)
-            try:
-                return change(stored)
-            except Stale:
-                raise Conflict from None
-
-        return retry_conflicts(attempt)
+        stored = read()
+        require_version(expect, stored.version)
+        try:
+            return change(stored)
+        except Stale:
+            raise Conflict from None
 
     def write(self, backend: Backend, actor: Actor, drafts: Sequence[Draft[S, R]]) -> list[Stored[R]]:
         """Each is saved and audited atomically. Raises `Stale` if one is no longer as it was read."""
@@ -238,7 +235,7 @@ class Resource(ABC, Generic[S, R]):
         self, backend: Backend, actor: Actor, drafts: Sequence[Draft[S, R]], ids: Ids
     ) -> list[Stored[R]]:
         """The last step of `write`: one transaction for each."""
-        return [retry_conflicts(partial(self._store_one, backend, actor, draft, ids)) for draft in drafts]
+        return [self._store_one(backend, actor, draft, ids) for draft in drafts]
 
     def remove(
         self, backend: Backend, actor: Actor, found: Sequence[Stored[R]], removal: Removal, **details: Any
@@ -270,6 +267,7 @@ class Resource(ABC, Generic[S, R]):
             if fields.get(name, was[name]) != was[name]
         ]
 
+    @retried
     def _store_one(self, backend: Backend, actor: Actor, draft: Draft[S, R], ids: Ids) -> Stored[R]:
         before, workspace = draft.before, actor.workspace
         details: dict[str, Any] = {}
@@ -283,11 +281,8 @@ class Resource(ABC, Generic[S, R]):
         moved = before if before and before.key != self.records.key(*parts) else None
         put = self.records.put(record, *parts, expect=version_of(None if moved else before))
         entry = self._audited(backend, actor, self.audit_update if before else "created", record, details)
-        writes: list[Write] = [
-            put,
-            entry,
-            *self._take_place(backend, before.value if before else None, record),
-        ]
+        writes: list[Write] = [put, entry]
+        writes += self._take_place(backend, before.value if before else None, record)
         if moved:
             writes.append(Delete(moved.key, moved.version))
         self._commit(backend, before, record, writes)

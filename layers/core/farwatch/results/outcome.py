@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from farwatch.results.diagnosis import Diagnosis
 from farwatch.results.facts import Facts
@@ -23,11 +24,7 @@ class Timings(Struct, array_like=True, frozen=True, gc=False):
     total: int = 0
 
     def as_ms(self) -> dict[str, float | None]:
-        spans = (self.dns, self.connect, self.tls, self.first_byte, self.download, self.total)
-        return {
-            phase: None if span is None else span / 1000
-            for phase, span in zip(self.__struct_fields__, spans, strict=True)
-        }
+        return {phase: None if span is None else span / 1000 for phase, span in asdict(self).items()}
 
 
 class Outcome(Struct, array_like=True, omit_defaults=True, gc=False):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Delete, Require, Write
 from farwatch.events.payloads import PageEdit
-from farwatch.fields.problems import FieldProblem, InvalidFields
+from farwatch.fields.problems import FieldProblem, refuse
 from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
@@ -70,9 +70,8 @@ def list_notices(
     backend: Backend, actor: Actor, page_id: str, *, before: str | None = None, limit: int = 100
 ) -> list[Notice]:
     """Newest first. `before` is a notice's id."""
-    return page_notices(backend, find_page(backend, actor, page_id).value.id, before=before, limit=limit)[
-        :limit
-    ]
+    page = find_page(backend, actor, page_id).value
+    return page_notices(backend, page.id, before=before, limit=limit)[:limit]
 
 
 def find_notice(backend: Backend, actor: Actor, page_id: str, notice_id: str) -> Notice:
@@ -82,13 +81,10 @@ def find_notice(backend: Backend, actor: Actor, page_id: str, notice_id: str) ->
 def open_notice(backend: Backend, actor: Actor, page_id: str, spec: NewNotice) -> Notice:
     page = find_page(backend, actor, page_id, Permission.STATUS_PAGES)
     monitors = {shown.name: shown.monitor for shown in page.value.components}
-    if missing := [name for name in spec.components if name not in monitors]:
-        raise InvalidFields(
-            [
-                FieldProblem(("components",), f"no component of this page is named {name!r}")
-                for name in missing
-            ]
-        )
+    missing = [name for name in spec.components if name not in monitors]
+    refuse(
+        [FieldProblem(("components",), f"no component of this page is named {name!r}") for name in missing]
+    )
     now_ms = backend.clock.now_ms()
     notice = Notice(
         id=f"{now_ms:011x}{token_hex(4)}",

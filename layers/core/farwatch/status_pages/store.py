@@ -88,6 +88,4 @@ def page_at(backend: Backend, slug: str) -> Page | None:
 
 def commit(backend: Backend, workspace: str, writes: Sequence[Write], edit: PageEdit) -> None:
     """Raises `Conflict`."""
-    event = workspace_event(backend, workspace, PAGE_EDITED, edit)
-    backend.table.write(*writes, outbox.record(event))
-    outbox.announce(backend, [event.subject])
+    outbox.commit(backend, writes, workspace_event(backend, workspace, PAGE_EDITED, edit))

@@ -3,7 +3,8 @@
 `default` exists before anything is written about it, so that `farwatch serve -f` needs no sign-up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from secrets import token_hex
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from farwatch.backends.table import ABSENT, Item
 from farwatch.events import outbox
 from farwatch.events.payloads import Payload
 from farwatch.store.collection import Collection, Stored
+from farwatch.store.rounds import Job, take_turn
 from farwatch.workspaces.errors import NotFound
 
 DEFAULT = "default"
@@ -83,6 +85,17 @@ def is_scratch(workspace: str) -> bool:
 def list_tenants(backend: Backend, after: str | None = None) -> Iterator[Workspace]:
     """The workspaces that the operator is shown."""
     return (found for found in list_workspaces(backend, after) if not is_scratch(found.id))
+
+
+def visit_workspaces(
+    backend: Backend, name: str, every_ms: int, work: Callable[[Backend, str], None]
+) -> None:
+    """A round of background work with one job for each workspace."""
+
+    def jobs_after(after: str | None) -> Iterator[Job]:
+        return ((found.id, partial(work, backend, found.id)) for found in list_workspaces(backend, after))
+
+    take_turn(backend, name, every_ms, jobs_after)
 
 
 def workspace_event(backend: Backend, workspace: str, kind: str, data: Payload | None = None) -> outbox.Event:

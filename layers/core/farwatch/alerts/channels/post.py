@@ -13,7 +13,7 @@ import msgspec
 
 from farwatch.alerts.alert import Sender
 from farwatch.alerts.failure import Undelivered
-from farwatch.checks.contexts import trusting_context, verifying_context
+from farwatch.checks.contexts import context_for
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
 from farwatch.checks.pinned import PinnedReply, pinned_request
@@ -74,9 +74,7 @@ def post(
 
 
 async def _post(url: Url, body: bytes, headers: Mapping[str, str], network: NetworkSettings) -> PinnedReply:
-    secure = url.scheme == "https"
-    context = await verifying_context(network.ca_file, check_hostname=True) if secure else trusting_context()
-    if not context:
+    if not (context := await context_for(url, network.ca_file)):
         raise Undelivered("there is no trust store to verify the receiver with")
     async with asyncio.timeout(TIMEOUT_S):
         addresses = await locate(network, url.host, TIMEOUT_S / 2)

@@ -12,7 +12,6 @@ from farwatch.backends.aws.calls import (
     THROTTLED_ATTEMPTS,
     attempts,
     aws_errors,
-    chunks,
     error_code,
     was_resent,
 )
@@ -20,6 +19,7 @@ from farwatch.backends.aws.clients import Clients
 from farwatch.backends.aws.items import Wire
 from farwatch.backends.clock import Clock
 from farwatch.backends.errors import BackendError, Conflict
+from farwatch.backends.parallel import chunks
 from farwatch.backends.table import ANY, Delete, Item, Key, Put, Require, Write
 from farwatch.backends.table_rules import now_s, sort_range
 

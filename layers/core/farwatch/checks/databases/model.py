@@ -33,6 +33,7 @@ class DatabaseMonitor(MonitorBase):
     PLAIN_BYTES: ClassVar[int]
     """The CPU, and the bytes sent, of a check without TLS."""
     shown_first = ("query",)
+    repeatable: ClassVar[bool] = True
 
     url: Secret = Field(
         max_length=MAX_URL_CHARS, description="With the user and the password. It is a secret."
@@ -69,10 +70,6 @@ class DatabaseMonitor(MonitorBase):
     @property
     def needs(self) -> frozenset[str]:
         return port_needs(self.server.port) | {CHECKS_V2}
-
-    @property
-    def repeatable(self) -> bool:
-        return True
 
     @property
     def cpu_cost_s(self) -> float:

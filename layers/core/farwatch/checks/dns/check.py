@@ -42,11 +42,8 @@ async def check(monitor: DnsMonitor, session: CheckSession, deadline: float) -> 
         answers = sorted({_text(monitor.record, record) for record in records}, key=str.casefold)
         facts = Facts(dns=_facts(answers))
         if not answers:
-            absent = (
-                "does not exist"
-                if error == pycares.errno.ARES_ENOTFOUND
-                else f"has no {monitor.record} record"
-            )
+            no_name = error == pycares.errno.ARES_ENOTFOUND
+            absent = "does not exist" if no_name else f"has no {monitor.record} record"
             raise Failure("dns_not_found", f"{monitor.host} {absent}", doubtful=not monitor.name_server)
         if fault := mismatch(monitor.record, monitor.expect, answers):
             raise Failure("dns_mismatch", f"{fault}; the answer is {', '.join(answers[:MAX_ANSWERS])}")

@@ -3,7 +3,7 @@
 import contextlib
 import ipaddress
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -57,6 +57,8 @@ class DnsExpect(Model):
 class DnsMonitor(MonitorBase):
     lasting_facts = "dns"
     shown_first = ("record", "expect.contains")
+    repeatable: ClassVar[bool] = True
+    sent_bytes: ClassVar[int] = 100
 
     type: Literal["dns"] = "dns"
     host: HostName = Field(description="The name to look up. For a PTR record, an IP address will do.")
@@ -94,11 +96,3 @@ class DnsMonitor(MonitorBase):
     @property
     def first_lookup(self) -> FirstLookup | None:
         return None if self.name_server else FirstLookup(self.host, record=self.record)
-
-    @property
-    def repeatable(self) -> bool:
-        return True
-
-    @property
-    def sent_bytes(self) -> int:
-        return 100

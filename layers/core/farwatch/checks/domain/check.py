@@ -69,8 +69,6 @@ def _fault(registration: DomainFacts, now_s: float) -> Failure | None:
         return Failure("domain_not_registered", f"{name} is not registered")
     if expires is None:
         return Unobserved("domain_no_expiry", f"the registry publishes no expiry date for {name}")
-    return (
-        Failure("domain_expired", f"{name} expired on {format_instant(expires)}")
-        if expires <= now_s
-        else None
-    )
+    if expires <= now_s:
+        return Failure("domain_expired", f"{name} expired on {format_instant(expires)}")
+    return None

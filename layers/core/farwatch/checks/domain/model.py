@@ -1,6 +1,6 @@
 """The domain expiry monitor."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -19,6 +19,9 @@ class DomainMonitor(MonitorBase):
     why_unused = ", which asks a registry"
     scattered = True
     lasting_facts = "domain"
+    repeatable: ClassVar[bool] = True
+    cpu_cost_s: ClassVar[float] = 0.005
+    sent_bytes: ClassVar[int] = 1290
 
     type: Literal["domain"] = "domain"
     interval: Annotated[float, MonitorBase.model_fields["interval"]] = 24 * 3600
@@ -34,15 +37,3 @@ class DomainMonitor(MonitorBase):
     @property
     def first_lookup(self) -> FirstLookup | None:
         return None  # The name is sent to a registry, and need not resolve.
-
-    @property
-    def repeatable(self) -> bool:
-        return True
-
-    @property
-    def cpu_cost_s(self) -> float:
-        return 0.005
-
-    @property
-    def sent_bytes(self) -> int:
-        return 1290

@@ -77,10 +77,8 @@ async def _call(monitor: GrpcMonitor, stream: Stream) -> _Answer:
                 case events.StreamReset() | events.ConnectionTerminated():
                     reason = getattr(event.error_code, "name", event.error_code)
                     raise Failure("grpc_error", f"{stream.where} ended the call with HTTP/2 code {reason}")
-        if (
-            answer.headers.get(b":status", b"200") != b"200"
-            or len(answer.body) > client.max_inbound_frame_size
-        ):
+        too_long = len(answer.body) > client.max_inbound_frame_size
+        if too_long or answer.headers.get(b":status", b"200") != b"200":
             return answer
         stream.write(client.data_to_send())
         chunk = await stream.receive()
@@ -109,10 +107,8 @@ def _request(service: str) -> bytes:
 
 def _judge(answer: _Answer, stream: Stream) -> None:
     """The server's own message is left out, because it may repeat the metadata."""
-    status, http_status = (
-        _STATUS_NAMES.get(answer.headers.get(b"grpc-status", b"")),
-        answer.headers.get(b":status", b""),
-    )
+    status = _STATUS_NAMES.get(answer.headers.get(b"grpc-status", b""))
+    http_status = answer.headers.get(b":status", b"")
     if status and status != "OK":
         raise Failure("grpc_error", f"{stream.where} answered {status}{_MEANINGS.get(status, '')}")
     if http_status != b"200" and http_status.isdigit() and len(http_status) == 3:

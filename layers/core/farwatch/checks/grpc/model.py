@@ -1,7 +1,7 @@
 """The gRPC monitor."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, SecretStr
 
@@ -22,6 +22,7 @@ def _check_metadata(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
 
 class GrpcMonitor(OptionalTlsMonitor):
     shown_first = ("tls", "service")
+    repeatable: ClassVar[bool] = True
 
     type: Literal["grpc"] = "grpc"
     service: Annotated[str, Field(pattern=r"^[!-~]{1,127}$")] | None = Field(
@@ -38,10 +39,6 @@ class GrpcMonitor(OptionalTlsMonitor):
     @property
     def needs(self) -> frozenset[str]:
         return super().needs | {CHECKS_V2}
-
-    @property
-    def repeatable(self) -> bool:
-        return True
 
     @property
     def cpu_cost_s(self) -> float:

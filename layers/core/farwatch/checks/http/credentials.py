@@ -87,9 +87,8 @@ class ClientCertificate(Model):
         from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
         try:
-            public = x509.load_pem_x509_certificates(self.certificate.get_secret_value().encode())[
-                0
-            ].public_key()
+            chain = x509.load_pem_x509_certificates(self.certificate.get_secret_value().encode())
+            public = chain[0].public_key()
         except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
             raise ValueError("certificate must be PEM text, not the name of a file") from None
         try:

@@ -107,8 +107,6 @@ def _stage(handle: Handle, where: str) -> str:
         return f"reading the response from {where}"
     if handle.number(CurlInfo.REQUEST_SIZE):
         return f"waiting for {where} to answer"
-    return (
-        f"in the TLS handshake with {where}"
-        if handle.number(CurlInfo.NUM_CONNECTS)
-        else f"connecting to {where}"
-    )
+    if handle.number(CurlInfo.NUM_CONNECTS):
+        return f"in the TLS handshake with {where}"
+    return f"connecting to {where}"

@@ -112,10 +112,8 @@ class Exchange:
                     raise self._malformed("the answer is not valid HTTP")
         if len(set(response.header_values(b"location"))) > 1:
             raise self._malformed("its Location headers disagree")
-        if (
-            not response.chunked
-            and len(set(response.header(b"content-length").replace(",", " ").split())) > 1
-        ):
+        lengths = set(response.header(b"content-length").replace(",", " ").split())
+        if len(lengths) > 1 and not response.chunked:
             raise self._malformed("its Content-Length headers disagree")
         for cookie in response.header_values(b"set-cookie")[:50]:
             # A later attribute overrides an earlier one, so the cookie's own domain wins.

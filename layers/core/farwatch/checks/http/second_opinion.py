@@ -18,7 +18,7 @@ from farwatch.fields.urls import Url
 
 async def verified_key(url: Url, address: str, session: CheckSession, deadline: float) -> bytes | None:
     """The server's public key, as a pin for libcurl, if OpenSSL accepts its chain and its name."""
-    if not (context := await verifying_context(session.settings.ca_file, check_hostname=True)):
+    if not (context := await verifying_context(session.settings.ca_file)):
         return None
     try:
         async with asyncio.timeout_at(deadline):

@@ -112,11 +112,8 @@ class Transfers:
 
     def _examine_if_due(self, handle: Handle, hop: Hop, addresses: tuple[str, ...]) -> None:
         session = self._session
-        if (
-            hop.url.scheme == "https"
-            and hop.request.verify_tls
-            and trusts_private_authority(session.settings)
-        ):
+        verified = hop.url.scheme == "https" and hop.request.verify_tls
+        if verified and trusts_private_authority(session.settings):
             server = (hop.url.origin, addresses)
             if session.recheck or not passed_lately(server):
                 handle.examine(partial(weakness, server))

@@ -1,6 +1,5 @@
 """The requests of one check: they share cookies, and each redirect is followed through the guard."""
 
-import socket
 import time
 from collections.abc import Callable
 
@@ -10,12 +9,12 @@ from farwatch.checks.http.model import HttpRequest
 from farwatch.checks.http.request import BROWSER_ACCEPT, Hop, Replica, monitor_url, replica_of
 from farwatch.checks.http.response import Response
 from farwatch.checks.http.transfer import Transfers
+from farwatch.checks.lookups import FAMILIES
 from farwatch.checks.session import CheckSession
 from farwatch.fields.urls import UnsupportedScheme, Url
 from farwatch.results.outcome import Timings
 
 MAX_REDIRECTS = 20
-_FAMILIES = {None: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}
 
 
 class Visit:
@@ -138,7 +137,7 @@ class Visit:
             raise Failure("bad_redirect", f"redirected to {host}, which is not an IPv{version} address")
         began = time.monotonic()
         try:
-            return await self._session.locate(host, self._transfers.deadline, _FAMILIES[version])
+            return await self._session.locate(host, self._transfers.deadline, FAMILIES[version])
         finally:
             self._transfers.add_lookup(round((time.monotonic() - began) * 1e6))
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import errno
 
-from farwatch.checks.dialling import lanes, socket_failure
+from farwatch.checks.dialling import family_of, lanes, socket_failure
 from farwatch.checks.failure import Failure, Unobserved
 from farwatch.checks.guard import is_public
 from farwatch.checks.ping.icmp import CannotPing, EchoSocket
@@ -25,9 +25,8 @@ _REDIRECT = getattr(errno, "EREMOTEIO", None)
 async def check(monitor: PingMonitor, session: CheckSession, deadline: float) -> Outcome:
     began = session.now()
     # IPv4 first. A second address is tried only if the first answers nothing.
-    addresses = sorted(
-        (lane[0] for lane in lanes(await session.locate(monitor.host, deadline))), key=_is_ipv6
-    )
+    found = await session.locate(monitor.host, deadline)
+    addresses = sorted((lane[0] for lane in lanes(found)), key=family_of)
     lookup_us = round((session.now() - began) * 1e6)
     attempts = []
     for position, address in enumerate(addresses):
@@ -39,10 +38,6 @@ async def check(monitor: PingMonitor, session: CheckSession, deadline: float) ->
     failure = attempts[0].failure()
     failure.timings = Timings(dns=lookup_us, total=round((session.now() - began) * 1e6))
     raise failure
-
-
-def _is_ipv6(address: str) -> bool:
-    return ":" in address
 
 
 def _outcome(monitor: PingMonitor, ping: PingFacts, lookup_us: int) -> Outcome:

@@ -1,6 +1,6 @@
 """The ping monitor."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,6 +9,8 @@ from farwatch.checks.model import MonitorBase
 
 
 class PingMonitor(MonitorBase):
+    repeatable: ClassVar[bool] = True
+
     type: Literal["ping"] = "ping"
     host: Host = Field(description="A host name or an IP address.")
     count: int = Field(3, ge=1, le=20, description="Echo requests in each check.")
@@ -23,7 +25,3 @@ class PingMonitor(MonitorBase):
     @property
     def needs(self) -> frozenset[str]:
         return super().needs | {"icmp"}
-
-    @property
-    def repeatable(self) -> bool:
-        return True

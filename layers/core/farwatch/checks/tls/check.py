@@ -138,10 +138,5 @@ class _Survey:
     def _urgency(self, seen: _Seen) -> tuple[bool, bool, int, str, str]:
         facts = seen.facts
         invalid = facts.invalid if self._monitor.verify_tls else facts.dates == "invalid"
-        return (
-            not invalid,
-            not (seen.failure and self._monitor.verify_tls),
-            facts.expires,
-            facts.fingerprint,
-            facts.address,
-        )
+        fails = seen.failure and self._monitor.verify_tls
+        return not invalid, not fails, facts.expires, facts.fingerprint, facts.address

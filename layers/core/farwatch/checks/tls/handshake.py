@@ -1,13 +1,12 @@
 """One TLS handshake, and the certificates that it showed."""
 
-import asyncio
 import contextlib
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from OpenSSL import SSL, crypto
 
 from farwatch.checks.connection import Connection
+from farwatch.checks.contexts import built_once
 from farwatch.checks.endpoints import is_address
 from farwatch.checks.failure import Failure
 from farwatch.checks.tls.certificates import Certificate, read_certificate
@@ -38,17 +37,8 @@ class Handshake(NamedTuple):
     """The X509_V_ERR numbers that OpenSSL met while it verified the path, in order."""
 
 
-_builder = ThreadPoolExecutor(1, thread_name_prefix="trust-store")
-_built: dict[str, Future[Client]] = {}
-
-
 async def client_for(ca_file: str | None) -> Client:
-    """Built once, off the event loop."""
-    path = trust_store(ca_file)
-    building = _built.get(path)
-    if not building or (building.done() and building.exception()):
-        building = _built[path] = _builder.submit(_build, path)
-    return building.result() if building.done() else await asyncio.shield(asyncio.wrap_future(building))
+    return await built_once(_build, trust_store(ca_file))
 
 
 def _build(path: str) -> Client:

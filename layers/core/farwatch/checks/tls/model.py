@@ -1,25 +1,24 @@
 """The certificate monitor."""
 
-import ssl
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from farwatch.checks.endpoints import Host, Port, PortMonitor
+from farwatch.checks.endpoints import HANDSHAKE_COST_S, Host, Port, PortMonitor
 from farwatch.checks.model import CHECKS_V2, MonitorBase
+from farwatch.fields.base import lowered
 
 HTTPS_PORT = 443
 Starttls = Literal["smtp", "imap", "pop3", "postgres"]
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 class TlsMonitor(PortMonitor):
     unused_fields = ()
     lasting_facts = "certificate"
     shown_first = ("port",)
+    repeatable: ClassVar[bool] = True
+    cpu_cost_s: ClassVar[float] = HANDSHAKE_COST_S
+    sent_bytes: ClassVar[int] = 1000
 
     type: Literal["tls"] = "tls"
     interval: Annotated[float, MonitorBase.model_fields["interval"]] = 6 * 3600
@@ -28,7 +27,7 @@ class TlsMonitor(PortMonitor):
     server_name: Host | None = Field(
         None, description="The name to ask for, which the certificate must have. Default: the host."
     )
-    starttls: Annotated[Starttls, BeforeValidator(_lower)] | None = Field(
+    starttls: Annotated[Starttls, BeforeValidator(lowered)] | None = Field(
         None, description="The protocol to speak before the handshake."
     )
     verify_tls: bool = Field(True, description="Whether an invalid certificate is a failure.")
@@ -45,18 +44,6 @@ class TlsMonitor(PortMonitor):
     @property
     def needs(self) -> frozenset[str]:
         return super().needs | {CHECKS_V2} if self.starttls == "postgres" else super().needs
-
-    @property
-    def repeatable(self) -> bool:
-        return True
-
-    @property
-    def cpu_cost_s(self) -> float:
-        return 0.0014 if ssl.OPENSSL_VERSION_INFO >= (3, 2) else 0.004  # Handshakes became cheaper in 3.2.
-
-    @property
-    def sent_bytes(self) -> int:
-        return 1000
 
 
 class CertificateSubCheck(TlsMonitor):
