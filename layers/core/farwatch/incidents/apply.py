@@ -11,12 +11,7 @@ from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import chunks, chunks_by_weight, in_parallel
 from farwatch.backends.queues import RECHECKS
-from farwatch.backends.table import (
-    MAX_TRANSACTION_BYTES,
-    MAX_TRANSACTION_WRITES,
-    Put,
-    Write,
-)
+from farwatch.backends.table import MAX_TRANSACTION_BYTES, MAX_TRANSACTION_WRITES, Put, Write
 from farwatch.events import outbox
 from farwatch.incidents.dependencies import has_outage, is_undecided
 from farwatch.incidents.machine import advance

@@ -12,10 +12,7 @@ from farwatch.backends import Backend
 from farwatch.backends.table import ABSENT, Require, Write
 from farwatch.events import outbox
 from farwatch.fields.errors import BadInput
-from farwatch.locations.conditions import (
-    CONDITIONS,
-    withdrawal,
-)
+from farwatch.locations.conditions import CONDITIONS, withdrawal
 from farwatch.locations.health import NODE_REPORTS
 from farwatch.locations.names import display_name, is_self_hosted, private_name
 from farwatch.locations.nodes import NODES, Node, load_nodes, node_id, sender_name

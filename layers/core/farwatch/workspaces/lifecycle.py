@@ -16,12 +16,7 @@ from farwatch.workspaces.access import ROLES, Actor, Permission
 from farwatch.workspaces.accounts import RESET_LINKS, confirm_password
 from farwatch.workspaces.errors import Forbidden, require_version
 from farwatch.workspaces.people import EMAILS, MEMBERS, MEMBERSHIPS, PEOPLE, Member, Person
-from farwatch.workspaces.record import (
-    WORKSPACES,
-    Workspace,
-    live_workspace,
-    workspace_event,
-)
+from farwatch.workspaces.record import WORKSPACES, Workspace, live_workspace, workspace_event
 from farwatch.workspaces.sessions import SESSIONS, workspaces_of
 from farwatch.workspaces.throttle import Rate, throttle
 

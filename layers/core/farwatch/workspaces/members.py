@@ -15,12 +15,7 @@ from farwatch.store.retry import retried
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission, Role
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit, require_version
-from farwatch.workspaces.people import (
-    MEMBERS,
-    MEMBERSHIPS,
-    Member,
-    Person,
-)
+from farwatch.workspaces.people import MEMBERS, MEMBERSHIPS, Member, Person
 from farwatch.workspaces.plans import plan_for
 from farwatch.workspaces.record import Workspace, live_workspace
 from farwatch.workspaces.tokens import TOKENS, all_tokens
