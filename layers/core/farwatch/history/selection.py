@@ -7,7 +7,6 @@ from operator import eq, ge
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from farwatch.history.columns import PackedColumn
 from farwatch.history.covers import Cover
@@ -66,7 +65,16 @@ class Selection(Struct, gc=False):
         if not (positions := list(compress(self.positions or count(), kept))):
             return None
         monitors, workspaces = list(compress(self.monitors, kept)), list(compress(self.workspaces, kept))
-        return replace(self, monitors=monitors, workspaces=workspaces, positions=positions)
+        return Selection(
+            self.location,
+            self.hour_ms,
+            monitors,
+            workspaces,
+            positions,
+            self.texts,
+            self.stored,
+            self.intervals_s,
+        )
 
 
 def _sent_ahead(monitor: Monitor, slot_ms: int, revision: int) -> bool:
@@ -92,8 +100,11 @@ def covers_in(selections: Iterable[Selection]) -> dict[str, tuple[Cover, ...]]:
     """By monitor id, ascending."""
     members: dict[Cover, set[str]] = defaultdict(set)
     for some in selections:
-        slots_ms, statuses = some.slots_ms(), some.statuses()
-        intervals_s = some.intervals_s.read(some.positions)
+        slots_ms, statuses, intervals_s = (
+            some.slots_ms(),
+            some.statuses(),
+            some.intervals_s.read(some.positions),
+        )
         alike = slots_ms.count(slots_ms[0]) == intervals_s.count(intervals_s[0]) == len(slots_ms)
         if alike and UNKNOWN not in statuses:
             members[slots_ms[0], intervals_s[0]].update(some.monitors)
