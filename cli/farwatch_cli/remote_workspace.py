@@ -8,7 +8,7 @@ import msgspec
 
 from farwatch.backends.parallel import chunks, chunks_by_weight
 from farwatch.config.entries import MAX_ENTRIES_PER_CALL
-from farwatch.config.plan import Entry, Survey, Verdict
+from farwatch.config.plan import FileEntry, Inventory, Verdict
 from farwatch.fields.secrecy import fields_of
 from farwatch.resources.section import Held, Section
 from farwatch_cli.remote import Remote
@@ -21,7 +21,7 @@ _CHUNK_BYTES = 1024 * 1024
 class RemoteWorkspace:
     remote: Remote
 
-    def survey(self, section: Section) -> Survey:
+    def survey(self, section: Section) -> Inventory:
         path = f"/api/v1/config/{section.key}"
         page = self.remote.get(path, limit=_PAGE_ITEMS)
         whole = {"held": page["items"], "pruned": page.get("pruned", []), "room": page["room"]}
@@ -29,13 +29,13 @@ class RemoteWorkspace:
             page = self.remote.get(path, limit=_PAGE_ITEMS, cursor=cursor)
             whole["held"] += page["items"]
             whole["pruned"] += page.get("pruned", [])
-        return msgspec.convert(whole, Survey)
+        return msgspec.convert(whole, Inventory)
 
-    def compare(self, section: Section, entries: Sequence[Entry]) -> list[Verdict]:
+    def compare(self, section: Section, entries: Sequence[FileEntry]) -> list[Verdict]:
         replies = self._post(section, "compare", list(map(_sent, entries)))
         return msgspec.convert([verdict for reply in replies for verdict in reply["items"]], list[Verdict])
 
-    def write(self, section: Section, entries: Sequence[Entry]) -> None:
+    def write(self, section: Section, entries: Sequence[FileEntry]) -> None:
         self._post(section, "write", list(map(_sent, entries)))
 
     def remove(self, section: Section, held: Sequence[Held]) -> None:
@@ -57,7 +57,7 @@ def _known(held: Held) -> dict[str, str]:
     return {"record": held.record, "version": held.version, "name": held.name}
 
 
-def _sent(entry: Entry) -> dict[str, Any]:
+def _sent(entry: FileEntry) -> dict[str, Any]:
     held = entry.held and _known(entry.held)
     fields = fields_of(entry.spec, reveal=True)
     return {"fields": fields, "held": held, "source": entry.source, "dependants": entry.dependants}

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, model_validator
 from farwatch.backends.names import Names
 from farwatch.channels.model import SecretUrl
 from farwatch.checks.endpoints import HostName
-from farwatch.config.document import Problem, read_document
+from farwatch.config.document import FileProblem, read_document
 from farwatch.fields.base import Duration, Model, OneOrMore, Secret, between, one_line
 from farwatch.fields.errors import BadInput
 from farwatch.fields.network import NetworkSettings
@@ -210,7 +210,7 @@ def load_settings(path: Path | None) -> Settings:
         settings.network.parsed()
     except OSError as error:
         raise BadInput(f"{path}: cannot read the file: {error.strerror}") from None
-    except Problem as problem:
+    except FileProblem as problem:
         raise BadInput(f"{path}:{problem.line}: {problem.cause}") from None
     except InvalidFields as error:
         raise BadInput("\n".join(f"{path}: {problem}" for problem in error.problems)) from None

@@ -5,7 +5,7 @@ import pytest
 
 from farwatch.alerts.routing import AlertState, follow_up, route_event
 from farwatch.backends.table import Put
-from farwatch.channels.rules import Route, Rules
+from farwatch.channels.rules import Routing, Rules
 from farwatch.events import outbox
 from farwatch.events.types import EVENT_TYPES
 
@@ -23,7 +23,7 @@ def test_an_event_that_is_counted_again_after_a_restore_has_a_new_id(alerting):
 
 @pytest.mark.parametrize("acknowledged_by", [None, "Ada"])
 def test_so_has_a_reminder_or_an_acknowledgement(alerting, acknowledged_by):
-    routes, thread = {"ops": Route("ops", Rules(remind_every_ms=1))}, AlertState()
+    routes, thread = {"ops": Routing("ops", Rules(remind_every_ms=1))}, AlertState()
     route_event(thread, alerting.event("monitor.down"), routes, 0)
     backup = msgspec.json.encode(thread)
     restored = [msgspec.json.decode(backup, type=AlertState) for _ in range(2)]

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from farwatch.checks.types import MONITOR_TYPES
-from farwatch.config.document import Problem, read_document
+from farwatch.config.document import FileProblem, read_document
 from farwatch.config.export import as_document, as_yaml, exported
 from farwatch.fields.problems import InvalidFields
 from tests.support.protocol_servers import NAME, tls_context
@@ -167,7 +167,7 @@ def test_bytes_survive_an_export_as_a_variable():
 
 
 def test_binary_is_refused_in_a_field_that_takes_text():
-    with pytest.raises(Problem, match="only for send and contains"):
+    with pytest.raises(FileProblem, match="only for send and contains"):
         read_document(b"host: !!binary YQ==", {})
 
 

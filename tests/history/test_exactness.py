@@ -18,7 +18,7 @@ from farwatch.history import fold
 from farwatch.history.columns import pack_columns
 from farwatch.history.compaction import compact
 from farwatch.history.leases import LEASE_MS
-from farwatch.history.log import Wanted, check_log
+from farwatch.history.log import LogFilter, check_log
 from farwatch.history.overview import overview
 from farwatch.history.parquet import RESULTS
 from farwatch.history.statistics import latency_series, monitor_stats
@@ -73,7 +73,7 @@ def expected_minutes(monitor, known, incidents, start_ms, now_ms):
     return {kind: 60 * kinds.count(kind) for kind in ("up_s", "downtime_s", "unobserved_s")}
 
 
-def whole_log(backend, monitor, wanted=Wanted(), limit=97):  # noqa: B008
+def whole_log(backend, monitor, wanted=LogFilter(), limit=97):  # noqa: B008
     checks, position = [], None
     while True:
         page, position = check_log(backend, monitor, wanted, limit, position)
@@ -112,7 +112,7 @@ def assert_exact(backend, monitor, known, incidents):
             for at_ms, outcomes in sorted(steps.items())
         ]
     for status in (None, "down"):
-        logged = whole_log(backend, monitor, Wanted("13d", status))
+        logged = whole_log(backend, monitor, LogFilter("13d", status))
         assert [(check["slot"], check["location"], check["status"]) for check in logged] == sorted(
             (
                 (format_time(slot_ms), location, outcome.status)

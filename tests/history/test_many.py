@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from farwatch.fields.spans import split, union
 from farwatch.fields.times import HOUR_MS, MINUTE_MS, format_time
 from farwatch.history.absences import absence_write
-from farwatch.history.log import Wanted, check_log
+from farwatch.history.log import LogFilter, check_log
 from farwatch.history.prometheus import exposition
 from farwatch.history.sla import sla_report
 from farwatch.history.statistics import monitor_stats
@@ -25,7 +25,7 @@ from tests.support.history import Tapped, compacted, hand_in, make_monitors, res
 
 def latest_in_log(backend, monitor):
     """The samples that its latest check at each location should give."""
-    checks = check_log(backend, monitor, Wanted(), 1000).checks
+    checks = check_log(backend, monitor, LogFilter(), 1000).checks
     for location, check in {check["location"]: check for check in reversed(checks)}.items():
         labels = f'{{monitor="{monitor.name}",location="{location}"}}'
         if check["status"] != "unknown":

@@ -9,7 +9,7 @@ from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.history.catalog import load_catalogs
 from farwatch.history.compaction import compact
 from farwatch.history.leases import compaction_lag_ms, leased
-from farwatch.history.log import Wanted, check_log
+from farwatch.history.log import LogFilter, check_log
 from farwatch.history.packs import PACKS, read_pack
 from farwatch.history.parquet import RESULTS
 from farwatch.history.purge import purge_monitor, purge_workspace
@@ -49,7 +49,7 @@ def test_raw_results_and_hourly_rollups_expire_and_days_stay(
     backend.table.write(PLANS.put(Plan("default", retention_days=plan_days), "default"))
     [monitor] = make_monitors(backend, "shop")
     a_check_every(backend, clock, [monitor], days=5, times=12)
-    assert len(check_log(backend, monitor, Wanted(), 100).checks) == 2
+    assert len(check_log(backend, monitor, LogFilter(), 100).checks) == 2
     assert in_parquet(backend, tmp_path) == [(2, 2)]
     assert len(latency_series(backend, monitor, "90d", "1h")["points"]) == hourly
     assert monitor_stats(backend, monitor, "90d")["checks"] == 12

@@ -11,7 +11,7 @@ import msgspec
 
 from farwatch.backends.sqlite import open_backend
 from farwatch.fields.times import format_time
-from farwatch.history.log import Wanted, check_log
+from farwatch.history.log import LogFilter, check_log
 from farwatch.incidents.store import INCIDENTS
 from farwatch.locations.nodes import node_id
 from farwatch.locations.protocol import TOKEN_PREFIX, UploadEntry
@@ -77,7 +77,7 @@ def test_one_of_three_agents_is_cut_off_and_killed_and_nothing_is_lost_or_invent
             return {
                 (check["location"], monitor.id, check["slot"]): check["status"]
                 for monitor in monitors
-                for check in check_log(backend, monitor, Wanted(), 1000).checks
+                for check in check_log(backend, monitor, LogFilter(), 1000).checks
             }
 
         wait_for(lambda: len({key[:2] for key in history()}) == 3 * 8, 40)

@@ -11,7 +11,7 @@ import msgspec
 from farwatch.config.files import STANDARD_INPUT, source_of
 from farwatch.config.load import load_config
 from farwatch.config.ownership import Ownership
-from farwatch.config.plan import Dropping, Plan, Step, carry_out, make_plan
+from farwatch.config.plan import Dropping, FilePlan, PlanStep, carry_out, make_plan
 from farwatch.fields.base import HIDDEN, printable
 from farwatch.fields.errors import BadInput
 from farwatch.fields.secrecy import FieldChange
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _confirm(plan: Plan) -> None:
+def _confirm(plan: FilePlan) -> None:
     count = sum(step.action == "delete" for step in plan.steps)
     matter = f"this deletes {count:,}, over 10% of what came from {plan.ownership.config.label}"
     if not sys.stdin.closed and sys.stdin.isatty():
@@ -76,7 +76,7 @@ def _confirm(plan: Plan) -> None:
     raise BadInput(f"nothing was changed: {matter}; pass --yes to confirm")
 
 
-def _lines(step: Step) -> Iterator[str]:
+def _lines(step: PlanStep) -> Iterator[str]:
     mark, colour = _MARKS[step.action]
     yield coloured(f"{mark} {SECTIONS[step.section].noun} {step.name}", colour)
     for change in step.changes:
@@ -95,7 +95,7 @@ def _described(change: FieldChange) -> str:
     return "a secret value changes" if before == after and HIDDEN in before else f"{before} -> {after}"
 
 
-def _report(plan: Plan, *, applied: bool, as_json: bool) -> None:
+def _report(plan: FilePlan, *, applied: bool, as_json: bool) -> None:
     done = Counter(step.action for step in plan.steps)
     counts = {
         "created": done["create"],

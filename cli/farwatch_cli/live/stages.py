@@ -9,7 +9,7 @@ import msgspec
 from farwatch import __version__
 from farwatch.backends.clock import SystemClock
 from farwatch.config.entries import parse_entry
-from farwatch.config.plan import Entry
+from farwatch.config.plan import FileEntry
 from farwatch.events.types import DOWN, RECOVERED
 from farwatch.fields.times import format_time
 from farwatch.locations.protocol import UploadEntry, Vitals
@@ -64,7 +64,7 @@ def apply_many(session: Session) -> None:
         {"name": name, "type": "heartbeat", "period": "30d", "description": text}
         for name, text in wanted.items()
     )
-    entries = [Entry(parse_entry(MONITOR_SECTION, each), None, None, []) for each in fields]
+    entries = [FileEntry(parse_entry(MONITOR_SECTION, each), None, None, []) for each in fields]
     RemoteWorkspace(session.api).write(MONITOR_SECTION, entries)
     saved = MONITORS.values(session.backend, session.workspace)
     if lost := wanted.items() - {(each.name, each.settings.get("description")) for each in saved}:

@@ -26,7 +26,7 @@ from farwatch.fields.times import DAY_MS, MINUTE_MS
 from farwatch.monitors import shards
 from farwatch.monitors.record import MONITORS
 from farwatch.monitors.shards import ENTRIES, SHARDS
-from farwatch.store.collection import COLLECTIONS, Collection, Part
+from farwatch.store.collection import COLLECTIONS, Collection, KeyPart
 from farwatch.store.lease import Lock
 from farwatch.store.ownership import owned_by
 from farwatch.store.retry import retried
@@ -135,7 +135,7 @@ def _locked(backend: Backend) -> Iterator[None]:
         hold.give_up()
 
 
-def sealed_collections(workspace: str) -> list[tuple[Collection[Any], list[Part]]]:
+def sealed_collections(workspace: str) -> list[tuple[Collection[Any], list[KeyPart]]]:
     """With the parts that select the workspace's records. The platform has those whose keys have no parts."""
     if workspace == PLATFORM:
         return [(collection, []) for collection in COLLECTIONS if collection.sealed and not collection.parts]
@@ -157,7 +157,7 @@ def _reseal_others(backend: Backend, workspace: str) -> int:
     """All but monitors. A workspace has few enough of these for one step."""
 
     @retried
-    def reseal_all(collection: Collection[Any], parts: list[Part]) -> int:
+    def reseal_all(collection: Collection[Any], parts: list[KeyPart]) -> int:
         count = 0
         for stored in collection.scan(backend, *parts):
             if (after := _resealed(backend, collection, stored.value, workspace)) != stored.value:

@@ -45,7 +45,7 @@ from farwatch.monitors.store import Change, save_monitors
 from farwatch.monitors.trash import PURGES, Purge, due_purges, trash_writes
 from farwatch.status_pages import purge as status_pages
 from farwatch.status_pages.schedule import republish
-from farwatch.store.collection import Collection, Part
+from farwatch.store.collection import Collection, KeyPart
 from farwatch.store.ownership import delete_owned
 from farwatch.store.retry import retried
 from farwatch.store.rounds import take_turn
@@ -137,7 +137,11 @@ def _purge_monitor(backend: Backend, purge: Purge) -> None:
         # Rewriting the record makes this and a restore exclude each other.
         begun = audit.entry(backend, actor, "monitor.purge_begun", monitor.id, monitor.name)
         backend.table.write(MONITORS.replace(stored, monitor), Delete(in_trash), begun)
-    parts: dict[str, Part] = {"workspace": monitor.workspace, "shard": monitor.shard, "monitor": monitor.id}
+    parts: dict[str, KeyPart] = {
+        "workspace": monitor.workspace,
+        "shard": monitor.shard,
+        "monitor": monitor.id,
+    }
     if _all_done(MONITOR_HOOKS, backend, monitor) and delete_owned(
         backend, "monitor", parts, keep=[MONITORS]
     ):

@@ -66,7 +66,7 @@ def monitor_page(request: Request, monitor: str, query: Viewing) -> Reply:
     read = gather(
         request,
         stats=lambda: _report(request, found, period, query.location or None),
-        log=lambda: log.check_log(backend, found, log.Wanted(), _LATEST_CHECKS),
+        log=lambda: log.check_log(backend, found, log.LogFilter(), _LATEST_CHECKS),
         incidents=lambda: reading.find_incidents(backend, actor, monitor=monitor, limit=_LATEST_INCIDENTS),
         lost_channels=lambda: _lost_channels(request, found),
         inspection=lambda: _inspection(request, found),
@@ -97,7 +97,7 @@ def monitor_page(request: Request, monitor: str, query: Viewing) -> Reply:
 def check_log_page(request: Request, monitor: str, query: LogFilters) -> Reply:
     backend, actor = request.backend, request.actor
     found = get_monitor(backend, actor, monitor).value
-    wanted = log.Wanted(None, query.status, query.location or None)
+    wanted = log.LogFilter(None, query.status, query.location or None)
     read = gather(
         request,
         log=lambda: log.check_log(backend, found, wanted, query.limit, query.after),

@@ -10,7 +10,7 @@ from farwatch.mail.settings import mail_configured
 from farwatch.status_pages import logo, pages, subscribers
 from farwatch.status_pages.model import MAX_COMPONENTS, Component, StatusPage
 from farwatch.status_pages.resource import PAGE_RESOURCE
-from farwatch.status_pages.store import Page
+from farwatch.status_pages.store import PageRecord
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api import pages as dashboard
@@ -39,7 +39,7 @@ class EditedStatusPage(StatusPage):
     components: tuple[ComponentRow, ...] = Field((), max_length=MAX_COMPONENTS)
 
 
-class StatusPageScreens(Screens[Page]):
+class StatusPageScreens(Screens[PageRecord]):
     resource = PAGE_RESOURCE
 
     def form(self, request: Request, model: Any, start: Mapping[str, Any]) -> Form[Any]:
@@ -65,10 +65,10 @@ class StatusPageScreens(Screens[Page]):
         form.values["components"] = _in_order(form.parsed().components)
         return form.fields | ({"published": start.get("published", True)} if start else {})
 
-    def saved(self, record: Page, *, new: bool) -> Reply:
+    def saved(self, record: PageRecord, *, new: bool) -> Reply:
         return done(f"{HOME}/{record.id}" + ("" if new else "/edit"), "The status page is saved.")
 
-    def confirm_delete(self, request: Request, record: Page) -> Reply:
+    def confirm_delete(self, request: Request, record: PageRecord) -> Reply:
         return self.render(
             request, "delete", record, consequence="Its written incidents and its subscribers go with it."
         )
@@ -124,7 +124,7 @@ def remove_subscriber_page(request: Request, page: str, subscriber: str) -> str:
     return "The subscriber is removed."
 
 
-def _find(request: Request, page: str) -> Stored[Page]:
+def _find(request: Request, page: str) -> Stored[PageRecord]:
     return pages.find_page(request.backend, request.actor, page, EDIT)
 
 

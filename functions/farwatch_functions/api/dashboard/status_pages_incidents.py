@@ -7,7 +7,7 @@ from farwatch.status_pages import notices
 from farwatch.status_pages.model import Correction, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.pages import find_page
 from farwatch.status_pages.resource import components_of
-from farwatch.status_pages.store import Page
+from farwatch.status_pages.store import PageRecord
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import NotFound
 from farwatch_functions.api import pages as dashboard
@@ -28,7 +28,7 @@ _LOOKS = {
 }
 
 
-def _skipped(page: Page) -> list[str]:
+def _skipped(page: PageRecord) -> list[str]:
     return [] if page.sends_mail else ["notify"]
 
 

@@ -21,7 +21,7 @@ from farwatch_functions.api.routing import route
 
 if TYPE_CHECKING:
     from farwatch.config.direct import DirectWorkspace
-    from farwatch.config.plan import Entry
+    from farwatch.config.plan import FileEntry
 
 _SECTION = "/api/v1/config/{section}"
 _MAX_BODY_BYTES = 4 * 1024 * 1024
@@ -101,14 +101,14 @@ def _held(known: Known) -> Held:
     return Held(record=known.record, version=known.version, name=known.name)
 
 
-def _entries(section: Section, body: Entries) -> list["Entry"]:
-    from farwatch.config.plan import Entry
+def _entries(section: Section, body: Entries) -> list["FileEntry"]:
+    from farwatch.config.plan import FileEntry
 
     entries = []
     for index, item in enumerate(body.items):
         try:
             held = _held(item.held) if item.held else None
-            entries.append(Entry(parse_entry(section, item.fields), held, item.source, item.dependants))
+            entries.append(FileEntry(parse_entry(section, item.fields), held, item.source, item.dependants))
         except InvalidFields as error:
             within = ("items", index, "fields")
             raise InvalidFields(

@@ -42,8 +42,8 @@ class LogQuery(PageQuery):
     location: str | None = None
 
     @property
-    def wanted(self) -> log.Wanted:
-        return log.Wanted(self.period, self.status, self.location)
+    def wanted(self) -> log.LogFilter:
+        return log.LogFilter(self.period, self.status, self.location)
 
 
 class CsvQuery(LogQuery):

@@ -3,8 +3,7 @@
 from farwatch.fields.times import format_time
 from farwatch.status_pages import logo, pages, subscribers
 from farwatch.status_pages.resource import PAGE_RESOURCE
-from farwatch.status_pages.store import STATUS_PAGES
-from farwatch.status_pages.store import Page as StoredPage
+from farwatch.status_pages.store import STATUS_PAGES, PageRecord
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
@@ -33,12 +32,12 @@ class SubscriberOut(Out):
     confirmed_at: str | None
 
 
-class StatusPageEndpoint(Endpoint[StoredPage]):
+class StatusPageEndpoint(Endpoint[PageRecord]):
     resource = PAGE_RESOURCE
     read_only = ("id", "url", "has_logo", "source", "created_at")
     listed = Page[StatusPageLine]
 
-    def show(self, request: Request, record: StoredPage) -> Fields:
+    def show(self, request: Request, record: PageRecord) -> Fields:
         more = {
             "url": record.url,
             "has_logo": bool(record.logo),
@@ -54,7 +53,7 @@ class StatusPageEndpoint(Endpoint[StoredPage]):
 _reply = StatusPageEndpoint().reply
 
 
-def _to_change(request: Request, page: str) -> Stored[StoredPage]:
+def _to_change(request: Request, page: str) -> Stored[PageRecord]:
     stored = pages.find_page(request.backend, request.actor, page, EDIT)
     request.require_match(stored.version)
     return stored

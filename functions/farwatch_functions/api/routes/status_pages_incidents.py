@@ -4,7 +4,7 @@ from farwatch.status_pages import notices
 from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.notices import Notice
 from farwatch.status_pages.pages import find_page
-from farwatch.status_pages.store import Page as StoredPage
+from farwatch.status_pages.store import PageRecord
 from farwatch.workspaces.access import Permission
 from farwatch_functions.api.paging import Page, PageQuery, paginate
 from farwatch_functions.api.reply import Out
@@ -32,7 +32,7 @@ class NoticeOut(Out):
     updates: list[UpdateOut]
 
 
-def _notice(page: StoredPage, notice: Notice) -> NoticeOut:
+def _notice(page: PageRecord, notice: Notice) -> NoticeOut:
     updates = list(map(UpdateOut.of, notice.updates))
     return NoticeOut.of(notice, components=notice.component_names(page), updates=updates)
 

@@ -8,7 +8,7 @@ from functools import partial
 from urllib.parse import quote
 
 from farwatch.status_pages import files, subscribers
-from farwatch.status_pages.store import Page, public_page
+from farwatch.status_pages.store import PageRecord, public_page
 from farwatch.status_pages.subscribers import Subscribe
 from farwatch.workspaces.bearer import new_secret
 from farwatch.workspaces.errors import NotFound
@@ -29,7 +29,7 @@ MAILED_LINK = Custom(
 )
 
 
-def _message(page: Page | None, heading: str, text: str, button: str | None = None) -> Reply:
+def _message(page: PageRecord | None, heading: str, text: str, button: str | None = None) -> Reply:
     from farwatch.status_pages.render import message_policy, render_message
 
     return Reply(
@@ -49,7 +49,7 @@ def _refusal(_request: Request, problem: Problem) -> Reply:
 _html_route = partial(route, reply="text/html", on_error=_refusal)
 
 
-def _followed(request: Request) -> tuple[Page | None, str]:
+def _followed(request: Request) -> tuple[PageRecord | None, str]:
     """The page of a mailed link, and words for what the link is about."""
     subscriber = request.identity.value
     page = public_page(request.backend, subscriber.page)

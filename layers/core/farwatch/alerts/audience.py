@@ -9,53 +9,53 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from farwatch.channels.rules import Route
+from farwatch.channels.rules import Routing
 from farwatch.events.outbox import Event
 from farwatch.events.payloads import ChannelNotice, CoverageNotice, MonitorData, StatusChange, Withdrawal
 from farwatch.events.types import CHANNEL_FAILING, DOWN, UNOBSERVED
 
 
-def covers(route: Route, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
+def covers(route: Routing, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
     """Whether a monitor with these `channels` and tags is routed to this channel."""
     if named is not None:
         return route.name in named
     return not route.rules.tags or not set(route.rules.tags).isdisjoint(tags)
 
 
-def hears_outages(route: Route, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
+def hears_outages(route: Routing, named: Sequence[str] | None, tags: Iterable[str]) -> bool:
     return covers(route, named, tags) and route.wants(DOWN)
 
 
-def is_routed(event: Event, route: Route) -> bool:
+def is_routed(event: Event, route: Routing) -> bool:
     if event.monitor:
         return covers(route, event.channels, event.monitor.tags)
     # A notice that names its channels was written for them.
     return covers(route, event.channels, ())
 
 
-def is_hidden(event: Event, route: Route) -> bool:
+def is_hidden(event: Event, route: Routing) -> bool:
     """Whether the channel must learn nothing new from this event, whatever it heard earlier."""
     return bool(route.rules.tags) and not is_routed(event, route)
 
 
-def audience_of(event: Event, routes: Mapping[str, Route]) -> list[str]:
+def audience_of(event: Event, routes: Mapping[str, Routing]) -> list[str]:
     """The ids of the channels that hear it at once."""
     itself = event.data.channel.id if isinstance(event.data, ChannelNotice) and event.data.channel else None
     routed = {key: route for key, route in routes.items() if key != itself and is_routed(event, route)}
     willing = [key for key, route in routed.items() if route.wants(event.type)]
     audience = [key for key in willing if not routes[key].rules.escalate_after_ms]
     if event.type == CHANNEL_FAILING:
-        # Someone must learn that alerts are not arriving, even if no channel asked to. Muted ones stay so.
+        # If no channel asked for this event, the first that takes any event at all gets it.
         return audience or [key for key, route in routed.items() if route.rules.events][:1]
     pagers = [key for key in willing if routes[key].pages]
     if event.type == UNOBSERVED and pagers:
-        # It cannot be acknowledged, so if every pager has `escalate_after`, the shortest hears at once.
+        # This notice is never escalated, so the pager with the shortest `escalate_after` gets it now.
         first = min(pagers, key=lambda key: routes[key].rules.escalate_after_ms)
         return list(dict.fromkeys([*audience, first]))
     return audience
 
 
-def as_heard_by(route: Route, event: Event, known_as: str | None = None) -> Event | None:
+def as_heard_by(route: Routing, event: Event, known_as: str | None = None) -> Event | None:
     """What the channel may learn of an event, if anything.
 
     A channel with tags can lose a monitor while a trouble is open. It still hears the end, under the name
@@ -78,7 +78,7 @@ def as_heard_by(route: Route, event: Event, known_as: str | None = None) -> Even
     return replace(event, data=type(data)("This warning has ended", **kept))
 
 
-def unheard_notices_warning(routes: Iterable[Route]) -> str | None:
+def unheard_notices_warning(routes: Iterable[Routing]) -> str | None:
     """For the dashboard and `apply`, if monitoring could stop with no channel hearing of it."""
     notice = Event("", "", 0, UNOBSERVED, 0, CoverageNotice(""))
     if audience_of(notice, {route.name: route for route in routes}):

@@ -91,7 +91,7 @@ def deliver(backend: Backend, network: NetworkSettings, woken: Wake) -> None:
     over_limit = pacing.over_limit(state, channel.value.rules, now_ms)
     if not (page := inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE if over_limit else 1)):
         return
-    # A full page may have an outage behind it.
+    # If the read was full, an outage may be among the deliveries that were not read.
     urgent = len(page) == _EVENTS_PER_MESSAGE or any(delivery.urgent for delivery in page)
     if paused and not urgent:
         return
@@ -155,7 +155,7 @@ def _send_due(sender: Sender, channel: Channel, state: ChannelState) -> list[_Se
     if not (waves := inbox.in_waves(backend, page)):
         return []
     if not in_bulk and len(page) == most and all(first.attempts for first in waves[0]):
-        # What the receiver refuses fills the page, so look behind it.
+        # Every delivery read so far has failed before. Read on, to find some that may succeed.
         waves = inbox.in_waves(backend, inbox.waiting(backend, ref, _EVENTS_PER_MESSAGE)) or waves
     if in_bulk:
         messages = [waves]
@@ -174,7 +174,7 @@ def _send_due(sender: Sender, channel: Channel, state: ChannelState) -> list[_Se
             return None
         attempt, failure = try_sending(sender, channel, _alert(channel, message, over_limit=over_limit))
         if failure and failure.permanent and not in_bulk and attempt.alert.events > 1:
-            # It may object to only one of them. A failing channel is tested with single events.
+            # The receiver may refuse only one of the events. The retry sends them one at a time.
             attempt.result, failure = "retrying", Undelivered(str(failure))
         if failure and failure.pauses:
             halted.set()

@@ -11,7 +11,7 @@ from farwatch.backends import Backend
 from farwatch.backends.parallel import chunks, grouped
 from farwatch.backends.queues import ALERTS, message_at
 from farwatch.backends.table import ABSENT, Delete, Key, Put, Write
-from farwatch.channels.rules import Route
+from farwatch.channels.rules import Routing
 from farwatch.channels.store import CHANNELS, Channel, ChannelRef
 from farwatch.channels.wake import wake
 from farwatch.events.outbox import Event, bucket_of
@@ -71,7 +71,7 @@ class FanOut:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._channels: Callable[[str], dict[str, Channel]] = cache(self._load_channels)
-        self.routes: Callable[[str], dict[str, Route]] = cache(self._load_routes)
+        self.routes: Callable[[str], dict[str, Routing]] = cache(self._load_routes)
         self.is_deleted: Callable[[str], bool] = cache(lambda workspace: is_deleted(backend, workspace))
         self._woken: set[ChannelRef] = set()
         self._urgent: set[ChannelRef] = set()
@@ -81,7 +81,7 @@ class FanOut:
     def _load_channels(self, workspace: str) -> dict[str, Channel]:
         return {channel.id: channel for channel in CHANNELS.values(self._backend, workspace)}
 
-    def _load_routes(self, workspace: str) -> dict[str, Route]:
+    def _load_routes(self, workspace: str) -> dict[str, Routing]:
         return {channel.id: channel.route for channel in self._channels(workspace).values()}
 
     def read_ahead(self, events: Sequence[Event]) -> None:

@@ -68,7 +68,7 @@ def _ring(backend: Backend, fan_out: FanOut, timer: Timer, windows: Sequence[Win
         if state.timer_ms == timer.due_ms:
             state.timer_ms = None
         writes = fan_out.writes(workspace, subject, stored.version, state, notifications)
-        if not seen:  # An acknowledgement that commits first stops the page.
+        if not seen:  # If someone acknowledges meanwhile, this write fails and no one is paged.
             writes.append(Require(ACKNOWLEDGEMENTS.key(*parts), ABSENT))
     backend.table.write(Delete(timer.key), *writes)
 

@@ -10,7 +10,7 @@ from farwatch.backends.parallel import chunks, in_parallel
 from farwatch.backends.table import Delete, Key, Put
 from farwatch.channels.store import ChannelRef
 from farwatch.events.outbox import BUCKETS, Event, bucket_of
-from farwatch.store.collection import Collection, Part
+from farwatch.store.collection import Collection, KeyPart
 
 _DELETES_PER_CALL = 100
 
@@ -35,7 +35,7 @@ class Delivery(Struct, omit_defaults=True):
     def put(self) -> Put:
         return INBOXES.put(self, *self._parts())
 
-    def _parts(self) -> tuple[Part, ...]:
+    def _parts(self) -> tuple[KeyPart, ...]:
         channel, event = self.channel, self.event
         return bucket_of(channel.id), channel.inbox, self.queued_ms, event.subject, event.number
 

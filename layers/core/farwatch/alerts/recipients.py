@@ -22,7 +22,7 @@ from farwatch.channels.wake import wake
 
 
 def recipients_behind(backend: Backend, channel: ChannelRef) -> frozenset[str]:
-    """One who was last refused counts too, so that their next mail shows whether the refusal has ended."""
+    """Those with mail waiting, and those whose last mail failed: their next one shows if they recovered."""
     return frozenset(
         ref.recipient
         for ref, state in recipient_states(backend, channel).items()

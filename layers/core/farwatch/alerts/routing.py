@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.alerts.audience import as_heard_by, audience_of, is_hidden, is_routed
-from farwatch.channels.rules import Route
+from farwatch.channels.rules import Routing
 from farwatch.events.outbox import Event, with_new_id
 from farwatch.events.types import (
     ACKNOWLEDGED,
@@ -50,11 +50,11 @@ class Notification(NamedTuple):
 
 
 def route_event(
-    state: AlertState, event: Event, routes: Mapping[str, Route], now_ms: int
+    state: AlertState, event: Event, routes: Mapping[str, Routing], now_ms: int
 ) -> list[Notification]:
     """Brings `state` up to date. `routes` are by the channel's id."""
     audience = [] if event.kind.audience == "fixed" else audience_of(event, routes)
-    if DOWN in event.kind.ends:  # A channel that takes "down" hears no recovery without one.
+    if DOWN in event.kind.ends:  # A channel that takes "down" gets a recovery only if it got the "down".
         audience = [channel for channel in audience if not routes[channel].rules.wants(DOWN)]
     if _is_partial_end(event):
         audience = [channel for channel in audience if not routes[channel].pages]
@@ -74,7 +74,7 @@ def route_event(
 
 
 def follow_up(
-    state: AlertState, routes: Mapping[str, Route], acknowledged_by: str | None, now_ms: int
+    state: AlertState, routes: Mapping[str, Routing], acknowledged_by: str | None, now_ms: int
 ) -> list[Notification]:
     """The acknowledgement, or else the escalations and reminders that are due. Updates `state`."""
     outage = state.outage
@@ -101,11 +101,11 @@ def follow_up(
     return _notifications(state, events, routes, {})
 
 
-def next_follow_up_ms(state: AlertState, routes: Mapping[str, Route]) -> int | None:
+def next_follow_up_ms(state: AlertState, routes: Mapping[str, Routing]) -> int | None:
     return min(_follow_ups(state, routes).values(), default=None)
 
 
-def _follow_ups(state: AlertState, routes: Mapping[str, Route]) -> dict[str, int]:
+def _follow_ups(state: AlertState, routes: Mapping[str, Routing]) -> dict[str, int]:
     if not (outage := state.outage) or state.acknowledged:
         return {}
     told, due = state.heard.get(DOWN, {}), {}
@@ -119,7 +119,7 @@ def _follow_ups(state: AlertState, routes: Mapping[str, Route]) -> dict[str, int
 
 
 def _notifications(
-    state: AlertState, events: Mapping[str, Event], routes: Mapping[str, Route], ended: Mapping[str, Any]
+    state: AlertState, events: Mapping[str, Event], routes: Mapping[str, Routing], ended: Mapping[str, Any]
 ) -> list[Notification]:
     """`events` are by the channel's id. Every delivery is made here, so none can skip `as_heard_by`."""
     notifications = []
@@ -135,7 +135,7 @@ def _notifications(
 
 def _troubles_ended(state: AlertState, event: Event) -> tuple[str, ...]:
     if event.type == WITHDRAWN:
-        # A new target is judged afresh, but an expiry date that it shares is not announced again.
+        # Retargeting keeps an expiry warning open: a new target with the same date would not repeat it.
         return tuple(
             kind
             for kind, at_ms in state.raised_ms.items()

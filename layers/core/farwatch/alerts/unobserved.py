@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from farwatch.alerts.audience import covers
 from farwatch.backends import Backend
-from farwatch.channels.rules import Route
+from farwatch.channels.rules import Routing
 from farwatch.channels.store import CHANNELS
 from farwatch.events import outbox
 from farwatch.events.outbox import Event
@@ -62,7 +62,7 @@ def _update_pages(backend: Backend, workspace: str) -> list[str]:
 
 
 def _unobserved_by_pager(
-    backend: Backend, workspace: str, pagers: Mapping[str, Route]
+    backend: Backend, workspace: str, pagers: Mapping[str, Routing]
 ) -> dict[str, set[str]]:
     """If all of a monitor's pagers have `escalate_after`, the one with the shortest is paged at once."""
     refs = [(workspace, each) for ids in UNOBSERVED_MONITORS.values(backend, workspace) for each in ids]

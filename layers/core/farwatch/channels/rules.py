@@ -23,7 +23,7 @@ class Rules(Struct, omit_defaults=True, frozen=True):
         return any(fnmatchcase(kind, pattern) for pattern in self.events)
 
 
-class Route(NamedTuple):
+class Routing(NamedTuple):
     name: str
     rules: Rules
     pages: bool = False
@@ -48,5 +48,5 @@ def rules_of(spec: ChannelBase) -> Rules:
     )
 
 
-def route_of(name: str, kind: str, rules: Rules) -> Route:
-    return Route(name, rules, pages=kind == "pagerduty")
+def route_of(name: str, kind: str, rules: Rules) -> Routing:
+    return Routing(name, rules, pages=kind == "pagerduty")

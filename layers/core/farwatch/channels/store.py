@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from farwatch.backends import Backend
 from farwatch.channels.model import CHANNEL_TYPES, ChannelBase
-from farwatch.channels.rules import Route, Rules, route_of
+from farwatch.channels.rules import Routing, Rules, route_of
 from farwatch.store.collection import Collection
 from farwatch.store.vault import vault
 
@@ -39,7 +39,7 @@ class Channel(Struct, omit_defaults=True):
         return ChannelRef(self.workspace, self.id, self.name)
 
     @property
-    def route(self) -> Route:
+    def route(self) -> Routing:
         return route_of(self.name, self.type, self.rules)
 
 

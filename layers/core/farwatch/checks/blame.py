@@ -21,7 +21,7 @@ _NETWORK_ERRORS = ("timeout", "unreachable", "connection_refused", "connection_r
 _CUT_SHORT = ("tls_handshake", "empty_response", "incomplete_response", "protocol_error")
 _RESOLVER_TEST_KEPT_S = 1.0
 _TIMEOUT_SHARE = 0.25
-"""A timeout stands on a busy machine, as long as we were running for the rest of it."""
+"""A timeout counts against the target unless the loop was stalled for more than this share of it."""
 
 
 async def attempt(job: CheckJob) -> Outcome | Failure:
@@ -46,7 +46,7 @@ def our_fault(error: Exception, kind: str) -> Failure:
 
 
 async def after_self_test(failure: Failure, self_test: SelfTest, *, proxied: bool) -> Failure:
-    """The reference address speaks for every target, and the resolver only for names and public addresses."""
+    """A dead reference address excuses any failure. A dead resolver excuses names and public addresses."""
     # A proxy that dies in the middle of an exchange looks like a target that does.
     suspect = (
         failure.doubtful or failure.error in _NETWORK_ERRORS or (proxied and failure.error in _CUT_SHORT)

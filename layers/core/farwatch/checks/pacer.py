@@ -43,7 +43,7 @@ class Pacer:
         self._measure(cost_s / 2)
 
     def _measure(self, cost_s: float) -> None:
-        """Half of a check counts when it starts, so targets that hang do not make the rest look dear."""
+        """Half of a check's cost counts at its start, so targets that hang do not inflate the estimate."""
         self._done_s += cost_s
         if self._done_s >= _WINDOW_S:
             cpu = time.thread_time()

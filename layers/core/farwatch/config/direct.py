@@ -6,7 +6,7 @@ from typing import Any
 
 from farwatch.backends import Backend
 from farwatch.config.export import Exported, exported
-from farwatch.config.plan import Entry, Survey, Verdict
+from farwatch.config.plan import FileEntry, Inventory, Verdict
 from farwatch.fields.secrecy import field_changes
 from farwatch.resources.resource import Draft, Removal
 from farwatch.resources.section import Held, Section
@@ -25,18 +25,18 @@ class DirectWorkspace:
     actor: Actor
     removal: Removal = "prune"
 
-    def survey(self, section: Section) -> Survey:
+    def survey(self, section: Section) -> Inventory:
         whole = self.survey_page(section, None, _PAGE_ITEMS)
         while whole.after:
             page = self.survey_page(section, whole.after, _PAGE_ITEMS)
-            whole = Survey(whole.held + page.held, page.room, page.after, whole.pruned + page.pruned)
+            whole = Inventory(whole.held + page.held, page.room, page.after, whole.pruned + page.pruned)
         return whole
 
-    def survey_page(self, section: Section, after: str | None, limit: int) -> Survey:
+    def survey_page(self, section: Section, after: str | None, limit: int) -> Inventory:
         found, after = self._page(section, after, limit)
         room = section.resource.room(self.backend, self.actor.workspace)
         pruned = sorted((held for _, held in found if held.pruned_ms), key=lambda held: held.pruned_ms)
-        return Survey([held for _, held in found if not held.pruned_ms], room, after, pruned)
+        return Inventory([held for _, held in found if not held.pruned_ms], room, after, pruned)
 
     def export_page(
         self, section: Section, after: str | None, limit: int
@@ -49,7 +49,7 @@ class DirectWorkspace:
         )
         return list(map(exported, specs)), after
 
-    def compare(self, section: Section, entries: Sequence[Entry]) -> list[Verdict]:
+    def compare(self, section: Section, entries: Sequence[FileEntry]) -> list[Verdict]:
         resource, drafts = section.resource, self._drafts(section, entries)
         return [
             Verdict(
@@ -61,7 +61,7 @@ class DirectWorkspace:
             )
         ]
 
-    def write(self, section: Section, entries: Sequence[Entry]) -> None:
+    def write(self, section: Section, entries: Sequence[FileEntry]) -> None:
         section.resource.write(self.backend, self.actor, self._drafts(section, entries))
 
     def remove(self, section: Section, held: Sequence[Held]) -> None:
@@ -85,7 +85,7 @@ class DirectWorkspace:
                 return found, item.key.sort
         return found, None
 
-    def _drafts(self, section: Section, entries: Sequence[Entry]) -> list[Draft[Any, Any]]:
+    def _drafts(self, section: Section, entries: Sequence[FileEntry]) -> list[Draft[Any, Any]]:
         """What someone paused stays paused. What was paused for leaving the file resumes."""
         found = self._load(section, [entry.held for entry in entries if entry.held])
         drafts = []

@@ -27,7 +27,7 @@ _NULLS = frozenset({"null", "Null", "NULL", "~"})
 _TEXT_KEYS = frozenset({"contains", "not_contains", "name", "body"})
 
 
-class Problem(Exception):
+class FileProblem(Exception):
     def __init__(self, line: int, cause: str, path: str = "") -> None:
         super().__init__(cause)
         self.path = path
@@ -69,7 +69,9 @@ class Size:
         self.text_bytes += text_bytes
         if self.values > MAX_VALUES or self.text_bytes > MAX_TEXT_BYTES:
             most = f"{MAX_VALUES:,} values" if self.values > MAX_VALUES else f"{MAX_TEXT_BYTES // 2**20} MB"
-            raise Problem(line, f"with aliases, variables and defaults written out, this is more than {most}")
+            raise FileProblem(
+                line, f"with aliases, variables and defaults written out, this is more than {most}"
+            )
 
 
 def size_of(value: Any) -> tuple[int, int]:
@@ -87,7 +89,7 @@ def is_blank(value: object) -> bool:
 
 def read_document(
     source: bytes, environment: Mapping[str, str], size: Size | None = None
-) -> tuple[Any, list[Problem]]:
+) -> tuple[Any, list[FileProblem]]:
     """The file's one document (None if it is empty), and any problems that did not stop the reading."""
     reader = _Reader(yaml.parse(source, Loader=yaml.CBaseLoader), environment, size or Size())
     try:
@@ -96,10 +98,10 @@ def read_document(
         raise _syntax_problem(source, error) from None
     except yaml.reader.ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
-        raise Problem(line, f"not valid text ({error.reason}): save the file as UTF-8") from None
+        raise FileProblem(line, f"not valid text ({error.reason}): save the file as UTF-8") from None
 
 
-def _syntax_problem(source: bytes, error: yaml.MarkedYAMLError) -> Problem:
+def _syntax_problem(source: bytes, error: yaml.MarkedYAMLError) -> FileProblem:
     line, start = (getattr(mark, "line", 0) for mark in (error.problem_mark, error.context_mark))
     lines = source.splitlines()
     text = b"".join(lines[line : line + 1])
@@ -116,7 +118,7 @@ def _syntax_problem(source: bytes, error: yaml.MarkedYAMLError) -> Problem:
         cause += ': inside [ ] or { }, put quotes round "${NAME}"'
     elif error.context and start != line:
         cause += f" ({error.context} that starts on line {start + 1})"
-    return Problem(line + 1, cause)
+    return FileProblem(line + 1, cause)
 
 
 def _line(event: Any) -> int:
@@ -134,7 +136,7 @@ class _Reader:
         self._environment = environment
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = size
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
 
     def document(self) -> Any:
         found = None
@@ -142,7 +144,7 @@ class _Reader:
             if type(event) is yaml.DocumentStartEvent:
                 value = self._value(next(self._events), 0)
                 if value and found:
-                    raise Problem(_line(event), "a second document starts here: remove the ---")
+                    raise FileProblem(_line(event), "a second document starts here: remove the ---")
                 found = found or value
         return found or None
 
@@ -155,7 +157,7 @@ class _Reader:
         elif kind is yaml.AliasEvent:
             return self._alias(event)
         elif depth == MAX_DEPTH:
-            raise Problem(_line(event), f"nested more than {MAX_DEPTH} deep")
+            raise FileProblem(_line(event), f"nested more than {MAX_DEPTH} deep")
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(event, depth + 1)
         else:
@@ -163,16 +165,16 @@ class _Reader:
         size.add(1, len(event.value.encode()) if kind is yaml.ScalarEvent else 0, _line(event))
         if _is_binary(event):
             if key not in _BINARY_KEYS or event.anchor:
-                raise Problem(_line(event), "!!binary is only for send and contains, and with no anchor")
+                raise FileProblem(_line(event), "!!binary is only for send and contains, and with no anchor")
         elif event.tag and not event.tag.endswith(":str"):
-            raise Problem(_line(event), "YAML tags are not supported: quote a value that starts with !")
+            raise FileProblem(_line(event), "YAML tags are not supported: quote a value that starts with !")
         if event.anchor:
             self._anchors[event.anchor] = (value, size.values - values, size.text_bytes - text_bytes)
         return value
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
-            raise Problem(_line(event), f"*{event.anchor} refers to no earlier anchor")
+            raise FileProblem(_line(event), f"*{event.anchor} refers to no earlier anchor")
         value, values, text_bytes = self._anchors[event.anchor]
         self._size.add(values, text_bytes, _line(event))
         return value
@@ -206,7 +208,7 @@ class _Reader:
             cause = f"the environment variable {name} is empty; if it may be, write ${{{name}:-}}"
         else:
             cause = f"the environment variable {name} is not set"
-        self.problems.append(Problem(line, cause))
+        self.problems.append(FileProblem(line, cause))
         return ""
 
     def _look_up(self, name: str, *, has_default: bool) -> str:
@@ -235,14 +237,14 @@ class _Reader:
                 break
             line = _line(event)
             if type(event) is not yaml.ScalarEvent:
-                raise Problem(line, "a key must be plain text: quote a value that starts with { or [")
+                raise FileProblem(line, "a key must be plain text: quote a value that starts with { or [")
             key, value_event = event.value, next(self._events)
             self._size.text_bytes += len(key)
             if _is_binary(value_event):
                 key = key.removesuffix("_base64") + "_base64"
             if key in fields:
                 self.problems.append(
-                    Problem(line, f"{key!r} is repeated: it is also on line {fields.lines[key]}")
+                    FileProblem(line, f"{key!r} is repeated: it is also on line {fields.lines[key]}")
                 )
             fields.add(key, self._value(value_event, depth, key), line)
             if depth == 1 and value_event.anchor:
@@ -256,7 +258,7 @@ def _merge(fields: Fields) -> None:
     sources = fields.pop("<<")
     for source in sources if isinstance(sources, list) else [sources]:
         if not isinstance(source, Fields):
-            raise Problem(fields.lines["<<"], "<< needs a mapping, such as *defaults")
+            raise FileProblem(fields.lines["<<"], "<< needs a mapping, such as *defaults")
         for key, value in source.items():
             if key not in fields:
                 fields.add(key, value, source.lines[key])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from farwatch.checks.model import MonitorBase
 from farwatch.config.defaults import useless_defaults, with_defaults, without_blanks
-from farwatch.config.document import Fields, Items, Problem, Size, is_blank, read_document, size_of
+from farwatch.config.document import Fields, FileProblem, Items, Size, is_blank, read_document, size_of
 from farwatch.config.entries import parse_entry
 from farwatch.config.files import MAX_SOURCE_CHARS, Files, find_files, read_file, source_of
 from farwatch.fields.base import printable
@@ -49,15 +49,15 @@ class Config:
     def source_of(self, section: str, name: str) -> str:
         return self.sources[self._written(section, name).path]
 
-    def problem(self, section: str, name: str, cause: str, field: Sequence[str | int] = ()) -> Problem:
+    def problem(self, section: str, name: str, cause: str, field: Sequence[str | int] = ()) -> FileProblem:
         """`field` is the path within the entry."""
         (path, fields), found = self._written(section, name), FieldProblem(tuple(field), cause)
-        return Problem(_line_of(fields, found.path), f"{SECTIONS[section].noun} {name!r}: {found}", path)
+        return FileProblem(_line_of(fields, found.path), f"{SECTIONS[section].noun} {name!r}: {found}", path)
 
     def _written(self, section: str, name: str) -> Written:
         return self.written.get((section, name)) or Written(self.files.paths[0], Fields.at(1))
 
-    def refuse(self, problems: list[Problem]) -> None:
+    def refuse(self, problems: list[FileProblem]) -> None:
         """Raise `BadInput` if there are any."""
         lines = [
             f"{problem.path}:{problem.line}: {printable(problem.cause, 500)}"
@@ -68,7 +68,7 @@ class Config:
         if lines:
             raise BadInput("\n".join(lines))
 
-    def unknown_names(self, elsewhere: Mapping[str, Collection[str]]) -> list[Problem]:
+    def unknown_names(self, elsewhere: Mapping[str, Collection[str]]) -> list[FileProblem]:
         """References to what is neither in the file nor among the names, by section, that exist elsewhere."""
         own = {key: {spec.name for spec in specs} for key, specs in self.entries.items()}
         where = "in this file" if len(self.files.paths) == 1 else "in these files"
@@ -81,7 +81,7 @@ class Config:
             if name not in own[other] and name not in elsewhere.get(other, ())
         ]
 
-    def circles(self, section: Section, elsewhere: Mapping[str, Collection[str]]) -> list[Problem]:
+    def circles(self, section: Section, elsewhere: Mapping[str, Collection[str]]) -> list[FileProblem]:
         """Entries that refer to themselves, given what those outside the file refer to."""
         own = {
             spec.name: found
@@ -124,7 +124,7 @@ def load_config(
 
 class _Loader:
     def __init__(self, config: Config, environment: Mapping[str, str], sections: Collection[str]) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
         self._config, self._environment, self._sections = config, environment, sections
         self._size = Size()
         self._path = ""
@@ -139,17 +139,17 @@ class _Loader:
                 self._note(problem.line, problem.cause)
             if not problems:
                 self._read(document)
-        except Problem as problem:
+        except FileProblem as problem:
             self._note(problem.line, problem.cause)
             self._config.refuse(self.problems)
 
     def _note(self, line: int, cause: str) -> None:
-        self.problems.append(Problem(line, cause, self._path))
+        self.problems.append(FileProblem(line, cause, self._path))
 
     def _read(self, document: Any) -> None:
         if not isinstance(document, Fields):
             found = "the file is empty" if document is None else "the file does not start with a key"
-            raise Problem(1, f"{found}: expected 'monitors:' followed by a list")
+            raise FileProblem(1, f"{found}: expected 'monitors:' followed by a list")
         for key in document:
             if key not in _KEYS and key not in document.anchors and not key.startswith(("x-", ".")):
                 self._note(document.lines[key], f"{key}: {unknown_key(key, _KEYS)}")
@@ -169,7 +169,7 @@ class _Loader:
         if not (defaults := document.get("defaults")) or "defaults" in document.anchors:
             return None
         if not isinstance(defaults, Fields):
-            raise Problem(document.lines["defaults"], "defaults: expected keys, such as 'interval: 30s'")
+            raise FileProblem(document.lines["defaults"], "defaults: expected keys, such as 'interval: 30s'")
         models = [model for each in SECTIONS.values() if each.takes_defaults for model in each.models]
         for found in useless_defaults(defaults, models):
             self._note(_line_of(defaults, found.path), f"defaults: {found}")
@@ -180,7 +180,7 @@ class _Loader:
         if not items:
             return
         if not isinstance(items, Items):
-            raise Problem(document.lines[key], f"{key}: expected a list, each {noun} starting with '- '")
+            raise FileProblem(document.lines[key], f"{key}: expected a list, each {noun} starting with '- '")
         if defaults:
             values, text_bytes = size_of(defaults)
             self._size.add(values * len(items), text_bytes * len(items), defaults.line)

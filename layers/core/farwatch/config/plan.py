@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from farwatch.alerts.audience import hears_outages, unheard_notices_warning
-from farwatch.channels.rules import Route, route_of, rules_of
+from farwatch.channels.rules import Routing, route_of, rules_of
 from farwatch.channels.section import CHANNEL_SECTION
-from farwatch.config.document import Problem
+from farwatch.config.document import FileProblem
 from farwatch.config.load import Config
 from farwatch.config.ownership import Ownership
 from farwatch.fields.secrecy import FieldChange
@@ -27,7 +27,7 @@ _NAMES_SHOWN = 5
 _FEW_DELETIONS = 3
 
 
-class Survey(Struct):
+class Inventory(Struct):
     held: list[Held]
     room: int
     after: str | None = None
@@ -41,7 +41,7 @@ class Verdict(Struct, omit_defaults=True):
     problems: list[tuple[list[str | int], str]] = []
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     spec: Any
     held: Held | None
     source: str | None
@@ -49,19 +49,19 @@ class Entry(NamedTuple):
     """Of a monitor that is renamed: the records outside the file that must follow it."""
 
 
-class Workspace(Protocol):
+class PlanTarget(Protocol):
     """In this process, or behind the API."""
 
-    def survey(self, section: Section) -> Survey: ...
+    def survey(self, section: Section) -> Inventory: ...
 
-    def compare(self, section: Section, entries: Sequence[Entry]) -> list[Verdict]: ...
+    def compare(self, section: Section, entries: Sequence[FileEntry]) -> list[Verdict]: ...
 
-    def write(self, section: Section, entries: Sequence[Entry]) -> None: ...
+    def write(self, section: Section, entries: Sequence[FileEntry]) -> None: ...
 
     def remove(self, section: Section, held: Sequence[Held]) -> None: ...
 
 
-class Step(Struct, omit_defaults=True):
+class PlanStep(Struct, omit_defaults=True):
     section: str
     action: Literal["create", "update", "delete"]
     name: str
@@ -69,24 +69,24 @@ class Step(Struct, omit_defaults=True):
 
 
 @dataclass
-class Part:
+class SectionPlan:
     """One section's share of a plan."""
 
     section: Section
-    survey: Survey
-    entries: list[Entry]
+    survey: Inventory
+    entries: list[FileEntry]
     dropped: list[Held]
     kept: list[Held]
     """What stays in the workspace without being in the file."""
-    rounds: list[list[Entry]] = field(default_factory=list)
+    rounds: list[list[FileEntry]] = field(default_factory=list)
     """What is to be written. An entry refers only to entries of earlier rounds."""
 
 
 @dataclass
-class Plan:
+class FilePlan:
     ownership: Ownership
-    parts: dict[str, Part]
-    steps: list[Step] = field(default_factory=list)
+    parts: dict[str, SectionPlan]
+    steps: list[PlanStep] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -102,13 +102,13 @@ class Plan:
         return dropped * (10 if dropped > _FEW_DELETIONS else 2) > owned
 
 
-def make_plan(config: Config, workspace: Workspace, ownership: Ownership, dropping: Dropping) -> Plan:
+def make_plan(config: Config, workspace: PlanTarget, ownership: Ownership, dropping: Dropping) -> FilePlan:
     """Writes nothing. Raises `BadInput`, with file and line, if any of the file would be refused."""
     parts = {
         key: _match(section, config.entries[key], workspace.survey(section), ownership, dropping)
         for key, section in SECTIONS.items()
     }
-    plan = Plan(ownership, parts)
+    plan = FilePlan(ownership, parts)
     _spare_what_is_used(plan)
     problems = config.unknown_names({key: {held.name for held in part.kept} for key, part in parts.items()})
     for key, part in parts.items():
@@ -116,13 +116,13 @@ def make_plan(config: Config, workspace: Workspace, ownership: Ownership, droppi
         problems += _taken_names(config, part, dropping)
         problems += _lack_of_room(config, part)
         problems += _compare(config, workspace, plan, part, dropping)
-        plan.steps += [Step(key, "delete", held.name) for held in part.dropped]
+        plan.steps += [PlanStep(key, "delete", held.name) for held in part.dropped]
     config.refuse(problems)
     plan.warnings += _warnings(plan)
     return plan
 
 
-def carry_out(plan: Plan, workspace: Workspace) -> None:
+def carry_out(plan: FilePlan, workspace: PlanTarget) -> None:
     """If it is cut short, a new plan finds what is left to do."""
     for part in plan.parts.values():
         if part.dropped and part.section.removes_first:
@@ -135,8 +135,8 @@ def carry_out(plan: Plan, workspace: Workspace) -> None:
 
 
 def _match(
-    section: Section, specs: list[Any], survey: Survey, ownership: Ownership, dropping: Dropping
-) -> Part:
+    section: Section, specs: list[Any], survey: Inventory, ownership: Ownership, dropping: Dropping
+) -> SectionPlan:
     """By `id` first, then by name."""
     by_id = {held.id: held for held in survey.held if held.id}
     by_name = {held.name: held for held in survey.held}
@@ -150,8 +150,8 @@ def _match(
         moves = same_id and dropping == "delete" and section.moves_by_id
         stays = held and not held.pruned_target and not moves and not ownership.takes(held.source)
         source = held.source if held and stays else ownership.source_of(section.key, spec.name)
-        entries.append(Entry(spec, held, source))
-    part = Part(section, survey, entries, [], [])
+        entries.append(FileEntry(spec, held, source))
+    part = SectionPlan(section, survey, entries, [], [])
     for held in by_name.values():
         goes = ownership.owns(held.source) and (
             dropping == "delete" or (dropping == "pause" and not held.paused_by)
@@ -165,7 +165,7 @@ def _take_pruned(pruned: dict[Any, Held], spec: Any) -> Held | None:
     return (pruned.pop(spec.id, None) or pruned.pop((spec.name, spec.target), None)) if pruned else None
 
 
-def _spare_what_is_used(plan: Plan) -> None:
+def _spare_what_is_used(plan: FilePlan) -> None:
     """A monitor from elsewhere must not lose its alerts because this file dropped their channel."""
     for key, part in reversed(plan.parts.items()):
         users: dict[str, list[str]] = {}
@@ -183,7 +183,7 @@ def _spare_what_is_used(plan: Plan) -> None:
             )
 
 
-def _follow_renames(part: Part) -> dict[str, list[str]]:
+def _follow_renames(part: SectionPlan) -> dict[str, list[str]]:
     """Give each renamed entry its dependants. Returns what those that are kept will then refer to."""
     renamed = _renamed(part)
     refers = {held.name: held.refers.get(part.section.key, []) for held in part.kept}
@@ -198,7 +198,7 @@ def _follow_renames(part: Part) -> dict[str, list[str]]:
     return {user: [renamed.get(name, name) for name in names] for user, names in sorted(refers.items())}
 
 
-def _renamed(part: Part) -> dict[str, str]:
+def _renamed(part: SectionPlan) -> dict[str, str]:
     return {
         held.name: spec.name
         for spec, held, *_ in part.entries
@@ -206,7 +206,7 @@ def _renamed(part: Part) -> dict[str, str]:
     }
 
 
-def _taken_names(config: Config, part: Part, dropping: Dropping) -> list[Problem]:
+def _taken_names(config: Config, part: SectionPlan, dropping: Dropping) -> list[FileProblem]:
     freed = dropping == "delete" and part.section.removes_first
     taken = {held.name for held in (part.kept if freed else part.kept + part.dropped)}
     key, cause = part.section.key, f"another {part.section.noun} in the workspace has this name"
@@ -215,7 +215,7 @@ def _taken_names(config: Config, part: Part, dropping: Dropping) -> list[Problem
     ]
 
 
-def _lack_of_room(config: Config, part: Part) -> list[Problem]:
+def _lack_of_room(config: Config, part: SectionPlan) -> list[FileProblem]:
     section = part.section
     added = [
         spec
@@ -231,8 +231,8 @@ def _lack_of_room(config: Config, part: Part) -> list[Problem]:
 
 
 def _compare(
-    config: Config, workspace: Workspace, plan: Plan, part: Part, dropping: Dropping
-) -> list[Problem]:
+    config: Config, workspace: PlanTarget, plan: FilePlan, part: SectionPlan, dropping: Dropping
+) -> list[FileProblem]:
     key, problems, wanted = part.section.key, [], {}
     verdicts = workspace.compare(part.section, part.entries) if part.entries or part.dropped else []
     # An entry that holds another by its id is written again when the name passes to a different record.
@@ -263,7 +263,7 @@ def _compare(
             ]
         if changes or not held:
             wanted[name] = entry
-            plan.steps.append(Step(key, "update" if held else "create", name, changes))
+            plan.steps.append(PlanStep(key, "update" if held else "create", name, changes))
     try:
         part.rounds = list(_rounds(part, wanted))
     except CycleError as error:
@@ -275,7 +275,7 @@ def _compare(
 
 
 def _is_refused(
-    ownership: Ownership, held: Held, entry: Entry, changes: list[FieldChange], dropping: Dropping
+    ownership: Ownership, held: Held, entry: FileEntry, changes: list[FieldChange], dropping: Dropping
 ) -> bool:
     """A file may repeat another file's entry only unchanged, and only if it does not prune.
 
@@ -285,7 +285,7 @@ def _is_refused(
     return ownership.is_foreign(held.source) and not ownership.adopts and bool(changes or left_to_owner)
 
 
-def _rounds(part: Part, wanted: dict[str, Entry]) -> Iterator[list[Entry]]:
+def _rounds(part: SectionPlan, wanted: dict[str, FileEntry]) -> Iterator[list[FileEntry]]:
     """An entry waits for those that it refers to, and for the one that gives up its name."""
     section, renamed = part.section, _renamed(part)
     sorter: TopologicalSorter[str] = TopologicalSorter()
@@ -300,10 +300,10 @@ def _rounds(part: Part, wanted: dict[str, Entry]) -> Iterator[list[Entry]]:
         sorter.done(*ready)
 
 
-def _warnings(plan: Plan) -> Iterator[str]:
+def _warnings(plan: FilePlan) -> Iterator[str]:
     channels, monitors = plan.parts[CHANNEL_SECTION.key], plan.parts[MONITOR_SECTION.key]
     routes = [route_of(spec.name, spec.type, rules_of(spec)) for spec, *_ in channels.entries]
-    routes += [msgspec.convert(held.route, Route) for held in channels.kept if held.route]
+    routes += [msgspec.convert(held.route, Routing) for held in channels.kept if held.route]
     heard = cache(lambda named, tags: any(hears_outages(route, named, tags) for route in routes))
     if silent := [spec.name for spec, *_ in monitors.entries if not heard(spec.channels, spec.tags)]:
         yield f"no channel would hear of an outage of {_some(silent)}"

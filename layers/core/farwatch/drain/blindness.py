@@ -71,7 +71,7 @@ def discount_blindness(backend: Backend, payload: str, batch: Batch) -> None:
 
 
 def shows_blindness(results: Sequence[Result]) -> bool:
-    """Whether the location failed its self-test, and saw nothing. Another `unknown` is about one check."""
+    """Whether every result is `unknown`, and at least one because the location failed its self-test."""
     outcomes = [result.outcome for result in results]
     return all(outcome.status == "unknown" for outcome in outcomes) and any(
         outcome.blind or _BLIND_WORDS in (outcome.detail or "") for outcome in outcomes

@@ -125,7 +125,7 @@ def _judge(
     outages.sort(key=lambda outage: "depends_on" in outage[0].settings)
     view = View(backend, list({monitor.id: monitor for monitor, _, _ in outages}.values()))
     for monitor, streak, last in outages:
-        # A failure stands for one interval, as a pass does.
+        # The outage ends at most one interval after its last failure.
         span = Period(streak.first.at_ms, min(last.at_ms, streak.last_ms + monitor.cadence.interval_s * 1000))
         others, awaited = _others_saw(view, directory, monitor, location, span)
         votes = [streak.first, *others]

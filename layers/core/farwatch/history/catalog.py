@@ -43,7 +43,7 @@ class Catalog(Struct):
         return [*self.hours.values(), *self.months.values(), *filter(None, [self.recent])]
 
     def admits(self, now_ms: int) -> Period:
-        """The slots for which a result can be kept. One from further ahead is nonsense."""
+        """The slots for which a result can be kept. A slot over a year ahead is a wrong clock's."""
         return Period(self.raw_from_ms, now_ms + 366 * DAY_MS)
 
     def is_open(self, day_ms: int, key: str) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from farwatch.backends import Backend
 from farwatch.fields.base import without_invisible
-from farwatch.history.log import Wanted, as_json, position_of, read_log
+from farwatch.history.log import LogFilter, as_json, position_of, read_log
 from farwatch.history.series import PHASES
 from farwatch.monitors.record import Monitor
 
@@ -26,7 +26,7 @@ class Export(NamedTuple):
 
 
 def export_log(
-    backend: Backend, monitor: Monitor, wanted: Wanted, limit: int | None, after: str | None
+    backend: Backend, monitor: Monitor, wanted: LogFilter, limit: int | None, after: str | None
 ) -> Export:
     """As many rows as `limit` and `MAX_CSV_BYTES` allow. Only the first part has a heading."""
     out = io.BytesIO()

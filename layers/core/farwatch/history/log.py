@@ -27,12 +27,12 @@ _READS_PER_PAGE = 4
 """After these, a page ends even if it is not full."""
 _POSITION = re.compile(r"(\d{1,15}) (.*)", re.ASCII)
 
-Entry = tuple[int, str, Row]
+LogEntry = tuple[int, str, Row]
 """A slot, a location, and the result."""
 
 
 @dataclass(frozen=True)
-class Wanted:
+class LogFilter:
     period: str | None = None
     status: Status | None = None
     location: str | None = None
@@ -48,9 +48,9 @@ class LogPage(NamedTuple):
 
 
 def check_log(
-    backend: Backend, monitor: Monitor, wanted: Wanted, limit: int, after: str | None = None
+    backend: Backend, monitor: Monitor, wanted: LogFilter, limit: int, after: str | None = None
 ) -> LogPage:
-    found: list[Entry] = []
+    found: list[LogEntry] = []
     position = None
     for entries, position in islice(_reads(backend, monitor, wanted, after), _READS_PER_PAGE):
         found += islice(entries, limit + 1 - len(found))
@@ -60,18 +60,18 @@ def check_log(
     return LogPage([as_json(*each) for each in found[:limit]], position)
 
 
-def read_log(backend: Backend, monitor: Monitor, wanted: Wanted, after: str | None) -> Iterator[Entry]:
+def read_log(backend: Backend, monitor: Monitor, wanted: LogFilter, after: str | None) -> Iterator[LogEntry]:
     """All of it, read as it is taken."""
     return (entry for entries, _ in _reads(backend, monitor, wanted, after) for entry in entries)
 
 
-def position_of(entry: Entry) -> str:
+def position_of(entry: LogEntry) -> str:
     return f"{entry[0]} {entry[1]}"
 
 
 def _reads(
-    backend: Backend, monitor: Monitor, wanted: Wanted, after: str | None
-) -> Iterator[tuple[Iterator[Entry], str | None]]:
+    backend: Backend, monitor: Monitor, wanted: LogFilter, after: str | None
+) -> Iterator[tuple[Iterator[LogEntry], str | None]]:
     """The entries of a few hours at a time, each with the position of the hours that are left."""
     now_ms = backend.clock.now_ms()
     before = _parse_position(after) if after else (now_ms + 1, "")
@@ -80,7 +80,7 @@ def _reads(
     touched = starts(period, HOUR_MS)
     hours = sorted((hour_ms for hour_ms in view.raw_hours(monitor) if hour_ms in touched), reverse=True)
 
-    def read(some: list[int], rest: list[int]) -> tuple[Iterator[Entry], str | None]:
+    def read(some: list[int], rest: list[int]) -> tuple[Iterator[LogEntry], str | None]:
         entries = (
             entry
             for checks in view.read_hours(monitor, some)
@@ -101,8 +101,8 @@ def _parse_position(text: str) -> tuple[int, str]:
     return int(found[1]), found[2]
 
 
-def _worth_reading(view: View, monitor: Monitor, wanted: Wanted, hours: list[int]) -> list[int]:
-    """The rollups rule out hours with nothing wanted, so finding last week's one failure takes few reads."""
+def _worth_reading(view: View, monitor: Monitor, wanted: LogFilter, hours: list[int]) -> list[int]:
+    """Skips the hours whose rollups show no matching result, so a rare failure is found in few reads."""
     if not hours:
         return hours
     settled = settled_days(view, monitor)
@@ -118,8 +118,8 @@ def _worth_reading(view: View, monitor: Monitor, wanted: Wanted, hours: list[int
     return [hour_ms for hour_ms in hours if hour_ms in matching or not settled(hour_ms)]
 
 
-def _newest_first(checks: Checks, wanted: Wanted) -> Iterator[Entry]:
-    def entries(location: str, series: Series) -> Iterator[Entry]:
+def _newest_first(checks: Checks, wanted: LogFilter) -> Iterator[LogEntry]:
+    def entries(location: str, series: Series) -> Iterator[LogEntry]:
         for row in reversed(list(zip(*series, strict=True))):
             if wanted.status in (None, STATUSES[row[1]]):
                 yield row[0], location, row

@@ -99,7 +99,7 @@ def scrub_packs(editor: Editor, purges: Purges) -> Iterator[None]:
 
 
 def finish_purges(editor: Editor, purges: Purges) -> Iterator[None]:
-    """After `scrub_packs` and the export. The recent pack goes last: it lists who has history."""
+    """After `scrub_packs` and the export. The recent pack goes last: it lists the monitors to purge."""
     backend, catalog = editor.backend, editor.catalog
     if not purges.requests:
         return

@@ -60,7 +60,7 @@ Checks = dict[str, Series]
 
 
 class LatestResult(Struct, array_like=True, order=True, gc=False):
-    """The outline of a result. The greatest is the one that counts for the latest slot, as in `series_of`."""
+    """A short form of a result. The greatest is the one that `series_of` keeps for the latest slot."""
 
     slot_ms: int
     observed: bool

@@ -23,8 +23,8 @@ from farwatch.monitors.record import Monitor
 MAX_POINTS = 2500
 _PERCENTS = {"min_ms": 0, "p50_ms": 50, "p90_ms": 90, "p95_ms": 95, "p99_ms": 99, "max_ms": 100}
 
-Part = tuple[str, int, Tally]
-"""A location, a time, and the results of some stretch that starts then."""
+_Portion = tuple[str, int, Tally]
+"""A location, a start time, and the tally of its results in the step, hour or day from then."""
 
 
 def monitor_stats(backend: Backend, monitor: Monitor, period: str = "24h") -> dict[str, Any]:
@@ -47,7 +47,7 @@ def monitor_report(view: View, monitor: Monitor, period: str, location: str | No
 
 def _stats(
     view: View, monitor: Monitor, period: str, window: Period, step_ms: int
-) -> tuple[dict[str, Any], list[Part]]:
+) -> tuple[dict[str, Any], list[_Portion]]:
     parts, ledgers = side_by_side(
         lambda: _parts(view, monitor, window, step_ms), lambda: load_ledgers(view, window)
     )
@@ -122,7 +122,7 @@ def settled_days(view: View, monitor: Monitor) -> Callable[[int], bool]:
     return lambda at_ms: (day_ms := floor(at_ms, DAY_MS)) not in in_tail and not catalog.is_open(day_ms, key)
 
 
-def _parts(view: View, monitor: Monitor, period: Period, step_ms: int) -> list[Part]:
+def _parts(view: View, monitor: Monitor, period: Period, step_ms: int) -> list[_Portion]:
     """Each result of the period is in exactly one part, and no part crosses a step."""
     settled = settled_days(view, monitor)
 
@@ -137,7 +137,7 @@ def _parts(view: View, monitor: Monitor, period: Period, step_ms: int) -> list[P
                     return grain
         return None
 
-    def rolled_up(grain: Grain) -> Iterator[Part]:
+    def rolled_up(grain: Grain) -> Iterator[_Portion]:
         # The period ends now. So if it includes a whole hour of a settled day, it includes the last.
         days = [day_ms for day_ms in starts(period, DAY_MS) if source(day_ms + DAY_MS - HOUR_MS) == grain]
         span = Period(days[0], days[-1] + 1) if days else None
@@ -146,7 +146,7 @@ def _parts(view: View, monitor: Monitor, period: Period, step_ms: int) -> list[P
                 (rollup.location, at_ms, tally) for at_ms, tally in rollup.tallies() if source(at_ms) == grain
             )
 
-    def raw() -> Iterator[Part]:
+    def raw() -> Iterator[_Portion]:
         touched = starts(period, HOUR_MS)
         hours = [
             hour_ms for hour_ms in view.raw_hours(monitor) if hour_ms in touched and source(hour_ms) is None

@@ -27,5 +27,5 @@ def tagged(
 
 @lru_cache(maxsize=2)
 def _monitors(backend: Backend, workspace: str, _usage_version: str) -> list[Monitor]:
-    """Every change moves that version, which was read first, so what is remembered is never behind it."""
+    """The version was read first and moves at every change, so the cached list is never older than it."""
     return [replace(stored.value, sealed=b"") for stored in MONITORS.scan(backend, workspace)]

@@ -71,7 +71,7 @@ class Ledger(Struct, frozen=True, gc=False):
 def ledger_of(
     monitor: Monitor, timeline: Timeline, maintenance: list[Span], period: Period, now_ms: int
 ) -> Ledger:
-    """Time outside the monitor's life is in no account, nor is the wait for a check that is running now."""
+    """Leaves out the time before the monitor was made or after its deletion, and a check still running."""
     from_ms, to_ms = period
     observed = clip(timeline.observed, from_ms, now_ms)
     start_ms = min(monitor.created_ms, observed[0][0]) if observed else monitor.created_ms

@@ -89,7 +89,7 @@ def consequences_of(backend: Backend, actor: Actor, record: IncidentRecord) -> l
 
 
 def stored_body(backend: Backend, actor: Actor, incident: str, entry: str, location: str) -> bytes:
-    """What the target answered to one location, in one entry of the timeline. It is a stranger's bytes."""
+    """What the target answered to one location, in one entry of the timeline. The bytes are untrusted."""
     keys = (
         seen.body_key
         for found in get_incident(backend, actor, incident)[1]

@@ -54,7 +54,7 @@ class Directory:
     def qualify(self, workspace: str, named: Sequence[str]) -> tuple[str, ...]:
         """The deployment-wide names of the locations that a workspace calls by these names.
 
-        A name that already has an owner in it gets a second one, so it matches no location.
+        A name such as `office@other` is qualified again, so it cannot match another workspace's node.
         """
         return tuple(
             private

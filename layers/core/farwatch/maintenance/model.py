@@ -36,7 +36,7 @@ def _moment(value: object) -> object:
     return value
 
 
-Day = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_day)]
+Weekday = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_day)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 
 
@@ -50,7 +50,7 @@ class MaintenanceWindow(Model):
     at: Annotated[str, StringConstraints(max_length=20), AfterValidator(_time_of_day)] | None = Field(
         None, description="The time of day at which a recurring window opens."
     )
-    days: OneOrMore[Day] = Field((), max_length=7, description="With `at`. Default: every day.")
+    days: OneOrMore[Weekday] = Field((), max_length=7, description="With `at`. Default: every day.")
     cron: Cron | None = Field(None, description="When a recurring window opens, instead of `at`.")
     duration: Annotated[Duration, between("1m", "31d")] | None = None
 

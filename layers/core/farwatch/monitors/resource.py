@@ -116,7 +116,7 @@ def _change(draft: MonitorDraft) -> Change:
 def _follow_rename(
     backend: Backend, actor: Actor, old: str, new: str, dependants: Sequence[str] | None
 ) -> None:
-    """If this is cut short, those left depend on nothing, and so alert more rather than less."""
+    """If this is cut short, the other dependants keep the old name. They then alert without waiting."""
     if dependants is None:
         every = MONITORS.values(backend, actor.workspace)
         dependants = [monitor.id for monitor in every if old in monitor.settings.get("depends_on", ())]

@@ -13,7 +13,7 @@ MAX_MONITORS = 100_000
 """In one workspace, paused ones included, whatever its plan."""
 
 
-class Usage(Struct):
+class MonitorUsage(Struct):
     """Written with every change to a workspace's monitors, so that racing changes take turns."""
 
     active: int = 0
@@ -39,9 +39,9 @@ class Usage(Struct):
 
 
 USAGE = Collection(
-    "monitor-usage#{workspace}", "usage", Usage, "The counts and shards of a workspace's monitors"
+    "monitor-usage#{workspace}", "usage", MonitorUsage, "The counts and shards of a workspace's monitors"
 )
 
 
-def load_usage(backend: Backend, workspace: str) -> Stored[Usage]:
-    return USAGE.get(backend, workspace) or Stored(USAGE.key(workspace), Usage(), ABSENT)
+def load_usage(backend: Backend, workspace: str) -> Stored[MonitorUsage]:
+    return USAGE.get(backend, workspace) or Stored(USAGE.key(workspace), MonitorUsage(), ABSENT)

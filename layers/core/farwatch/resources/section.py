@@ -116,7 +116,7 @@ class Held(Struct, omit_defaults=True, kw_only=True):
     refers: dict[str, list[str]] = {}
     """The names that it holds, by section."""
     route: Any = None
-    """Of a channel: its `Route`, as plain values."""
+    """Of a channel: its `Routing`, as plain values."""
     pruned_target: str | None = None
     """Of a monitor that was pruned, and can still come back: what it checked."""
     pruned_ms: int = 0

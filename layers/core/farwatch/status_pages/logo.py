@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.fields.errors import BadInput
 from farwatch.status_pages.pages import write_page
-from farwatch.status_pages.store import LOGOS, Logo, Page
+from farwatch.status_pages.store import LOGOS, Logo, PageRecord
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound, TooLarge
@@ -22,7 +22,7 @@ _FITS_PIXELS = (480, 96)
 """Three times the size on the page. Even uncompressed, it fits a table item."""
 
 
-def set_logo(backend: Backend, actor: Actor, stored: Stored[Page], upload: bytes) -> Stored[Page]:
+def set_logo(backend: Backend, actor: Actor, stored: Stored[PageRecord], upload: bytes) -> Stored[PageRecord]:
     actor.require(Permission.STATUS_PAGES, stored.value.workspace)
     png, (width, height) = _redrawn(upload)
     logo = Logo(f"logo-{hashlib.sha256(png).hexdigest()[:12]}.png", width, height)
@@ -30,12 +30,12 @@ def set_logo(backend: Backend, actor: Actor, stored: Stored[Page], upload: bytes
     return write_page(backend, actor, "logo_set", stored, page, [LOGOS.put(Raw(png), page.id)])
 
 
-def remove_logo(backend: Backend, actor: Actor, stored: Stored[Page]) -> Stored[Page]:
+def remove_logo(backend: Backend, actor: Actor, stored: Stored[PageRecord]) -> Stored[PageRecord]:
     page = replace(stored.value, logo=None)
     return write_page(backend, actor, "logo_removed", stored, page, [LOGOS.delete(page.id)])
 
 
-def load_logo(backend: Backend, page: Page) -> bytes:
+def load_logo(backend: Backend, page: PageRecord) -> bytes:
     """A PNG."""
     if not (stored := LOGOS.get(backend, page.id)):
         raise NotFound("this status page has no logo")

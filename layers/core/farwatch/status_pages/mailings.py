@@ -7,11 +7,11 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.table import Key, Put
 from farwatch.fields.times import DAY_MS, is_before_a_step
-from farwatch.status_pages.store import Page, PageRef
+from farwatch.status_pages.store import PageRecord, PageRef
 from farwatch.store.collection import Collection, Stored
 
 LIFETIME_MS = DAY_MS
-"""News that is older misleads more than it helps."""
+"""Older mail is dropped, because it would be out of date."""
 
 
 class Mailing(Struct, omit_defaults=True, kw_only=True):
@@ -50,12 +50,14 @@ def subscriber_mailings(backend: Backend, page: str, limit: int | None = None) -
     return list(MAILINGS.scan(backend, after=f"{page}.", before=f"{page}/", limit=limit))
 
 
-def lane_of(page: Page, subscriber: str | None = None) -> str:
+def lane_of(page: PageRecord, subscriber: str | None = None) -> str:
     """Mail for one subscriber has its own lane, so it and the news for all never wait for each other."""
     return f"{page.id}.{subscriber}" if subscriber else page.id
 
 
-def mailing_write(backend: Backend, page: Page, subject: str, text: str, confirms: str | None = None) -> Put:
+def mailing_write(
+    backend: Backend, page: PageRecord, subject: str, text: str, confirms: str | None = None
+) -> Put:
     now_ms = backend.clock.now_ms()
     mailing = Mailing(
         page=PageRef(page.workspace, page.id),

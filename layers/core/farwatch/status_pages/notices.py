@@ -14,7 +14,7 @@ from farwatch.fields.times import DAY_MS
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import Correction, Impact, NewNotice, NewUpdate, Stage
 from farwatch.status_pages.pages import change, find_page
-from farwatch.status_pages.store import Page
+from farwatch.status_pages.store import PageRecord
 from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound, OverLimit, Stale
@@ -46,7 +46,7 @@ class Notice(Struct):
     def resolved(self) -> bool:
         return self.updates[-1].stage == "resolved"
 
-    def component_names(self, page: Page) -> list[str]:
+    def component_names(self, page: PageRecord) -> list[str]:
         return [shown.name for shown in page.components if shown.monitor in self.monitors]
 
 
@@ -142,7 +142,7 @@ def remove_notice(backend: Backend, actor: Actor, page_id: str, notice_id: str) 
     )
 
 
-def _load(backend: Backend, page: Page, notice_id: str) -> Stored[Notice]:
+def _load(backend: Backend, page: PageRecord, notice_id: str) -> Stored[Notice]:
     found = backend.table.get_many(kept_in.key(page.id, notice_id) for kept_in in (NOTICES, PAST_NOTICES))
     if not found:
         raise NotFound("this status page has no such incident")
@@ -153,7 +153,7 @@ def _save(
     backend: Backend,
     actor: Actor,
     action: str,
-    stored: Stored[Page],
+    stored: Stored[PageRecord],
     before: Stored[Notice] | None,
     notice: Notice,
     *,
@@ -177,7 +177,7 @@ def _save(
     return notice
 
 
-def _require_room(backend: Backend, page: Page) -> None:
+def _require_room(backend: Backend, page: PageRecord) -> None:
     if len(list(NOTICES.items(backend, page.id, limit=MAX_OPEN))) >= MAX_OPEN:
         raise OverLimit(f"a status page can have at most {MAX_OPEN} open incidents: resolve one first")
 

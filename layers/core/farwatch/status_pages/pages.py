@@ -9,7 +9,7 @@ from farwatch.backends.errors import Conflict
 from farwatch.backends.table import Write
 from farwatch.events.payloads import PageEdit
 from farwatch.status_pages.resource import PAGE_RESOURCE
-from farwatch.status_pages.store import STATUS_PAGES, Page, commit
+from farwatch.status_pages.store import STATUS_PAGES, PageRecord, commit
 from farwatch.store.collection import Stored
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
@@ -18,12 +18,14 @@ from farwatch.workspaces.errors import Clash
 
 def find_page(
     backend: Backend, actor: Actor, page_id: str, permission: Permission = Permission.READ
-) -> Stored[Page]:
+) -> Stored[PageRecord]:
     actor.require(permission)
     return PAGE_RESOURCE.find(backend, actor, page_id)
 
 
-def set_published(backend: Backend, actor: Actor, stored: Stored[Page], published: bool) -> Stored[Page]:
+def set_published(
+    backend: Backend, actor: Actor, stored: Stored[PageRecord], published: bool
+) -> Stored[PageRecord]:
     """An unpublished page has no files and sends no mail. It keeps its slug, and everything else."""
     page = replace(stored.value, published=published)
     return write_page(backend, actor, "published" if published else "unpublished", stored, page)
@@ -33,17 +35,17 @@ def write_page(
     backend: Backend,
     actor: Actor,
     action: str,
-    before: Stored[Page],
-    page: Page,
+    before: Stored[PageRecord],
+    page: PageRecord,
     writes: Sequence[Write] = (),
-) -> Stored[Page]:
+) -> Stored[PageRecord]:
     put = STATUS_PAGES.replace(before, page)
     change(backend, actor, action, page, [put, *writes], PageEdit([page.slug]))
     return Stored(put.key, page, put.version)
 
 
 def change(
-    backend: Backend, actor: Actor, action: str, page: Page, writes: Sequence[Write], edit: PageEdit
+    backend: Backend, actor: Actor, action: str, page: PageRecord, writes: Sequence[Write], edit: PageEdit
 ) -> None:
     """Commit the writes with their audit entry."""
     actor.require(Permission.STATUS_PAGES, page.workspace)

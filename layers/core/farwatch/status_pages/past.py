@@ -10,7 +10,7 @@ from farwatch.history.uptime import Ledger, TimeSpent, load_ledgers
 from farwatch.history.view import View
 from farwatch.monitors.record import Monitor
 from farwatch.status_pages.present import MAX_PAST
-from farwatch.status_pages.store import Shown
+from farwatch.status_pages.store import PageComponent
 
 DAYS = 90
 DayState = Literal["down", "partial", "maintenance", "unknown", "up"]
@@ -62,7 +62,7 @@ class Past(NamedTuple):
 
 
 def load_past(
-    backend: Backend, components: Sequence[Shown], monitors: Sequence[Monitor], now_ms: int
+    backend: Backend, components: Sequence[PageComponent], monitors: Sequence[Monitor], now_ms: int
 ) -> Past:
     period = Period(floor(now_ms, DAY_MS) - (DAYS - 1) * DAY_MS, now_ms + 1)
     ledgers = load_ledgers(View(backend, monitors), period) if monitors else {}
@@ -79,7 +79,7 @@ def _record(ledger: Ledger, period: Period) -> ComponentHistory:
     return ComponentHistory(ledger.accounts().uptime, days)
 
 
-def _merged(components: Iterable[Shown], ledgers: Mapping[str, Ledger]) -> list[MergedOutage]:
+def _merged(components: Iterable[PageComponent], ledgers: Mapping[str, Ledger]) -> list[MergedOutage]:
     each = [(outage, shown.name) for shown in components for outage in ledgers[shown.monitor].outages]
     merged: list[MergedOutage] = []
     for outage, name in sorted(each, key=lambda pair: pair[0].opened_ms):

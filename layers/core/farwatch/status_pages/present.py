@@ -12,7 +12,7 @@ from farwatch.monitors.listing import listed
 from farwatch.monitors.record import Monitor
 from farwatch.status_pages.notices import Notice, page_notices
 from farwatch.status_pages.resource import components_of
-from farwatch.status_pages.store import Page, Shown
+from farwatch.status_pages.store import PageComponent, PageRecord
 
 State = Literal["down", "affected", "degraded", "maintenance", "unknown", "up", "paused"]
 WORST_FIRST: tuple[State, ...] = ("down", "affected", "degraded", "maintenance", "unknown", "up", "paused")
@@ -34,8 +34,8 @@ class PlannedWork(NamedTuple):
 
 @dataclass(frozen=True)
 class Present:
-    page: Page
-    components: list[tuple[Shown, State]]
+    page: PageRecord
+    components: list[tuple[PageComponent, State]]
     notices: list[Notice]
     works: list[PlannedWork]
     takes_subscribers: bool
@@ -47,10 +47,10 @@ class Present:
         return worst([*states, *(impact for impact in written if impact != "none")])
 
 
-class Look(NamedTuple):
+class PageSnapshot(NamedTuple):
     present: Present
     monitors: list[Monitor]
-    outages: list[Shown]
+    outages: list[PageComponent]
     """The components whose monitors are down, and not silenced."""
     changes_ms: int | None
     """When it will next change through time alone, with no event."""
@@ -60,7 +60,7 @@ def worst(states: Iterable[State]) -> State:
     return min(states, key=WORST_FIRST.index, default="unknown")
 
 
-def look_at(backend: Backend, page: Page, now_ms: int) -> Look:
+def look_at(backend: Backend, page: PageRecord, now_ms: int) -> PageSnapshot:
     components = components_of(backend, page)
     monitors = [monitor for _, monitor in components]
     rows = rows_of(backend, [listed(monitor) for monitor in monitors])
@@ -73,7 +73,7 @@ def look_at(backend: Backend, page: Page, now_ms: int) -> Look:
     ]
     edges = [work.closes_ms if work.active else work.opens_ms for work in works]
     edges += [row.changes_ms for row in rows if row.changes_ms]
-    return Look(
+    return PageSnapshot(
         Present(page, states, notices, works[:_MAX_WORKS], page.sends_mail),
         monitors,
         [
@@ -96,7 +96,7 @@ def _state(row: StatusRow, in_maintenance: bool) -> State:
     return "unknown" if row.status == "pending" else row.status
 
 
-def _with_notices(state: State, shown: Shown, notices: Sequence[Notice]) -> State:
+def _with_notices(state: State, shown: PageComponent, notices: Sequence[Notice]) -> State:
     impacts = (
         notice.impact for notice in notices if not notice.resolved and shown.monitor in notice.monitors
     )
@@ -104,7 +104,10 @@ def _with_notices(state: State, shown: Shown, notices: Sequence[Notice]) -> Stat
 
 
 def _works(
-    page: Page, windows: Sequence[Window], components: Sequence[tuple[Shown, Monitor]], now_ms: int
+    page: PageRecord,
+    windows: Sequence[Window],
+    components: Sequence[tuple[PageComponent, Monitor]],
+    now_ms: int,
 ) -> list[PlannedWork]:
     works = []
     for window in windows:

@@ -27,7 +27,7 @@ from farwatch.status_pages.confirmation import (
 from farwatch.status_pages.logo import load_logo
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.past import load_past
-from farwatch.status_pages.present import Look, look_at
+from farwatch.status_pages.present import PageSnapshot, look_at
 from farwatch.status_pages.render import INDEX, render
 from farwatch.status_pages.schedule import (
     LEASE_MS,
@@ -38,7 +38,7 @@ from farwatch.status_pages.schedule import (
     Send,
     enqueue,
 )
-from farwatch.status_pages.store import Page, page_at
+from farwatch.status_pages.store import PageRecord, page_at
 from farwatch.store.collection import Collection, version_of
 from farwatch.store.lease import Hold, Lease
 from farwatch.store.retry import retry_conflicts
@@ -75,7 +75,7 @@ def publish(backend: Backend, asked: Publish) -> None:
 
 
 def _begin(backend: Backend, asked: Publish) -> "_Run | None":
-    """None if another run began late enough to do instead. Should that one die, the sweeper asks again."""
+    """None if another run began after the request was due. If that run dies, the sweeper asks again."""
     stored, now_ms = PUBLICATIONS.get(backend, asked.slug), backend.clock.now_ms()
     last = stored.value.as_of(now_ms) if stored else Publication()
     running = _LEASE.is_held(last, now_ms)
@@ -134,7 +134,7 @@ class _Run:
             follow.append(Publish(page.slug, next_ms, self.asked.hops - 1))
         enqueue(backend, follow)
 
-    def _settled(self, look: Look) -> Settled | None:
+    def _settled(self, look: PageSnapshot) -> Settled | None:
         green = all(state in ("up", "paused") for _, state in look.present.components)
         in_maintenance = any(work.active for work in look.present.works)
         if green and not in_maintenance and is_trusted(CONFIRMED.value(self.backend), self.now_ms):
@@ -167,7 +167,7 @@ class _Run:
         return digests
 
     def _outage_mail(
-        self, page: Page, look: Look, state: Published, *, known: bool
+        self, page: PageRecord, look: PageSnapshot, state: Published, *, known: bool
     ) -> tuple[list[Write], int | None]:
         """One mail for all that has changed since the last, or when to come back. Updates `state`."""
         down = [shown.monitor for shown in look.outages]

@@ -25,7 +25,7 @@ from farwatch.status_pages.files import CONFIRMED_JSON
 from farwatch.status_pages.notices import Notice
 from farwatch.status_pages.past import DAYS, ComponentHistory, DayBar, MergedOutage, Past
 from farwatch.status_pages.present import MAX_PAST, Present, State, worst
-from farwatch.status_pages.store import Page
+from farwatch.status_pages.store import PageRecord
 from farwatch.templates import templates_of
 
 INDEX = "index.html"
@@ -145,7 +145,7 @@ def render(present: Present, past: Past, now_ms: int, settled: bool = False) -> 
 
 
 def render_message(
-    page: Page | None, heading: str, text: str, button: str | None, hidden: dict[str, str]
+    page: PageRecord | None, heading: str, text: str, button: str | None, hidden: dict[str, str]
 ) -> str:
     """A step of subscribing. Its button posts `hidden` to the page's own URL."""
     style = Markup(_asset("style.css"))
@@ -183,7 +183,7 @@ def _groups(lines: Sequence[ComponentView]) -> list[ComponentGroup]:
     return [ComponentGroup(name, worst(line.state for line in own), own) for name, own in members.items()]
 
 
-def _from_notice(notice: Notice, page: Page) -> PageIncident:
+def _from_notice(notice: Notice, page: PageRecord) -> PageIncident:
     first, last = notice.updates[0], notice.updates[-1]
     closed_ms, names = last.at_ms if notice.resolved else None, notice.component_names(page)
     return PageIncident(

@@ -14,7 +14,15 @@ from farwatch.resources.resource import Draft, Ids, Resource
 from farwatch.resources.section import Held
 from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.section import PAGE_SECTION
-from farwatch.status_pages.store import PAGE_COUNT, SLUGS, STATUS_PAGES, Page, PageRef, Shown, commit
+from farwatch.status_pages.store import (
+    PAGE_COUNT,
+    SLUGS,
+    STATUS_PAGES,
+    PageComponent,
+    PageRecord,
+    PageRef,
+    commit,
+)
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
 from farwatch.workspaces.errors import Clash
@@ -25,7 +33,7 @@ _PLAIN_FIELDS = set(StatusPage.model_fields) - {"components"}
 _SLUG_TAKEN = FieldProblem(("slug",), "another status page has this slug")
 
 
-def components_of(backend: Backend, page: Page) -> list[tuple[Shown, Monitor]]:
+def components_of(backend: Backend, page: PageRecord) -> list[tuple[PageComponent, Monitor]]:
     """A deleted monitor's component is left out, and comes back if the monitor is restored."""
     found = MONITORS.get_many(
         backend, [MonitorRef(page.workspace, shown.monitor) for shown in page.components]
@@ -34,14 +42,14 @@ def components_of(backend: Backend, page: Page) -> list[tuple[Shown, Monitor]]:
     return [(shown, live[shown.monitor]) for shown in page.components if shown.monitor in live]
 
 
-class PageResource(Resource[StatusPage, Page]):
+class PageResource(Resource[StatusPage, PageRecord]):
     section = PAGE_SECTION
     permission = Permission.STATUS_PAGES
     limit = MAX_PAGES
     records, count = STATUS_PAGES, PAGE_COUNT
     audit_prefix = "status_page"
 
-    def spec_of(self, backend: Backend, record: Page) -> StatusPage:
+    def spec_of(self, backend: Backend, record: PageRecord) -> StatusPage:
         """With its monitors under the names that they have now."""
         components = [
             {"monitor": monitor.name, "name": shown.name, "group": shown.group}
@@ -51,16 +59,16 @@ class PageResource(Resource[StatusPage, Page]):
         return validate(StatusPage, {**fields, "components": components})
 
     def record_of(
-        self, backend: Backend, workspace: str, record_id: str, draft: Draft[StatusPage, Page], ids: Ids
-    ) -> Page:
+        self, backend: Backend, workspace: str, record_id: str, draft: Draft[StatusPage, PageRecord], ids: Ids
+    ) -> PageRecord:
         """Its logo stays, as do its incidents and subscribers."""
         spec, old = draft.spec, draft.before.value if draft.before else None
-        return Page(
+        return PageRecord(
             **spec.model_dump(include=_PLAIN_FIELDS),
             id=record_id,
             workspace=workspace,
             components=[
-                Shown(ids[MONITOR_SECTION.key, each.monitor], each.name, each.group)
+                PageComponent(ids[MONITOR_SECTION.key, each.monitor], each.name, each.group)
                 for each in spec.components
             ],
             created_ms=old.created_ms if old else backend.clock.now_ms(),
@@ -69,7 +77,7 @@ class PageResource(Resource[StatusPage, Page]):
         )
 
     def review(
-        self, backend: Backend, workspace: str, drafts: Sequence[Draft[StatusPage, Page]]
+        self, backend: Backend, workspace: str, drafts: Sequence[Draft[StatusPage, PageRecord]]
     ) -> list[list[FieldProblem]]:
         """A slug that this workspace has is no problem: that page is the one that the entry changes."""
         holders = Counter(draft.spec.slug for draft in drafts)
@@ -80,10 +88,12 @@ class PageResource(Resource[StatusPage, Page]):
             for draft, problems in zip(drafts, super().review(backend, workspace, drafts), strict=True)
         ]
 
-    def audit_details(self, record: Page) -> dict[str, Any]:
+    def audit_details(self, record: PageRecord) -> dict[str, Any]:
         return {"slug": record.slug}
 
-    def commit(self, backend: Backend, before: Page | None, after: Page | None, writes: list[Write]) -> None:
+    def commit(
+        self, backend: Backend, before: PageRecord | None, after: PageRecord | None, writes: list[Write]
+    ) -> None:
         """A slug is unique in the whole deployment, so each has a record that names its page."""
         pages = [page for page in (before, after) if page]
         slugs, ref = sorted({page.slug for page in pages}), PageRef(pages[0].workspace, pages[0].id)
@@ -95,7 +105,7 @@ class PageResource(Resource[StatusPage, Page]):
             writes = [*writes, SLUGS.delete(before.slug)]
         commit(backend, ref.workspace, writes, PageEdit(slugs, removed=None if after else ref.id))
 
-    def held(self, backend: Backend, stored: Stored[Page]) -> Held:
+    def held(self, backend: Backend, stored: Stored[PageRecord]) -> Held:
         """Without reading its monitors."""
         key, page, version = stored
         return Held(record=key.sort, version=version, name=page.name, id=page.slug, source=page.source)

@@ -23,7 +23,7 @@ from farwatch.status_pages.mailings import (
     subscriber_mailings,
 )
 from farwatch.status_pages.schedule import LEASE_MS, Send, enqueue
-from farwatch.status_pages.store import Page, public_page
+from farwatch.status_pages.store import PageRecord, public_page
 from farwatch.status_pages.subscribers import SUBSCRIBERS, Subscriber
 from farwatch.store.collection import Stored
 
@@ -96,12 +96,12 @@ class _Turn:
         elif not mailing.after and (found := SUBSCRIBERS.value(self.backend, mailing.page.id, self.single)):
             yield found
 
-    def _waiting_apart(self, page: Page) -> list[str]:
+    def _waiting_apart(self, page: PageRecord) -> list[str]:
         """The lane of each mail that waits for one subscriber."""
         found = () if self.single else subscriber_mailings(self.backend, page.id)
         return [lane_and_number(key)[0] for key, mailing, _ in found if mailing.only]
 
-    def _attempt(self, page: Page, subscriber: Subscriber) -> int:
+    def _attempt(self, page: PageRecord, subscriber: Subscriber) -> int:
         """How long to wait before trying this subscriber again, or 0 to go on."""
         if lane_of(page, subscriber.id) in self.apart:  # Their earlier news must go first.
             self._set_apart(page, subscriber, failures=0)
@@ -123,7 +123,7 @@ class _Turn:
         self.mailing.failures += 1
         return MINUTE_MS << (self.mailing.failures - 1) if self.mailing.failures < ATTEMPTS else 0
 
-    def _set_apart(self, page: Page, subscriber: Subscriber, failures: int) -> None:
+    def _set_apart(self, page: PageRecord, subscriber: Subscriber, failures: int) -> None:
         """The sweeper finds the copy. Its key follows from ours, so a repeat makes no second one."""
         lane, held_until_ms = lane_of(page, subscriber.id), self.backend.clock.now_ms() + failures * MINUTE_MS
         copy = replace(
@@ -134,7 +134,7 @@ class _Turn:
         )
         self.apart.append(lane)
 
-    def _mail(self, page: Page, subscriber: Subscriber) -> Refusal | None:
+    def _mail(self, page: PageRecord, subscriber: Subscriber) -> Refusal | None:
         mailing, headers = self.mailing, {}
         if mailing.confirms:
             ending = (

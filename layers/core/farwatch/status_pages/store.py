@@ -16,7 +16,7 @@ from farwatch.store.collection import Collection
 from farwatch.workspaces.record import is_deleted, workspace_event
 
 
-class Shown(Struct, array_like=True):
+class PageComponent(Struct, array_like=True):
     """A component. It holds the monitor's id, so it follows a rename and never shows a namesake."""
 
     monitor: str
@@ -31,13 +31,13 @@ class Logo(Struct):
     height: int
 
 
-class Page(Struct, kw_only=True):
+class PageRecord(Struct, kw_only=True):
     id: str
     workspace: str
     name: str
     slug: str
     description: str | None
-    components: list[Shown]
+    components: list[PageComponent]
     color: str | None
     domain: str | None
     published: bool
@@ -66,13 +66,13 @@ class PageRef(NamedTuple):
     id: str
 
 
-STATUS_PAGES = Collection("status-pages#{workspace}", "{page}", Page, "A status page")
+STATUS_PAGES = Collection("status-pages#{workspace}", "{page}", PageRecord, "A status page")
 PAGE_COUNT = Collection("status-page-count#{workspace}", "count", int, "Makes new status pages take turns")
 SLUGS = Collection("status-slugs", "{slug}", PageRef, "The status page that has a slug")
 LOGOS = Collection("status-page#{page}", "logo", msgspec.Raw, "A status page's logo, as a PNG")
 
 
-def public_page(backend: Backend, ref: PageRef) -> Page | None:
+def public_page(backend: Backend, ref: PageRef) -> PageRecord | None:
     """None unless it is published, and its workspace is alive."""
     stored = STATUS_PAGES.get(backend, *ref)
     if not stored or not stored.value.published or is_deleted(backend, ref.workspace):
@@ -80,7 +80,7 @@ def public_page(backend: Backend, ref: PageRef) -> Page | None:
     return stored.value
 
 
-def page_at(backend: Backend, slug: str) -> Page | None:
+def page_at(backend: Backend, slug: str) -> PageRecord | None:
     claim = SLUGS.get(backend, slug)
     page = public_page(backend, claim.value) if claim else None
     return page if page and page.slug == slug else None

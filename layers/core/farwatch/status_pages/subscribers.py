@@ -18,7 +18,7 @@ from farwatch.mail.settings import mail_settings
 from farwatch.status_pages.mailings import lane_of, mailing_write
 from farwatch.status_pages.model import SLUG
 from farwatch.status_pages.pages import change, find_page
-from farwatch.status_pages.store import Page, PageRef, commit, page_at
+from farwatch.status_pages.store import PageRecord, PageRef, commit, page_at
 from farwatch.store.collection import Collection, Stored
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.bearer import new_secret
@@ -72,7 +72,7 @@ def remove_subscriber(backend: Backend, actor: Actor, page_id: str, subscriber_i
     change(backend, actor, "subscriber_removed", page, [Delete(stored.key)], PageEdit())
 
 
-def subscribe(backend: Backend, slug: str, form: Subscribe, address: str) -> Page:
+def subscribe(backend: Backend, slug: str, form: Subscribe, address: str) -> PageRecord:
     """Ask an inbox to confirm. The caller never learns whether it was already known, or was mailed."""
     page = page_at(backend, slug) if re.fullmatch(SLUG, slug) else None
     if not page or not page.sends_mail:

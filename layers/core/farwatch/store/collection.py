@@ -23,7 +23,7 @@ from farwatch.backends.table import ABSENT, ANY, Delete, Item, Key, Put, Table
 from farwatch.store.retry import retry_conflicts
 
 T = TypeVar("T")
-Part = str | int
+KeyPart = str | int
 
 COLLECTIONS: list["Collection[Any]"] = []
 """Those whose modules have been imported."""
@@ -71,12 +71,12 @@ class Collection(Generic[T]):
     def table(self, backend: Backend) -> Table:
         return backend.tail if self.table_name == "tail" else backend.table
 
-    def key(self, *parts: Part) -> Key:
+    def key(self, *parts: KeyPart) -> Key:
         """With only the leading parts: the partition, and how the sort keys in that range start."""
         split = self.partition_parts
         return Key(self._partition(*parts[:split]), self._sorts[len(parts) - split](*parts[split:]))
 
-    def key_at(self, sort: str, *parts: Part) -> Key:
+    def key_at(self, sort: str, *parts: KeyPart) -> Key:
         """From a whole sort key that was read earlier, and the parts of the partition."""
         return Key(self._partition(*parts), sort)
 
@@ -85,30 +85,30 @@ class Collection(Generic[T]):
         found = self._pattern.fullmatch(f"{key.partition}\0{key.sort}")
         return dict(zip(self.parts, found.groups(), strict=True)) if found else None
 
-    def put(self, value: T, *parts: Part, expect: str = ANY, expires_ms: int | None = None) -> Put:
+    def put(self, value: T, *parts: KeyPart, expect: str = ANY, expires_ms: int | None = None) -> Put:
         return Put(self._whole_key(parts), self._encode(value), expect, expires_ms)
 
     def replace(self, stored: Stored[T], value: T, expires_ms: int | None = None) -> Put:
         """Only if it is still as it was read."""
         return Put(stored.key, self._encode(value), stored.version, expires_ms)
 
-    def delete(self, *parts: Part, expect: str = ANY) -> Delete:
+    def delete(self, *parts: KeyPart, expect: str = ANY) -> Delete:
         return Delete(self._whole_key(parts), expect)
 
     def decode(self, item: Item | Put) -> Stored[T]:
         return Stored(item.key, self._decode(item.body), item.version)
 
-    def among(self, items: Mapping[Key, Item], *parts: Part) -> Stored[T] | None:
+    def among(self, items: Mapping[Key, Item], *parts: KeyPart) -> Stored[T] | None:
         """From a `get_many` that read several collections in one round trip."""
         return self.decode(item) if (item := items.get(self._whole_key(parts))) else None
 
-    def get(self, backend: Backend, *parts: Part) -> Stored[T] | None:
+    def get(self, backend: Backend, *parts: KeyPart) -> Stored[T] | None:
         return self.decode(item) if (item := self.table(backend).get(self._whole_key(parts))) else None
 
-    def value(self, backend: Backend, *parts: Part) -> T | None:
+    def value(self, backend: Backend, *parts: KeyPart) -> T | None:
         return stored.value if (stored := self.get(backend, *parts)) else None
 
-    def get_many(self, backend: Backend, wanted: Iterable[tuple[Part, ...]]) -> dict[Any, Stored[T]]:
+    def get_many(self, backend: Backend, wanted: Iterable[tuple[KeyPart, ...]]) -> dict[Any, Stored[T]]:
         """Those that exist, by their parts as given."""
         keys = {self._whole_key(parts): parts for parts in wanted}
         items = self.table(backend).get_many(keys) if keys else {}
@@ -117,7 +117,7 @@ class Collection(Generic[T]):
     def items(
         self,
         backend: Backend,
-        *parts: Part,
+        *parts: KeyPart,
         after: str | None = None,
         before: str | None = None,
         descending: bool = False,
@@ -134,17 +134,21 @@ class Collection(Generic[T]):
             limit=limit,
         )
 
-    def scan(self, backend: Backend, *parts: Part, **bounds: Any) -> Iterator[Stored[T]]:
+    def scan(self, backend: Backend, *parts: KeyPart, **bounds: Any) -> Iterator[Stored[T]]:
         """Takes the bounds of `items`."""
         return map(self.decode, self.items(backend, *parts, **bounds))
 
-    def values(self, backend: Backend, *parts: Part, **bounds: Any) -> list[T]:
+    def values(self, backend: Backend, *parts: KeyPart, **bounds: Any) -> list[T]:
         """Takes the bounds of `items`."""
         decode = self._decode
         return [decode(item.body) for item in self.items(backend, *parts, **bounds)]
 
     def update(
-        self, backend: Backend, change: Callable[[T | None], T], *parts: Part, expires_ms: int | None = None
+        self,
+        backend: Backend,
+        change: Callable[[T | None], T],
+        *parts: KeyPart,
+        expires_ms: int | None = None,
     ) -> T:
         """Read, change and write, again if a race is lost."""
 
@@ -157,19 +161,19 @@ class Collection(Generic[T]):
 
         return retry_conflicts(attempt)
 
-    def keys(self, backend: Backend, *parts: Part, most: int) -> list[Key]:
+    def keys(self, backend: Backend, *parts: KeyPart, most: int) -> list[Key]:
         """The first of a range. With all of the parts: that one key, and no read to see if it exists."""
         if len(parts) == len(self.parts):
             return [self.key(*parts)]
         return [item.key for item in self.items(backend, *parts, limit=most)]
 
-    def clear(self, backend: Backend, *parts: Part, most: int = 500) -> bool:
+    def clear(self, backend: Backend, *parts: KeyPart, most: int = 500) -> bool:
         """Delete some of a range, or the one record that all of the parts name. True when none is left."""
         keys = self.keys(backend, *parts, most=most)
         self.table(backend).write_many([Delete(key) for key in keys])
         return len(parts) == len(self.parts) or len(keys) < most
 
-    def _whole_key(self, parts: tuple[Part, ...]) -> Key:
+    def _whole_key(self, parts: tuple[KeyPart, ...]) -> Key:
         if len(parts) != len(self.parts):
             raise TypeError(f"a key of {self} has the parts {self.parts}, and {len(parts)} were given")
         return self.key(*parts)

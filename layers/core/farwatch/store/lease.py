@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError, Conflict
 from farwatch.backends.table import Delete, Put
-from farwatch.store.collection import Collection, Part, Stored, version_of
+from farwatch.store.collection import Collection, KeyPart, Stored, version_of
 
 T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
@@ -78,7 +78,7 @@ class Lease(Generic[S]):
     def is_held(self, value: S, now_ms: int) -> bool:
         return is_held(getattr(value, self.field), now_ms, self.duration_ms)
 
-    def take(self, backend: Backend, value: S, *parts: Part, expect: str) -> Hold[S]:
+    def take(self, backend: Backend, value: S, *parts: KeyPart, expect: str) -> Hold[S]:
         """Store the value with the lease in it, for a caller that has read the record and found it free.
 
         Raises `Conflict` unless the record still has the version `expect`.
@@ -92,7 +92,7 @@ class Lease(Generic[S]):
         self.collection.table(backend).write(put)
         return Hold(backend, self.collection, Stored(put.key, leased, put.version), now_ms, until_ms)
 
-    def acquire(self, backend: Backend, *parts: Part, new: S) -> Hold[S] | None:
+    def acquire(self, backend: Backend, *parts: KeyPart, new: S) -> Hold[S] | None:
         """Read the record, or start from `new`, and take the lease. None if another worker has it."""
         stored = self.collection.get(backend, *parts)
         if stored and self.is_held(stored.value, backend.clock.now_ms()):
@@ -109,7 +109,7 @@ class Lock:
         self.collection: Collection[Any] = Collection(partition, sort, object, holds)
         self.duration_ms = duration_ms
 
-    def acquire(self, backend: Backend, *parts: Part) -> Hold[Any] | None:
+    def acquire(self, backend: Backend, *parts: KeyPart) -> Hold[Any] | None:
         """None if another worker has it. Give it up with `give_up()` or `remove()`."""
         stored, now_ms = self.collection.get(backend, *parts), backend.clock.now_ms()
         # An earlier release stored something else than the end. Such a lock holds until its record expires.

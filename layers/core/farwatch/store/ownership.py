@@ -10,13 +10,13 @@ from typing import Any
 
 from farwatch.backends import Backend
 from farwatch.backends.table import Delete, Key, Table
-from farwatch.store.collection import COLLECTIONS, Collection, Part
+from farwatch.store.collection import COLLECTIONS, Collection, KeyPart
 
 MOST_PER_CALL = 500
 """Of each collection."""
 
 
-def owned_by(owner: str, known: Mapping[str, Part]) -> Iterator[tuple[Collection[Any], list[Part]]]:
+def owned_by(owner: str, known: Mapping[str, KeyPart]) -> Iterator[tuple[Collection[Any], list[KeyPart]]]:
     """Each collection of this owner, with the leading parts that select the owner's records."""
     for collection in COLLECTIONS:
         leading = list(takewhile(known.__contains__, collection.parts))
@@ -25,7 +25,7 @@ def owned_by(owner: str, known: Mapping[str, Part]) -> Iterator[tuple[Collection
 
 
 def delete_owned(
-    backend: Backend, owner: str, known: Mapping[str, Part], keep: Container[Collection[Any]] = ()
+    backend: Backend, owner: str, known: Mapping[str, KeyPart], keep: Container[Collection[Any]] = ()
 ) -> bool:
     """Delete a bounded number of the owner's records. True when none is left.
 

@@ -182,7 +182,7 @@ def _plan_for_prices(backend: Backend, prices: list[str]) -> str:
     for plan in PLANS.values(backend):
         if not set(plan.stripe_prices).isdisjoint(prices):
             return plan.name
-    # An error, so that Stripe shows it and sends the event again, and a paying customer loses nothing.
+    # Stripe shows this error and sends the event again later. Meanwhile the customer keeps their plan.
     raise Clash(f"no plan lists any of the prices {', '.join(prices)}")
 
 

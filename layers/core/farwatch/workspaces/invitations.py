@@ -98,7 +98,7 @@ def withdraw(backend: Backend, actor: Actor, invitation_id: str) -> None:
 
 
 def open_invitation(backend: Backend, secret: str) -> tuple[Stored[Invitation], Roster]:
-    """It works only while whoever sent it could send it again."""
+    """An invitation works only while its sender still has the permissions to send it."""
     parts = _FORMAT.fullmatch(secret)
     stored = INVITATIONS.get(backend, parts[1], parts[2]) if parts else None
     if not stored or not bearer.matches(secret, stored.value.digest):
