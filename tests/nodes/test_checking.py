@@ -215,3 +215,23 @@ def test_a_check_goes_only_to_a_node_that_has_the_ability(fleet, shop, monkeypat
     monkeypatch.setattr("farwatch_cli.agent.agent.machine_abilities", lambda: {"smtp", "icmp"})
     fleet.run(80, step_s=10)
     assert fleet.results(office)
+
+
+@sqlite
+def test_a_spool_is_kept_when_the_deployments_clock_is_set_back(fleet, shop):
+    office = fleet.add("office")
+    shop.watch(locations=["office"], interval="10s")
+    fleet.run(10)
+    office.online = False
+    fleet.run(60, step_s=2)
+    spooled, before = office.pending, len(fleet.results(office))
+    fleet.deployment.step_clock(-3600)
+    office.wall.by_ms += 3_600_000
+    office.agent.clock.uptime.by_ms += 3_600_000
+    office.online = True
+    fleet.run(8)
+    now_ms = fleet.clock.now_ms()
+    redated = [result for result in fleet.results(office) if now_ms - 70_000 < result.slot_ms < now_ms - 7000]
+    assert len(redated) >= spooled >= 6
+    assert len(fleet.results(office)) <= before + spooled + 1
+    assert (office.pending, office.agent.uploader.given_up) == (0, 0)

@@ -5,6 +5,8 @@ import time
 from farwatch.backends.clock import Clock
 
 _JITTER_MS = 50
+_LEAST_STEP_MS = 5000
+"""A smaller correction is drift, and gets no result rejected."""
 
 
 class Uptime:
@@ -19,6 +21,8 @@ class DeploymentClock:
         self._wall = wall
         self.uptime = uptime
         self._offset_ms = wall.now_ms() - uptime.now_ms()
+        self.set_back_ms = 0
+        """By how much a reply last set this clock back."""
 
     def now_ms(self) -> int:
         return self.uptime.now_ms() + self._offset_ms
@@ -36,5 +40,7 @@ class DeploymentClock:
         """They read their clock between our sending and now. Only an error beyond that is corrected."""
         least_ms, most_ms = their_ms - self.uptime.now_ms(), their_ms - sent_uptime_ms
         if not least_ms - _JITTER_MS <= self._offset_ms <= most_ms + _JITTER_MS:
+            if self._offset_ms - least_ms >= _LEAST_STEP_MS:
+                self.set_back_ms = self._offset_ms - least_ms
             # They read it just before replying, and a clock that is behind dates nothing in the future.
             self._offset_ms = least_ms

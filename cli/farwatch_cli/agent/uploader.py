@@ -4,8 +4,17 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+import msgspec
+
 from farwatch.fields.base import printable
-from farwatch.locations.protocol import MAX_UPLOAD_BYTES, MAX_UPLOAD_RESULTS, Receipt
+from farwatch.fields.times import is_before_a_step
+from farwatch.locations.protocol import (
+    IN_THE_FUTURE,
+    MAX_UPLOAD_BYTES,
+    MAX_UPLOAD_RESULTS,
+    Receipt,
+    UploadEntry,
+)
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.link import Unreachable, Uplink, UploadTooLarge
 from farwatch_cli.agent.spool import Parcel, Spool
@@ -31,6 +40,7 @@ class Uploader:
         on_mail: Callable[[], None],
     ) -> None:
         self._link = link
+        self._clock = clock
         self._uptime = clock.uptime
         self.results = results
         self.answers = answers
@@ -104,6 +114,7 @@ class Uploader:
             self._batch_size = MAX_UPLOAD_RESULTS
         else:
             self._succeed(receipt)
+            self._handle_rejections(parcel, receipt)
         spool.acknowledge(parcel)
 
     def _succeed(self, receipt: Receipt) -> None:
@@ -116,10 +127,24 @@ class Uploader:
         self.uploads += 1
         if self._successes % _GROW_AFTER == 0:
             self._batch_size = min(2 * self._batch_size, MAX_UPLOAD_RESULTS)
-        self.given_up += len(receipt.rejected)
-        _log_rejections([rejection.reason for rejection in receipt.rejected])
         if receipt.messages_waiting:
             self._on_mail()
+
+    def _handle_rejections(self, parcel: Parcel, receipt: Receipt) -> None:
+        """What was dated before the clock was set back is spooled again, by the clock as it is now."""
+        early = {rejection.index for rejection in receipt.rejected if rejection.reason == IN_THE_FUTURE}
+        redated = {
+            index: entry
+            for index, old in enumerate(parcel.entries)
+            if index in early and (entry := _redated(old, self._clock))
+        }
+        if redated:
+            log.warning("the clock was set back, so %d results are given an earlier date", len(redated))
+            self.results.append(list(redated.values()), self._clock.now_ms())
+            self.hurry()
+        lost = [rejection.reason for rejection in receipt.rejected if rejection.index not in redated]
+        self.given_up += len(lost)
+        _log_rejections(lost)
 
     def _stall(self, error: Unreachable) -> None:
         if not self._failures:
@@ -128,6 +153,16 @@ class Uploader:
         self._retry_ms = self._uptime.now_ms() + wait_ms
         self._failures += 1
         self._fresh_from = None
+
+
+def _redated(encoded: bytes, clock: DeploymentClock) -> bytes | None:
+    """None if the step does not explain its date, or if it answers a recheck, whose ticket fixes its slot."""
+    entry = msgspec.msgpack.decode(encoded, type=UploadEntry)
+    result = entry.result
+    result.slot_ms -= clock.set_back_ms
+    result.outcome.started_ms -= clock.set_back_ms
+    explained = clock.set_back_ms and not is_before_a_step(result.outcome.started_ms, clock.now_ms())
+    return msgspec.msgpack.encode(entry) if explained and result.recheck is None else None
 
 
 def _log_rejections(reasons: Sequence[str]) -> None:

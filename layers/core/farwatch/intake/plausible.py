@@ -6,6 +6,7 @@ import msgspec
 
 from farwatch.fields.base import printable
 from farwatch.fields.times import DAY_MS, MINUTE_MS
+from farwatch.locations.protocol import IN_THE_FUTURE
 from farwatch.results.batch import Result
 from farwatch.results.facts import MAX_OTHER_CERTIFICATES, MAX_STEPS, Facts
 from farwatch.results.outcome import MAX_DETAIL_CHARS, Outcome
@@ -27,7 +28,7 @@ _INSTANTS_S = range(-62_135_596_800, 253_402_300_800)
 def flaw(result: Result, encoded_bytes: int, now_ms: int) -> str | None:
     outcome = result.outcome
     if outcome.started_ms > now_ms + CLOCK_TOLERANCE_MS:
-        return "it started in the future: the node's clock is ahead"
+        return IN_THE_FUTURE
     if result.slot_ms < now_ms - MAX_AGE_DAYS * DAY_MS:
         return f"it is over {MAX_AGE_DAYS} days old"
     if not -CLOCK_TOLERANCE_MS <= outcome.started_ms - result.slot_ms <= _MAX_WAIT_MS:

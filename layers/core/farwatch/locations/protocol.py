@@ -130,13 +130,17 @@ class Upload(Struct):
     """Each is an `UploadEntry`, read apart so that a bad one costs no other."""
 
 
+IN_THE_FUTURE = "it started in the future: the node's clock is ahead"
+"""The one reason for a rejection that an agent can mend: it sends the result again with a corrected date."""
+
+
 class Rejection(Struct):
     index: int
     reason: str
 
 
 class Receipt(Struct):
-    """Every result of the upload is now either kept or rejected for good."""
+    """Every result of the upload is now either kept or rejected."""
 
     accepted: int
     rejected: list[Rejection]
