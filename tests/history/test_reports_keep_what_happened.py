@@ -105,6 +105,19 @@ def test_a_check_counts_though_a_stepped_clock_dates_it_inside_an_old_pause(back
 
 
 @on_sqlite
+def test_a_pause_after_the_clock_is_set_back_keeps_the_checks_from_before(backend, clock, api):
+    [monitor] = make_monitors(backend, "shop")
+    hand_in(backend, [result(monitor, clock.ms)])
+    clock.advance(-600)
+    edited(api, backend, monitor, paused=True)
+    compacted(backend)
+    clock.advance(60)
+    monitor = edited(api, backend, monitor, paused=False)
+    clock.advance(3600)
+    assert monitor_stats(backend, monitor)["checks"] == 1
+
+
+@on_sqlite
 def test_an_incident_counts_after_the_clock_is_stepped_back(backend, clock):
     [monitor] = make_monitors(backend, "shop", interval="1h")
     hand_in(backend, [result(monitor, clock.ms)])

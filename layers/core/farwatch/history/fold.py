@@ -84,7 +84,7 @@ def fold(editor: Editor, scheduled: Mapping[str, Expected], purged: Callable[[st
         for monitor in edited:
             intervals_s[key_of(monitor)] = monitor.probed_every_s
         if paused := {monitor.id: monitor for monitor in edited if monitor.pauses}:
-            selections = [kept for some in selections if (kept := some.outside_pauses(paused))]
+            selections = [kept for some in selections if (kept := some.outside_pauses(paused, now_ms))]
             arrived = checks_in(selections)
         kept_checks = {
             key: checks

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from farwatch.fields.times import is_before_a_step
 from farwatch.history.columns import PackedColumn
 from farwatch.history.covers import Cover
 from farwatch.history.series import UNKNOWN, Checks, LatestResult, Row, from_numbers, runs_of, series_of
@@ -43,10 +44,11 @@ class Selection(Struct, gc=False):
     def only(self, wanted: Wanted) -> "Selection | None":
         return self.where(map(eq, map(wanted.get, self.monitors), self.workspaces))
 
-    def outside_pauses(self, paused: Mapping[str, Monitor]) -> "Selection | None":
+    def outside_pauses(self, paused: Mapping[str, Monitor], now_ms: int) -> "Selection | None":
         """Checks are sent ahead, so some still run after a pause has begun. They do not count.
 
-        `paused` has, by id, the monitors that have ever been paused.
+        `paused` has, by id, the monitors that have ever been paused. A result that is dated in the future
+        is from before the clock was set back, so a pause that began since then leaves it alone.
         """
         if not paused or paused.keys().isdisjoint(self.monitors):
             return self
@@ -54,7 +56,8 @@ class Selection(Struct, gc=False):
             map(paused.get, self.monitors), self.slots_ms(), self.stored[2].read(self.positions), strict=True
         )
         return self.where(
-            not (monitor and _sent_ahead(monitor, slot_ms, revision)) for monitor, slot_ms, revision in rows
+            not monitor or is_before_a_step(slot_ms, now_ms) or not _sent_ahead(monitor, slot_ms, revision)
+            for monitor, slot_ms, revision in rows
         )
 
     def where(self, keep: Iterable[bool]) -> "Selection | None":

@@ -32,10 +32,13 @@ class View:
         self.catalogs: dict[int, Catalog] = load_catalogs(backend, self.by_shard)
         self._selections: dict[int, list[Selection]] = {}
         paused = {monitor.id: monitor for monitor in monitors if monitor.pauses}
+        now_ms = backend.clock.now_ms()
         for shard, tail in zip(self.by_shard, tails, strict=True):
-            admitted = range(*self.catalogs[shard].admits(backend.clock.now_ms()))
+            admitted = range(*self.catalogs[shard].admits(now_ms))
             self._selections[shard] = [
-                kept for some in tail if some.hour_ms in admitted and (kept := some.outside_pauses(paused))
+                kept
+                for some in tail
+                if some.hour_ms in admitted and (kept := some.outside_pauses(paused, now_ms))
             ]
         self._tails: dict[int, dict[MonitorRef, Checks]] = {}
         self._recents: dict[str, Recent] = {}
