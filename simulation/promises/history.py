@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from math import ceil
 
 from farwatch.backends import Backend
@@ -61,7 +62,7 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
         ):
             yield Violation(3, f"{_name(story, slot)} was observed and acknowledged, and is kept as unknown")
     for look in story.looks:
-        if _is_owed(account, story, look) and (look.location, look.asked_ms) not in story.acknowledged:
+        if _is_owed(story, look) and (look.location, look.asked_ms) not in story.acknowledged:
             yield Violation(3, f"the agent's check of {story.name} at {clock_of(look.at_ms)} never arrived")
     yield from _extra_slots(account, story, [slot for slot, _, _ in results])
     statuses = Counter(status for _, status, _ in results)
@@ -88,20 +89,22 @@ def may_be_in_a_pause(story: Story, slot: Slot) -> bool:
 
 def _is_in_a_pause(story: Story, slot: Slot, margin_ms: int) -> bool:
     """Work that was sent before a pause still runs, and its results are left out of history."""
-    ends_ms = [*(setting.wall_ms for setting in story.settings[1:]), FOREVER_MS]
+    ends_ms = [
+        # If the clock is set back during a pause, the pause still lasted as long as it did.
+        max(after.wall_ms, setting.wall_ms + after.at_ms - setting.at_ms)
+        for setting, after in pairwise(story.settings)
+    ]
     return any(
         not setting.active and setting.wall_ms - margin_ms <= slot[1] < end_ms + margin_ms
-        for setting, end_ms in zip(story.settings, ends_ms, strict=True)
+        for setting, end_ms in zip(story.settings, [*ends_ms, FOREVER_MS], strict=True)
     )
 
 
-def _is_owed(account: Account, story: Story, look: Look) -> bool:
-    """Intake refuses an agent's check of a monitor that has left it, and one that is dated in the future."""
+def _is_owed(story: Story, look: Look) -> bool:
+    """Intake refuses an agent's check of a monitor that has left it."""
     setting = next(setting for setting, until_ms in story.periods if look.at_ms < until_ms)
-    step = account.scenario.step
-    in_the_future = step.by_ms < 0 and look.at_ms > step.at_ms + step.by_ms
     assigned = setting.active and look.location in setting.locations
-    return look.spooled and not look.recheck and assigned and not in_the_future
+    return look.spooled and not look.recheck and assigned
 
 
 def _extra_slots(account: Account, story: Story, slots: list[Slot]) -> Iterator[Violation]:

@@ -11,6 +11,7 @@ from simulation.promises import truth
 _NO_DATA = ("unknown", "pending")
 _PAGE_LAG_MS = 100_000
 """A change that raises no event waits for the next sweep."""
+_RESULT_TAKES_MS = 90_000
 _ON_THE_PAGE = {"pending": {"unknown"}, "down": {"down", "affected"}}
 
 
@@ -27,6 +28,8 @@ def misshown(account: Account, story: Story, shown: str) -> Iterator[Violation]:
         yield Violation(10, f"{what}, and no check of its own has failed")
     if shown == "up" and story.open_incident and not story.open_incident.flapping:
         yield Violation(10, f"{what}, and its incident is open")
+    if shown == "up" and (last_ms := _unchecked_since(account, story)):
+        yield Violation(10, f"{what}, and it has not been checked since {clock_of(last_ms)}")
 
     def since(test: Callable[[set[Status]], bool], at_least_ms: int = 0) -> str | None:
         spans = truth.known(account, story, test, at_least_ms=at_least_ms)
@@ -42,6 +45,20 @@ def misshown(account: Account, story: Story, shown: str) -> Iterator[Violation]:
         yield Violation(10, f"{what}, and it has passed everywhere since {start}")
     if shown in ("up", "degraded") and (start := since(lambda found: found <= {"unknown"})):
         yield Violation(10, f"{what}, and no location has been able to observe it since {start}")
+
+
+def _unchecked_since(account: Account, story: Story) -> int | None:
+    """When its locations last checked any monitor of its interval, if that is too long ago to be `up`."""
+    scenario, setting = account.scenario, story.settings[-1]
+    if story.name in scenario.jobs or scenario.step.by_ms:
+        return None
+    if any(episode.trouble == "skewed" for episode in scenario.episodes):
+        return None
+    alike = (other for other in account.probed if other.settings[-1].interval_s == setting.interval_s)
+    looks = (look for other in alike for look in other.looks if look.location in setting.locations)
+    last_ms = max((look.at_ms for look in looks), default=setting.at_ms)
+    patience_ms = 2 * setting.interval_s * 1000 + _RESULT_TAKES_MS + truth.CLOCKS_DIFFER_MS
+    return last_ms if account.scheduler.now_ms > last_ms + patience_ms else None
 
 
 def has_passed(account: Account, story: Story) -> bool:

@@ -153,6 +153,12 @@ BUGS = {
         having("unknowable"),
         [(status.status_of, '"unknown", _sentence("Farwatch cannot check it"', '"up", _sentence(""')],
     ),
+    "a monitor stays up for long after its last check": (
+        10,
+        "has not been checked since",
+        has_unobserved_monitor,
+        [(status.status_of, "_MISSED_ROUNDS * line", "9 * line")],
+    ),
     "the status page shows no data as operational": (
         10,
         "the page shows",
