@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import threading
 import time
 import tracemalloc
 import zlib
@@ -72,6 +73,35 @@ def test_text_is_found_wherever_the_steps_of_the_search_cut_it(engine, site, tex
     expect = {"contains": text.replace("&amp;", "&").upper(), "matches": text}
     monitors = [http(site.url(path), expect=expect) for path in site.routes]
     assert set(map(verdict, engine.submit(monitors).outcomes())) == {"up"}
+
+
+def test_a_match_may_be_as_long_as_the_page(verdicts, site):
+    site.default = Reply(body=b"<p>BEGIN" + b"x" * MB + b"END</p>")
+    assert verdicts(
+        {"not_matches": "BEGIN.*END"},
+        {"matches": "^<p>BEGINx{2,}END</p>$"},
+        {"not_matches": "END.+BEGIN|^x+|x+$"},
+    ) == ["down regex_mismatch", "up", "up"]
+
+
+def test_a_long_match_that_there_was_no_room_to_seek_is_unknown(verdicts, site, monkeypatch):
+    monkeypatch.setattr("farwatch.checks.http.search._KEPT_WINDOWS", threading.BoundedSemaphore(2))
+    site.default = Reply(body=b"BEGIN" + b"x" * 2 * MB + b"END")
+    assert verdicts(
+        {"not_matches": "BEGIN.*END"}, {"matches": "BEGIN.*END"}, {"matches": "END.*"}, {"not_matches": "a"}
+    ) == ["unknown overloaded", "unknown overloaded", "up", "up"]
+    site.default = Reply(body=b"BEGIN" + b"x" * 400 * KB + b"END")
+    for _ in range(3):  # Each check gives its room back.
+        assert verdicts({"matches": "BEGIN.*END"}) == ["up"]
+
+
+def test_a_keyword_is_found_across_any_amount_of_white_space(verdicts, site):
+    page = b"Fish &amp;" + b" \n\t" * 200 * KB + b"chips"
+    site.default = Reply(body=page, headers={"Content-Type": "text/html"})
+    assert verdicts({"not_contains": "Fish & chips"}, {"not_contains": "&chips"}) == [
+        "down keyword_mismatch",
+        "up",
+    ]
 
 
 def test_anchors_match_only_at_the_true_ends_of_a_long_page(verdicts, site):

@@ -15,6 +15,7 @@ from farwatch.results.diagnosis import Assertion
 
 _OPENS_A_DOCUMENT = re.compile(rb'\s*+(?:[{\["]|\Z)')
 _OPENING_BYTES = 4096
+_CROWDED_OUT = "this location was reading too many large documents at once"
 
 
 class AssertionFinding(NamedTuple):
@@ -61,9 +62,9 @@ def _require_status_alone(expect: HttpExpect, response: Response, status: Assert
 
 def _add_searches(
     expect: HttpExpect, response: Response, search: BodySearch, findings: list[AssertionFinding]
-) -> Unproven | None:
-    """Returns why forbidden text, which was not found, may still be in the body."""
-    unproven = None
+) -> Unproven | Unobserved | None:
+    """Returns why text that was not found may still be in the body."""
+    unproven: Unproven | Unobserved | None = None
     for term, wanted, is_pattern in (
         (expect.contains, True, False),
         (expect.not_contains, False, False),
@@ -75,6 +76,9 @@ def _add_searches(
         found = term in (search.found_patterns if is_pattern else search.found_keywords)
         if response.settled_at and not found:
             continue  # Another assertion failed, and the search ended there.
+        if is_pattern and not found and term in search.crowded_out:
+            unproven = Unobserved("overloaded", _CROWDED_OUT)
+            continue
         sought = f"a match of /{term}/" if is_pattern else repr(term)
         actual = "in the body" if found else f"not in the {response.part or 'body'}"
         assertion = Assertion(
@@ -111,7 +115,7 @@ async def _json(expect: HttpExpect, response: Response) -> list[AssertionFinding
     cut = response.stopped or response.settled_at or response.size > len(body)
     if cut and _OPENS_A_DOCUMENT.match(as_utf8(body[:_OPENING_BYTES], kind)):
         if response.crowded_out:
-            raise Unobserved("overloaded", "this location was reading too many large documents at once")
+            raise Unobserved("overloaded", _CROWDED_OUT)
         raise Unproven(
             "body_too_large", f"JSON assertions need the whole body, and it is over {JSON_BYTES // 2**20} MB"
         )

@@ -114,6 +114,8 @@ class Response(Head):
         self.complete = complete and not (self.stopped or self.settled_at)
         if self.search and self.search.pending:
             await self.search.feed(b"", last=not self.stopped, now=True)
+            if not self.settled_at:
+                await self.search.find_long_matches(last=not self.stopped)
 
     def accept_timeout(self) -> bool:
         """Whether it can be judged although time ran out."""
@@ -133,6 +135,8 @@ class Response(Head):
 
     def close(self) -> None:
         self._kept, self._held = [], []
+        if self.search:
+            self.search.close()
         if self._slot:
             self._slot.release()
             self._slot = None
