@@ -15,6 +15,7 @@ from farwatch.fields.problems import InvalidFields
 from farwatch.fields.secrecy import fields_of, public_fields
 from farwatch.monitors.resource import MONITOR_RESOURCE
 from tests.support import protocol_servers
+from tests.support.api import client
 from tests.support.history import read_tail
 from tests.support.nodes import Fleet
 from tests.support.protocol_servers import NAME, PASSWORD
@@ -133,6 +134,34 @@ def test_the_result_is_judged_and_never_quoted(ask):
     assert "is empty" in ask(query="SELECT id FROM orders WHERE id = 2", expect={"equals": 2}).detail
     missing = ask(query="SELECT * FROM absent")
     assert (missing.error, "absent" in missing.detail) == ("query_failed", True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "query", "code"),
+    [
+        ("postgres", "SELECT ('row' || id + 6)::int FROM orders", "22P02"),
+        ("mysql", "SELECT EXTRACTVALUE('<a/>', CONCAT('~row', 3 + 4))", "1105"),
+    ],
+)
+def test_an_error_that_may_quote_a_value_gives_only_its_code(ask, query, code):
+    outcome = ask(query=query)
+    assert (outcome.error, code in outcome.detail, "row7" in repr(outcome)) == ("query_failed", True, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "query"), [("postgres", "SELECT 2"), ("mysql", "SELECT 2"), ("redis", "GET a")]
+)
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+def test_a_stored_login_runs_only_the_query_that_it_was_given_with(deployment, kind, query):
+    api, url = client(deployment.backend), f"{kind}://probe:s3cret@db.test"
+    made = api.post("/api/v1/monitors", json={"name": "db", "type": kind, "url": url}).json()
+    path = f"/api/v1/monitors/{made['id']}"
+    for refused in (api.patch(path, json={"query": query}), api.put(path, json=made | {"query": query})):
+        assert refused.json().get("errors") == [
+            {"field": "url", "detail": "the query changed, so give this secret again"}
+        ]
+    assert api.patch(path, json={"query": query, "url": url}).json()["query"] == query
+    assert api.patch(path, json={"interval": "5m"}).json()["interval"] == "5m"
 
 
 @pytest.mark.parametrize("kind", ["redis"])
@@ -339,9 +368,10 @@ def test_the_url_is_hidden_and_survives_an_edit_of_other_fields(kind):
     assert monitor.target == f"a.test:{monitor.PORT}"
     assert "s3cret" not in f"{monitor!r} {public_fields(monitor)} {monitor.server}"
     assert MONITOR_RESOURCE.parse(fields_of(monitor) | {"timeout": "3s"}, monitor).url == monitor.url
-    for change in ({"type": "http"}, {"verify_tls": False}):
-        with pytest.raises(InvalidFields, match="give this secret again"):
+    for change in ({"type": "http"}, {"type": "websocket"}, {"verify_tls": False}):
+        with pytest.raises(InvalidFields, match=r"^url: ") as refused:
             MONITOR_RESOURCE.parse(fields_of(monitor) | change, monitor)
+        assert "s3cret" not in str(refused.value)
 
 
 @pytest.fixture

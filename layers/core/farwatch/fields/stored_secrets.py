@@ -50,6 +50,14 @@ def parse_with_stored_secrets(
                 if added or _moved(kept, old, new)
             ]
         )
+        # Another query would read whatever the stored login can read.
+        if getattr(before, "query", None) != getattr(spec, "query", None):
+            refuse(
+                [
+                    FieldProblem(kept.path, "the query changed, so give this secret again")
+                    for kept in restorer.kept
+                ]
+            )
     return spec
 
 

@@ -7,6 +7,16 @@ from farwatch.checks.failure import Failure
 from farwatch.checks.stream import Stream, TooMuch
 from farwatch.results.outcome import Outcome
 
+_STATES_WITHOUT_DATA = ("08", "0A", "25", "3D", "3F", "40", "42", "53", "55", "57", "70")
+"""The classes of SQLSTATE whose messages are about the statement or the server, and not about a value."""
+
+
+def sql_message(message: str, code: object, state: str | None, *, logged_in: bool) -> str:
+    """A query's error can quote the value that caused it, so only the known kinds are repeated."""
+    if logged_in and not (state or "").startswith(_STATES_WITHOUT_DATA):
+        return f"error {code}, whose message is left out because it may quote data"
+    return f"{message} ({code})"
+
 
 def refusal(monitor: DatabaseMonitor, message: str, *, logged_in: bool, full: bool) -> Failure:
     """`full` means that the server has no room for another connection."""

@@ -65,8 +65,9 @@ async def check(monitor: PostgresMonitor, session: CheckSession, deadline: float
             values = await run_blocking(lambda: _query(connection, monitor.query, deadline - session.now()))
         except DatabaseError as error:
             code, message = error.args[0].get("C"), error.args[0].get("M")
+            said = verdict.sql_message(message, code, code, logged_in=bool(connection))
             raise verdict.refusal(
-                monitor, f"{message} ({code})", logged_in=bool(connection), full=code == _TOO_MANY_CONNECTIONS
+                monitor, said, logged_in=bool(connection), full=code == _TOO_MANY_CONNECTIONS
             ) from None
         except TooMuch as failure:
             raise (verdict.too_large(failure) if connection else failure) from None
