@@ -141,6 +141,17 @@ monitors:
     assert (mail.interval, mail.tags, job.tags) == (30, ("web",), ("web",))
 
 
+def test_a_header_replaces_its_default_in_any_case(load):
+    own, without = load("""
+defaults: {headers: {User-Agent: usual}}
+monitors:
+  - {name: own, url: own.test, headers: {user-agent: mine}}
+  - {name: without, url: without.test, headers: {USER-AGENT: null}}
+""").monitors
+    assert {name: value.get_secret_value() for name, value in own.headers.items()} == {"user-agent": "mine"}
+    assert without.headers is None
+
+
 def window(load, start):
     return load(f"maintenance: [{{name: x, start: '{start}', duration: 1h}}]").entries["maintenance"][0]
 

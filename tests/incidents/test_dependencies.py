@@ -4,7 +4,7 @@ import pytest
 
 from farwatch.backends.queues import RECHECKS
 from farwatch.incidents.store import STATES
-from tests.support.monitors import MONITORS, sqlite_only
+from tests.support.monitors import MONITORS, command_line, sqlite_only
 from tests.support.servers import Reply
 from tests.support.status_pages import Acme
 
@@ -108,7 +108,9 @@ def test_the_alert_is_sent_at_once_if_the_parent_is_well(deployment, stack, read
 
 @sqlite_only
 @pytest.mark.parametrize("parent", ["recovers", "is paused"])
-def test_the_alert_is_sent_if_the_outage_outlasts_its_cause(deployment, stack, reader, parent):
+def test_the_alert_is_sent_if_the_outage_outlasts_its_cause(
+    deployment, stack, reader, parent, monkeypatch, capsys
+):
     stack.watch()
     stack.answer(500, "db", "site")
     deployment.run(120)
@@ -118,6 +120,8 @@ def test_the_alert_is_sent_if_the_outage_outlasts_its_cause(deployment, stack, r
         reader.api.patch(f"{MONITORS}/{deployment.monitor('db').id}", json={"paused": True})
     deployment.run(110)
     assert stack.heard[2:] == ["site down"]
+    assert "Caused by" not in reader.page("/")
+    assert "caused by" not in command_line(reader.api, monkeypatch, capsys)("incidents")[1]
     stack.answer(200, "site")
     deployment.run(65)
     assert stack.heard[2:] == ["site down", "site recovered"]

@@ -104,6 +104,17 @@ def test_a_majority_does_not_wait_for_a_stale_location():
     assert world.heard == ["down"]
 
 
+def test_a_failure_that_ended_while_its_vote_waited_does_not_degrade():
+    world = World(2)
+    world.silent.add("l1")
+    world.set("down", 0)
+    world.minutes()
+    world.set("up")
+    world.step(world.look("l0"))
+    world.step(world.look("l1", world.state.suspicion.recheck))
+    assert (world.state.suspicion, world.state.status, world.heard) == (None, "up", [])
+
+
 def test_the_threshold_counts_failures_in_a_row():
     world = World(1, threshold=4)
     world.set("down")

@@ -30,7 +30,7 @@ def test_an_outage_that_the_only_node_saw_is_a_past_incident_with_one_notice(fle
     assert (incident["state"], incident["past"]) == ("closed", True)
     assert incident["duration_s"] == pytest.approx(60, abs=10)
     assert shop.heard == ["incident.past"]
-    assert "while office was cut off" in shop.alerts[0]["data"]["summary"]
+    assert " UTC, while office was cut off" in shop.alerts[0]["data"]["summary"]
     assert "had been cut off" in reader.page(f"/incidents/{incident['id']}")
     assert reader.statuses() == {"shop": "up"}
 

@@ -59,6 +59,15 @@ def test_a_monitor_whose_checks_are_unknown_is_unknown_while_its_neighbour_passe
 
 
 @sqlite_only
+def test_the_reason_for_unknown_follows_its_cause(deployment, site, reader):
+    deployment.apply([{"name": "shop", "url": site.url(), "locations": [VIRGINIA]}])
+    deployment.run(5)
+    for error, detail in (("stalled", "this machine stalled"), ("dns_failure", "the resolver is dead")):
+        hand_in(deployment, "shop", "unknown", error=error, detail=detail)
+        assert reader.reason("shop") == f"Farwatch cannot check it: {detail}."
+
+
+@sqlite_only
 @pytest.mark.parametrize("change", ["new", "retargeted", "resumed"])
 def test_a_saved_monitor_is_pending_until_a_check_of_its_own_passes(deployment, site, reader, change):
     other, shop = {"name": "other", "url": site.url()}, {"name": "shop", "url": site.url()}

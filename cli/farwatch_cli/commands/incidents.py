@@ -64,7 +64,8 @@ def _row(incident: dict[str, Any]) -> tuple[str, ...]:
     lasted_s = incident["duration_s"]
     if lasted_s is None:
         lasted_s = max(0, time.time() - datetime.fromisoformat(incident["opened_at"]).timestamp())
-    cause = incident.get("caused_by")
+    # One that was announced has outlasted its cause, so the parent no longer explains it.
+    cause = None if incident.get("announced") else incident.get("caused_by")
     blame = f"caused by {cause['monitor']['name']}: " if cause else ""
     return (
         incident["id"],

@@ -23,10 +23,20 @@ def with_defaults(fields: Fields, defaults: Fields, model: type[BaseModel] | Non
         own = fields.get(key, Fields.at(fields.line) if isinstance(usual, Fields) else usual)
         # Two ways of signing in must not be mixed into one.
         if isinstance(own, Fields) and isinstance(usual, Fields) and not (own and key == "auth"):
+            usual = _spelt_like(own, usual) if key == "headers" else usual
             own = with_defaults(own, usual, _inner(model, key)) or None
         if own is not None or key not in defaults:
             whole.add(key, own, (fields if key in fields else defaults).lines[key])
     return whole
+
+
+def _spelt_like(own: Fields, headers: Fields) -> Fields:
+    """A header's name is the same in any case, so the entry's own spelling must replace the default's."""
+    spellings = {name.lower(): name for name in own}
+    renamed = Fields.at(headers.line)
+    for name, value in headers.items():
+        renamed.add(spellings.get(name.lower(), name), value, headers.lines[name])
+    return renamed
 
 
 def useless_defaults(

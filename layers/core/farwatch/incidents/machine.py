@@ -159,7 +159,10 @@ class _Machine:
 
     def _note_result(self, seen: Observation) -> None:
         state, first = self.state, self.state.not_passing.get(seen.location)
-        if first and (seen.at_ms < first.at_ms or seen.status == first.status):
+        if first and seen.at_ms < first.at_ms:
+            return
+        # A failure keeps the time of its start. An `unknown` is replaced when its cause changes.
+        if first and seen.status == first.status and (seen.status == "down" or seen.error == first.error):
             return
         if seen.status in ("down", "unknown"):
             state.not_passing[seen.location] = _brief(seen)
@@ -296,7 +299,9 @@ class _Machine:
         if not result.carried or self._silenced:
             state.well_since_ms = None
             for vote in result.votes:
-                self._confirm(vote)
+                # While the vote waited for the others, a location that had failed may have passed again.
+                if state.incident or vote.status != "down" or vote.location in state.not_passing:
+                    self._confirm(vote)
             return
         state.confirmed = {vote.location: _brief(vote) for vote in result.votes}
         everyone, began_ms = list(suspicion.answers.values()), suspicion.began_ms

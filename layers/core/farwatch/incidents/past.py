@@ -7,7 +7,6 @@ from farwatch.events import outbox
 from farwatch.events.payloads import PastOutage
 from farwatch.events.types import PAST_OUTAGE
 from farwatch.fields.durations import describe_duration
-from farwatch.fields.times import format_time
 from farwatch.incidents.events import describe_incident, describe_monitor
 from farwatch.incidents.rules_loader import RulesLoader
 from farwatch.incidents.state import Cause, Incident, Observation, TimelineEntry
@@ -15,6 +14,7 @@ from farwatch.incidents.store import MONITOR_INCIDENTS, TIMELINES
 from farwatch.incidents.writes import incident_writes
 from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor, MonitorRef
+from farwatch.results.facts import format_instant
 
 _INCIDENTS_COMPARED = 200
 
@@ -72,7 +72,7 @@ def _overlapping(backend: Backend, ref: MonitorRef, start_ms: int, end_ms: int) 
 def _notice(monitor: Monitor, incident: Incident, first: Observation, end_ms: int) -> outbox.Event:
     lasted = describe_duration((end_ms - incident.opened_ms) / 1000)
     summary = (
-        f"{monitor.name} was down for {lasted} from {format_time(incident.opened_ms)}, while "
+        f"{monitor.name} was down for {lasted} from {format_instant(incident.opened_ms // 1000)}, while "
         f"{display_name(first.location)} was cut off: {first.detail or first.error}"
     )
     data = PastOutage(summary, describe_monitor(monitor), describe_incident(incident))
