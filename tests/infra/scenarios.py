@@ -16,7 +16,7 @@ from moto.dynamodb.models import dynamodb_backends
 from moto.sqs.models import sqs_backends
 from msgspec.structs import replace
 
-from farwatch.backends.queues import ALERTS, WORK
+from farwatch.backends.queues import ALERTS, PAGES, WORK, Message
 from farwatch.backends.table import Delete
 from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.heartbeats.pings import ping_path
@@ -24,6 +24,7 @@ from farwatch.intake.accept import accept, payload_key, point_at
 from farwatch.key_rotation import ROTATION, rotate_keys
 from farwatch.locations.enrolment import add_node
 from farwatch.locations.hand_out import hand_out
+from farwatch.mail.feedback import KIND_TAG
 from farwatch.monitors import record
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
@@ -35,6 +36,7 @@ from farwatch.workspaces import forms, plan_changes
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.audit import PLATFORM
 from farwatch.workspaces.plans import PLANS
+from farwatch.workspaces.scratch import create_scratch_workspace
 from farwatch_cli.local.invoke import Context, invoke, scheduled_event
 from farwatch_functions import runtime, watchdog
 from farwatch_functions.api.route_table import all_routes
@@ -46,6 +48,7 @@ from tests.support.backends import NAMES
 from tests.support.deployment import WORKSPACE
 from tests.support.nodes import Fleet
 from tests.support.servers import Reply
+from tests.support.ses import bounce
 from tests.support.status_pages import Acme
 
 OPERATOR_ACTOR = Actor.system(PLATFORM, "operator")
@@ -329,6 +332,8 @@ def a_status_page_is_published_read_followed_and_removed(shop):
     acme.settle()
     made = Subscriber("1", PageRef(WORKSPACE, acme.id), "bob@example.com", token_hex(24), 1, 1)
     deployment.backend.table.write(SUBSCRIBERS.put(made, acme.id, made.id))
+    report = bounce("ada@example.com", {KIND_TAG: ["confirmation"]})
+    deployment.backend.queues.send(PAGES, [Message(msgspec.json.encode(report).decode())])
     acme.write("Payments fail")
     for change in (shop.fail, shop.recover):
         change()
@@ -337,6 +342,16 @@ def a_status_page_is_published_read_followed_and_removed(shop):
     acme.owner.delete(acme.api).raise_for_status()
     acme.settle()
     assert not acme.files()
+
+
+@scenario
+def a_live_check_is_abandoned(shop):
+    backend = shop.deployment.backend
+    workspace, _ = create_scratch_workspace(backend)
+    monitor = {"name": "target", "url": shop.site.url(), "interval": "24h"}
+    api.client(backend, workspace=workspace).post("/api/v1/monitors", json=monitor).raise_for_status()
+    skip(shop.deployment, 2 * HOUR_MS)
+    assert not any(found.active for found in record.MONITORS.values(backend, workspace))
 
 
 @scenario

@@ -151,7 +151,9 @@ def test_silence_raises_the_alarms_that_watch_for_it_and_each_alarm_can_reach_th
     assert silent == {"dispatcher-silent", "home-quiet"}
     assert templates["watchdog"].region != templates["home"].region
     for template in (templates["home"], templates["watchdog"]):
-        [subscription] = template.of("SNS::Subscription").values()
+        [subscription] = [
+            each for each in template.of("SNS::Subscription").values() if each["Protocol"] == "email"
+        ]
         assert subscription["Endpoint"] == "ops@example.com"
         assert "cloudwatch.amazonaws.com" in json.dumps(template.of("SNS::TopicPolicy"))
         assert all(

@@ -27,7 +27,7 @@ _QUEUED_MS = 2 * MINUTE_MS
 _BUSY = frozenset(
     """
     pipeline nodes self-hosted dispatched expected recorded heartbeats inspections throttle
-    hourly daily status-due status-files status-publications
+    hourly daily status-confirmed status-due status-files status-publications
     """.split()  # noqa: SIM905
 )
 """How the partitions begin that change all the time, and whose records need not match any others."""

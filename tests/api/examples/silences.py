@@ -1,3 +1,4 @@
+from farwatch.workspaces.scratch import PATH, create_scratch_workspace
 from tests.api.examples import Call, example
 
 _PING = "/ping/{workspace}/{monitor}/{secret}"
@@ -34,3 +35,18 @@ def a_ping(world):
     url = world.owner.get(f"/api/v1/monitors/{path['monitor']}/ping-url").json()["url"]
     path |= {"workspace": world.workspace, "secret": url.rpartition("/")[2], "signal": "start"}
     return Call(path, forged_path={**path, "secret": "x" * 24})
+
+
+@example(f"GET {PATH}")
+def a_live_target(world):
+    workspace, secret = create_scratch_workspace(world.backend)
+    return Call(
+        {"workspace": workspace, "secret": secret}, forged_path={"workspace": workspace, "secret": "0" * 48}
+    )
+
+
+@example(f"POST {PATH}")
+def a_live_alert(world):
+    call = a_live_target(world)
+    call.json = {"type": "monitor.down"}
+    return call
