@@ -37,7 +37,6 @@ class Refused(BadInput):
     def __init__(self, problem: dict[str, Any]) -> None:
         super().__init__("\n".join(printable(line, 2000) for line in str(problem["detail"]).splitlines()))
         self.status: int = problem["status"]
-        self.problem = problem
 
 
 class Unavailable(SystemExit):
@@ -69,11 +68,11 @@ class Remote:
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, query=query)
 
-    def post(self, path: str, body: Any = None, **query: Any) -> Any:
-        return self.call("POST", path, body, query)
+    def post(self, path: str, body: Any = None) -> Any:
+        return self.call("POST", path, body)
 
-    def delete(self, path: str, **query: Any) -> Any:
-        return self.call("DELETE", path, query=query)
+    def delete(self, path: str) -> Any:
+        return self.call("DELETE", path)
 
     def items(self, path: str, **query: Any) -> Iterator[Any]:
         """Every item of a list, fetching pages as they are needed."""

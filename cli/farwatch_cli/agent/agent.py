@@ -28,7 +28,7 @@ _EAGER_MS = 15_000
 """After news, or a message, rechecks are likely: for this long the node syncs each second."""
 _EAGER_EVERY_MS = 1000
 _NOTABLE_SKEW_MS = 2000
-_LAST_WORDS_S = 3
+_STOP_WAIT_S = 3
 
 
 class Agent:
@@ -83,7 +83,7 @@ class Agent:
         for wake in wakes:
             wake.set()
         for thread in threads:
-            thread.join(_LAST_WORDS_S)
+            thread.join(_STOP_WAIT_S)
         if errors:
             if isinstance(errors[0], TokenRefused):
                 self._folder.remove("manifest")

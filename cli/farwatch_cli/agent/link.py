@@ -29,6 +29,7 @@ _TIMEOUT = httpx.Timeout(30, connect=5)
 """The API's own limit. A sync is small, and is given less."""
 _SYNC_TIMEOUT = httpx.Timeout(10, connect=5)
 _DIRECT_RETRY_MS = 60_000
+_PACKED = {"Content-Type": protocol.CONTENT_TYPE, "Content-Encoding": "gzip"}
 
 
 class Unreachable(Exception):
@@ -109,7 +110,7 @@ class Uplink:
         return packed, decode_part(packed)
 
     def upload(self, entries: Sequence[bytes]) -> Receipt:
-        """Raises `UploadTooLarge` only on the main address's word: the direct one may just be stricter."""
+        """Raises `UploadTooLarge` only if the main address says so. The direct one may be stricter."""
         body = protocol.pack(Upload(1, [msgspec.Raw(entry) for entry in entries]))
         if (direct := self._direct_url) and self._clock.uptime.now_ms() >= self._direct_from_ms:
             try:
@@ -120,12 +121,10 @@ class Uplink:
         return self._upload(self._url, body, len(entries))
 
     def post(self, path: str, value: object) -> None:
-        headers = {"Content-Type": protocol.CONTENT_TYPE, "Content-Encoding": "gzip"}
-        self._request("POST", self._url + path, headers, content=protocol.pack(value), timeout=_SYNC_TIMEOUT)
+        self._request("POST", self._url + path, _PACKED, content=protocol.pack(value), timeout=_SYNC_TIMEOUT)
 
     def _upload(self, url: str, body: bytes, count: int) -> Receipt:
-        headers = {"Content-Type": protocol.CONTENT_TYPE, "Content-Encoding": "gzip"}
-        reply = self._request("POST", url + protocol.UPLOAD_PATH, headers, content=body)
+        reply = self._request("POST", url + protocol.UPLOAD_PATH, _PACKED, content=body)
         receipt = _decode(reply.content, Receipt)
         if receipt.accepted + len(receipt.rejected) != count:
             raise Unreachable("the receipt is for another upload")

@@ -50,7 +50,7 @@ class Schedule:
         self._parts = {shard: self._parts[shard] for shard in shards if shard in self._parts}
 
     def set_turns(self, turns: Sequence[Turn], now_ms: int) -> None:
-        """They hold from the first minute that the dispatcher has not yet sent to the regions."""
+        """They apply from the first minute that the dispatcher has not yet sent to the regions."""
         live = {(turn.locations, turn.needs): turn.live for turn in turns}
         if not self._rotations or self._rotations[-1].live != live:
             begun = [rotation for rotation in self._rotations if rotation.from_ms <= now_ms][-1:]
@@ -73,7 +73,7 @@ class Schedule:
         return [Round(*times, assignments) for times, assignments in sorted(rounds.items())]
 
     def _live(self, cadence: Cadence, slot_ms: int) -> Sequence[str]:
-        """A node that takes no turns checks even while it is stale: that is what its spool is for."""
+        """Without rotation, the node checks even while it counts as stale, and spools the results."""
         key = (cadence.locations, cadence.needs)
         rotations = (
             [rotation for rotation in self._rotations if key in rotation.live] if cadence.rotate else []

@@ -31,7 +31,7 @@ class _Segment:
     size: int = 0
     acknowledged: int = 0
     unwritten: bytearray = field(default_factory=bytearray)
-    """Its end, for which the disk has had no room yet."""
+    """The file's last bytes, for which the disk has had no room yet."""
 
 
 class Parcel(NamedTuple):
@@ -183,7 +183,7 @@ class Spool:
             self._path(segment.number).unlink()
 
     def _complain(self, problem: str) -> None:
-        """Once, until the spool has next been empty."""
+        """Only once. It is logged again only after the spool has been empty."""
         if problem not in self._complained:
             self._complained.add(problem)
             log.error("%s", problem)

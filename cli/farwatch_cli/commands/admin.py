@@ -16,7 +16,7 @@ from farwatch.workspaces.links import Link
 from farwatch.workspaces.plans import PLANS
 from farwatch.workspaces.record import list_tenants
 from farwatch_cli.operator_backend import Opened, add_deployment_options, open_deployment
-from farwatch_cli.terminal import aligned
+from farwatch_cli.terminal import table
 from farwatch_functions.api.inputs import ByEmail
 from farwatch_functions.api.routes.admin import LinkOut, PlanOut, Tenant, show_plan, show_tenant
 
@@ -178,11 +178,11 @@ def _plan_table(plans: list[PlanOut]) -> str:
         ]
         for plan in plans
     ]
-    return "\n".join(aligned([header, *rows]))
+    return table(header, rows)
 
 
 def _tenant_table(tenants: list[Tenant]) -> str:
     rows = [
         (each.id, each.name, each.plan, each.trial_ends_at or "", each.deleted_at or "") for each in tenants
     ]
-    return "\n".join(aligned([("ID", "NAME", "PLAN", "TRIAL ENDS", "DELETED"), *rows]))
+    return table(("ID", "NAME", "PLAN", "TRIAL ENDS", "DELETED"), rows)

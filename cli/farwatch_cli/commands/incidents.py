@@ -15,7 +15,7 @@ from farwatch.fields.errors import BadInput
 from farwatch.fields.times import format_time
 from farwatch_cli.figures import moment, monitor_id
 from farwatch_cli.remote import Remote, connect, segment
-from farwatch_cli.terminal import aligned
+from farwatch_cli.terminal import table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,11 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(incidents))
         return 0
     heading = ("ID", "MONITOR", "OPENED (UTC)", "LASTED", "STATE", "CAUSE")
-    print("\n".join(aligned([heading, *map(_row, incidents)])) if incidents else "No incidents.")
+    print(table(heading, map(_row, incidents)) if incidents else "No incidents.")
     if one:
-        print(
-            "\n" + "\n".join(aligned([("AT (UTC)", "EVENT", "LOCATION", "SAW", "DETAIL"), *_timeline(one)]))
-        )
+        print("\n" + table(("AT (UTC)", "EVENT", "LOCATION", "SAW", "DETAIL"), _timeline(one)))
     return 0
 
 

@@ -13,7 +13,7 @@ from farwatch.fields.errors import BadInput
 from farwatch.results.outcome import MAX_DETAIL_CHARS, Status
 from farwatch_cli.figures import milliseconds, moment, monitor_id
 from farwatch_cli.remote import Remote, connect
-from farwatch_cli.terminal import aligned
+from farwatch_cli.terminal import table
 
 _DEFAULT_LIMIT = 50
 _CSV_ROWS = 5000
@@ -49,10 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
             for check in checks:
                 print(json.dumps(check))
         elif rows := list(map(_row, checks)):
-            print(
-                *aligned([("TIME (UTC)", "LOCATION", "STATUS", "CODE", "TOTAL", ""), *rows], right=(4,)),
-                sep="\n",
-            )
+            print(table(("TIME (UTC)", "LOCATION", "STATUS", "CODE", "TOTAL", ""), rows, right=(4,)))
         else:
             print("No checks.")
     return 0

@@ -40,8 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         body = {"secret": link[3]}
         if link[2] == "setup":
             body["email"] = arguments.email or _ask("Email address", secret=False)
-        # A slip in a new password would lock its owner out.
         body["password"] = _ask("Password")
+        # A typing mistake in a new password would lock its owner out.
         if sys.stdin.isatty() and _ask("Password, again") != body["password"]:
             raise BadInput("the passwords differ")
         token = _token_from_session(url, link[2], body, arguments.workspace)
@@ -66,7 +66,7 @@ def _token_from_session(url: str, action: str, body: dict[str, str], workspace: 
     with Remote(url, None) as remote:
         reply = remote.request("POST", f"/api/v1/{action}", body)
         session = reply.json()
-        # Sent by hand, because a jar holds a Secure cookie back from a plain address on loopback.
+        # Sent by hand, because a cookie jar does not send a Secure cookie to http:// on loopback.
         remote.client.headers["Cookie"] = reply.headers["set-cookie"].partition(";")[0]
         remote.client.headers["X-CSRF-Token"] = session["csrf_token"]
         try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from farwatch.fields.durations import describe_duration
 from farwatch_cli.remote import Remote, connect, segment
-from farwatch_cli.terminal import aligned
+from farwatch_cli.terminal import table
 
 _ACTIONS = {
     "add": "add a node, and print its token",
@@ -83,7 +83,7 @@ def _list(nodes: list[dict[str, Any]], *, as_json: bool) -> None:
         print("there are no nodes: add one with `farwatch node add NAME`")
     else:
         heading = ("NODE", "STATE", "LAST SEEN", "PENDING", "LAG", "VERSION", "ABILITIES", "")
-        print(*aligned([heading, *map(_row, nodes)], right={3, 4}), sep="\n")
+        print(table(heading, map(_row, nodes), right={3, 4}))
 
 
 def _row(node: dict[str, Any]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import msgspec
 
 from farwatch.fields.base import printable
 from farwatch_cli.remote import connect
-from farwatch_cli.terminal import aligned
+from farwatch_cli.terminal import table
 
 _WORST_FIRST = ("down", "degraded", "unknown", "pending", "up", "paused")
 
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(monitors))
     elif monitors:
-        print("\n".join(aligned([("STATUS", "NAME", "TYPE", "TARGET", "NOTE"), *map(_row, monitors)])))
+        print(table(("STATUS", "NAME", "TYPE", "TARGET", "NOTE"), map(_row, monitors)))
         counts = Counter(monitor["status"] for monitor in monitors)
         print("\n" + ", ".join(f"{count:,} {status}" for status, count in counts.items()))
     else:

@@ -15,7 +15,7 @@ from farwatch_cli.operator_backend import (
     open_deployment,
 )
 from farwatch_cli.remote import connect, segment
-from farwatch_cli.terminal import aligned
+from farwatch_cli.terminal import table
 from farwatch_functions.api.inputs import NewToken
 from farwatch_functions.api.routes.tokens import CreatedToken, TokenOut
 
@@ -78,8 +78,8 @@ def _list(arguments: argparse.Namespace) -> tuple[Any, str]:
         (item["id"], item["name"], item["creator"], (item["expires_at"] or "never")[:10], _reach(item))
         for item in items
     ]
-    table = "\n".join(aligned([("ID", "NAME", "CREATOR", "EXPIRES", "SCOPES"), *rows]))
-    return {"items": items}, table if rows else "There are no tokens."
+    headings = ("ID", "NAME", "CREATOR", "EXPIRES", "SCOPES")
+    return {"items": items}, table(headings, rows) if rows else "There are no tokens."
 
 
 def _revoke(arguments: argparse.Namespace) -> tuple[Any, str]:

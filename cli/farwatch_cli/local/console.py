@@ -17,7 +17,7 @@ from farwatch_cli.terminal import coloured
 from farwatch_functions import runtime
 
 _FIRST_RESULTS = 30
-"""With more monitors than this, first results would bury the news."""
+"""With more monitors than this, first results would hide the changes of status."""
 _STATUS_OF_WORD = {"recovered": "up", "closed": "unknown"}
 
 
@@ -34,7 +34,7 @@ def _say_status(word: str, name: str, detail: str) -> None:
 
 
 def _shorten_storage_errors(record: logging.LogRecord) -> bool:
-    """A full disk is no bug, and its tracebacks would bury the news."""
+    """A full disk is not a bug, and its tracebacks would hide the changes of status."""
     if record.exc_info and isinstance(error := record.exc_info[1], BackendError):
         record.msg, record.args = "%s: %s", (record.getMessage(), error)
         record.exc_info = record.exc_text = None

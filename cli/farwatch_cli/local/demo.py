@@ -27,7 +27,7 @@ _EMAIL = "demo@farwatch.invalid"
 _PREFIX = "/demo/"
 
 LATE_TICKS = Lateness(phase_ms=45_000, delay_ms=17_600)
-"""As AWS can deliver them, so that the demo shows that this costs no check."""
+"""AWS can deliver ticks this late. The demo shows that no check is lost by it."""
 
 
 def start_demo() -> tuple[Config, str]:
@@ -76,7 +76,7 @@ def start_demo() -> tuple[Config, str]:
 class DemoLink:
     """Stands in front of the gateway, and signs in whoever first opens `path`.
 
-    The secret lives only in this process, and the API has no route for it, so only a demo has this door.
+    The secret lives only in this process, and the API has no route for it, so it works only in a demo.
     """
 
     def __init__(self, backend: Backend, application: WSGIApplication) -> None:
@@ -91,7 +91,7 @@ class DemoLink:
         headers = [("Location", "/"), ("Cache-Control", "no-store")]
         if self._unused.acquire(blocking=False):
             signed_in = start_session(self._backend, self._person(), DEFAULT)
-            request = Request(http_event("GET", "/", {}, b"", environ["REMOTE_ADDR"]), {}, 0)
+            request = Request(http_event("GET", "/", {}, b"", environ["REMOTE_ADDR"]))
             headers.append(("Set-Cookie", str(session_cookie(request, signed_in.secret))))
         start_response("303 See Other", headers)
         return []

@@ -40,7 +40,7 @@ _PATIENCE_S = 120
 _THREADS = 8
 _PING_THREADS = 4
 
-Answer = tuple[str, list[tuple[str, str]], bytes]
+StatusHeadersBody = tuple[str, list[tuple[str, str]], bytes]
 
 
 class Server(httputil.HTTPServerConnectionDelegate):
@@ -152,7 +152,7 @@ class _Exchange(httputil.HTTPMessageDelegate):
         answer = asyncio.get_running_loop().run_in_executor(pool, self._answer)
         answer.add_done_callback(lambda done: None if done.cancelled() else self._send(*done.result()))
 
-    def _answer(self) -> Answer:
+    def _answer(self) -> StatusHeadersBody:
         """It runs even if the client has gone: a ping that waited out a freeze still counts."""
         plain = [("Content-Type", "text/plain")]
         if self._size > MAX_REQUEST_BYTES:

@@ -56,7 +56,7 @@ def poll(backend: Backend, queue: Queue, concurrency: int, stop: threading.Event
         slots.release()
 
     def wait_for_room() -> None:
-        """A queue can outlast the rest of a full disk, and would use up every message's attempts."""
+        """On a full disk the queue may still work. Reading it would use up every message's attempts."""
         with receiving:
             while disk_error(backend) and not stop.wait(_AFTER_FAILURE_S):
                 pass

@@ -47,7 +47,7 @@ def behind(inner: WSGIApplication, proxies: Networks) -> WSGIApplication:
 
 
 def client_address(peer: str, forwarded_for: str, proxies: Networks) -> str:
-    """Each proxy appends the address that it saw. Those before the last stranger may be made up."""
+    """Each proxy appends the address that it saw. Those before the last untrusted one may be false."""
     client = peer
     for hop in reversed(forwarded_for.split(",")):
         if not _is_among(client, proxies) or not (address := _address(hop)):

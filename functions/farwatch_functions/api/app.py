@@ -40,7 +40,7 @@ class Match(NamedTuple):
 
 @logger.inject_lambda_context(log_event=False)
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-    request = Request(from_viewer(event), {}, 0)
+    request = Request(from_viewer(event))
     if not (match := _find(request)):
         return to_response(_nothing_here(request))
     method = "GET" if request.method == "HEAD" else request.method

@@ -19,7 +19,6 @@ from farwatch_functions.api import idempotency
 from farwatch_functions.api.authentication import CSRF_HEADER, SESSION_COOKIE
 from farwatch_functions.api.problems import PROBLEM_JSON, Problem
 from farwatch_functions.api.reply import JSON, Reply
-from farwatch_functions.api.request import FORM
 from farwatch_functions.api.route_table import all_routes
 from farwatch_functions.api.routing import OPERATOR, PARAMETER, PUBLIC, SIGNED_IN, Custom, Route
 
@@ -83,9 +82,7 @@ def _parts(found: Route) -> dict[str, Any]:
 
 
 def _resolved(kind: Any) -> Any:
-    if isinstance(kind, TypeRegistry):
-        return reduce(or_, map(kind.model, kind.members))
-    return kind() if inspect.isfunction(kind) else kind
+    return reduce(or_, map(kind.model, kind.members)) if isinstance(kind, TypeRegistry) else kind
 
 
 def _operation(found: Route, parts: dict[str, Any], definitions: Schema) -> Schema:
@@ -95,7 +92,7 @@ def _operation(found: Route, parts: dict[str, Any], definitions: Schema) -> Sche
     )
     success: Schema = {"description": HTTPStatus(status).phrase}
     if "reply" in parts:
-        success["content"] = _content(parts["reply"], JSON)
+        success["content"] = _content(parts["reply"])
     access = found.access
     operation = {
         "operationId": "_".join([found.method.lower(), *re.findall(r"\w+", found.path)[2:]]),
@@ -108,15 +105,12 @@ def _operation(found: Route, parts: dict[str, Any], definitions: Schema) -> Sche
         "responses": {str(status): success, "default": {"$ref": "#/components/responses/Problem"}},
     }
     if "body" in parts:
-        operation["requestBody"] = {
-            "required": True,
-            "content": _content(parts["body"], FORM if found.form else JSON),
-        }
+        operation["requestBody"] = {"required": True, "content": _content(parts["body"])}
     return operation
 
 
-def _content(described: Schema | str, media_type: str) -> Schema:
-    return {described: {}} if isinstance(described, str) else {media_type: {"schema": described}}
+def _content(described: Schema | str) -> Schema:
+    return {described: {}} if isinstance(described, str) else {JSON: {"schema": described}}
 
 
 def _security(found: Route) -> list[Schema]:

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from farwatch.fields.errors import BadInput
 from farwatch.fields.problems import validate
 from farwatch.workspaces.access import Actor
-from farwatch.workspaces.errors import TooLarge, require_version
+from farwatch.workspaces.errors import TooLarge
 from farwatch.workspaces.sessions import SignedIn
 from farwatch_functions import runtime
 from farwatch_functions.api.reply import NotModified
@@ -38,13 +38,13 @@ class Request:
     identity: Any
     """What a `Custom` authenticator returned."""
 
-    def __init__(self, event: dict[str, Any], parameters: dict[str, str], max_body_bytes: int) -> None:
+    def __init__(self, event: dict[str, Any]) -> None:
         self._event = APIGatewayProxyEventV2(event)
         self.runtime = runtime.current()
         self.backend = self.runtime.backend
-        self.parameters = parameters
-        """From the path."""
-        self.max_body_bytes = max_body_bytes
+        self.parameters: dict[str, str] = {}
+        """From the path. This and `max_body_bytes` are set once the route is known."""
+        self.max_body_bytes = 0
         self.headers: Mapping[str, str] = self._event.headers
         self.method = self._event.http_method
         sent, decoded = self.headers.get(PATH_HEADER, ""), self._event.raw_path
@@ -82,10 +82,6 @@ class Request:
         """
         header = self.headers.get("if-match", "*").strip()
         return None if header == "*" else _unquoted(header).partition(".")[0]
-
-    def require_match(self, version: str) -> None:
-        """Raises `Stale` if If-Match names another version."""
-        require_version(self.if_match, version)
 
     def stop_if_unchanged(self, etag: str) -> None:
         """Answer 304 now, before building a reply that the caller already has."""

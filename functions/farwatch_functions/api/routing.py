@@ -82,9 +82,8 @@ class Route:
     status: int = 200
     accepts: Any = None
     reply: Any = None
-    """This and `accepts` only describe, where the annotations do not. Each is a type, a `TypeRegistry`, a
-    function that returns a type (called only when the document is built), or a media type such as "text/csv".
-    """
+    """This and `accepts` only describe, where the annotations do not. Each is a type, a `TypeRegistry`,
+    or a media type such as "text/csv"."""
     form: bool = False
     """Read `body` from a URL-encoded form."""
     read_only: tuple[str, ...] = ()

@@ -111,7 +111,7 @@ def _record(request: Request, seal: Seal) -> Once:
 
 
 def _wait_for_first(attempt: Callable[[], T]) -> T:
-    """After a double click the browser shows only the second reply, so that must wait for the first."""
+    """After a double click the browser shows only the second reply, so it must wait for the first."""
     deadline = time.monotonic() + _WAIT_S
     while time.monotonic() < deadline:
         with suppress(StillRunning):

@@ -11,13 +11,10 @@ from farwatch_functions.api.reply import etag_of
 from farwatch_functions.api.request import Request
 
 
-def side_by_side(**reads: Callable[[], Any]) -> dict[str, Any]:
-    return dict(zip(reads, in_parallel(lambda read: read(), reads.values()), strict=True))
-
-
 def gather(request: Request, **reads: Callable[[], Any]) -> dict[str, Any]:
-    """Values for `render`, among them what the frame would otherwise read afterwards."""
-    found = side_by_side(my_workspaces=lambda: workspaces_for(request), **reads)
+    """Values for `render`, read in parallel. They include the workspaces that the page's header lists."""
+    reads["my_workspaces"] = lambda: workspaces_for(request)
+    found = dict(zip(reads, in_parallel(lambda read: read(), reads.values()), strict=True))
     places = found["my_workspaces"]
     return found | {"my_workspaces": lambda: places}
 

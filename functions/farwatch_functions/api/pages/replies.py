@@ -72,7 +72,6 @@ def render(
     *,
     status: int | None = None,
     live: str | None = None,
-    cookies: Sequence[Cookie] = (),
     **values: Any,
 ) -> Reply:
     """By default the status is 200, or that of a refused form among `values`."""
@@ -82,7 +81,7 @@ def render(
     status = status or max((each.status for each in values.values() if isinstance(each, Form)), default=200)
     flash = None if _POLL_HEADER in request.headers else request.cookie(_FLASH_COOKIE)
     tone, _, message = unquote(flash or "").partition(":")
-    frame = _frame(request, alone=status >= 500)
+    frame = _frame(request, storage_may_fail=status >= 500)
     text = (
         environment()
         .get_or_select_template(cast(Any, template))
@@ -94,7 +93,7 @@ def render(
         HTML,
         etag=live,
         headers={"Content-Security-Policy": POLICY, "Cache-Control": "no-store"},
-        cookies=[*cookies, _flash_cookie("", -1)] if flash else cookies,
+        cookies=[_flash_cookie("", -1)] if flash else [],
     )
 
 
@@ -105,7 +104,7 @@ def done(location: str, message: str = "", *, bad: bool = False, cookies: Sequen
 
 
 def local_path(wanted: str | None, otherwise: str = "/") -> str:
-    """`wanted` if it is a path of this site, so that no link can lead someone through us to another."""
+    """`wanted` if it is a path of this site, so that a link cannot make us redirect to another site."""
     return wanted if wanted and _LOCAL_PATH.fullmatch(wanted) else otherwise
 
 
@@ -125,8 +124,8 @@ def workspaces_for(request: Request) -> Sequence[object]:
     return sessions.workspaces_of(request.backend, request.signed_in.person.id)
 
 
-def _frame(request: Request, *, alone: bool) -> dict[str, Any]:
-    """What every template has. With `alone`, storage may be failing, so nothing is read."""
+def _frame(request: Request, *, storage_may_fail: bool) -> dict[str, Any]:
+    """What every template has. With `storage_may_fail`, nothing is read."""
     actor, signed_in = getattr(request, "actor", None), getattr(request, "signed_in", None)
 
     def link(path: str = request.path, /, **changes: object) -> str:
@@ -144,7 +143,7 @@ def _frame(request: Request, *, alone: bool) -> dict[str, Any]:
             WORKSPACE_FIELD: signed_in and signed_in.session.value.workspace,
         },
         "current_workspace": signed_in and signed_in.session.value.workspace,
-        "my_workspaces": lambda: [] if alone else workspaces_for(request),
+        "my_workspaces": lambda: [] if storage_may_fail else workspaces_for(request),
         "can": lambda permission: bool(actor and actor.can(Permission(permission))),
         "path": request.path,
         "address": request.target,

@@ -6,6 +6,7 @@ from farwatch.status_pages.resource import PAGE_RESOURCE
 from farwatch.status_pages.store import STATUS_PAGES, PageRecord
 from farwatch.store.collection import Stored
 from farwatch.workspaces.access import Permission
+from farwatch.workspaces.errors import require_version
 from farwatch_functions.api.paging import Page, PageQuery, paginate, paginate_all
 from farwatch_functions.api.reply import Out, Reply
 from farwatch_functions.api.request import Request
@@ -55,7 +56,7 @@ _reply = StatusPageEndpoint().reply
 
 def _to_change(request: Request, page: str) -> Stored[PageRecord]:
     stored = pages.find_page(request.backend, request.actor, page, EDIT)
-    request.require_match(stored.version)
+    require_version(request.if_match, stored.version)
     return stored
 
 
