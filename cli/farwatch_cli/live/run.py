@@ -11,7 +11,7 @@ from farwatch.fields.base import printable
 from farwatch.fields.errors import BadInput
 from farwatch.self_monitoring.pipeline_status import Finding
 from farwatch_cli.agent.link import TokenRefused, Unreachable, UploadTooLarge
-from farwatch_cli.live.session import Session, StageFailed, StageSkipped, describe, open_session
+from farwatch_cli.live.session import LiveSession, StageFailed, StageSkipped, describe, open_session
 from farwatch_cli.live.stages import STAGES, Stage
 from farwatch_cli.operator_backend import Opened
 from farwatch_cli.remote import Unavailable
@@ -54,7 +54,7 @@ def live_check(
     return reports
 
 
-def _run(stage: Stage, session: Session, passed: set[str]) -> StageReport:
+def _run(stage: Stage, session: LiveSession, passed: set[str]) -> StageReport:
     if missing := [name for name in stage.needs if name not in passed]:
         return StageReport(stage.name, "skipped", f"it needs the stage {missing[0]}")
     try:

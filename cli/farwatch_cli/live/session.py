@@ -29,7 +29,7 @@ class StageSkipped(Exception):
 
 
 @dataclass
-class Session:
+class LiveSession:
     opened: Opened
     workspace: str
     api: Remote
@@ -70,7 +70,7 @@ def describe(error: BaseException) -> str:
 
 
 @contextmanager
-def open_session(opened: Opened, sleep: Callable[[float], None]) -> Iterator[Session]:
+def open_session(opened: Opened, sleep: Callable[[float], None]) -> Iterator[LiveSession]:
     """First removes what earlier checks have left. One that is still running then stops."""
     backend = opened.backend
     end_scratch_workspaces(backend)
@@ -80,6 +80,6 @@ def open_session(opened: Opened, sleep: Callable[[float], None]) -> Iterator[Ses
         _, token = create_token(backend, actor, "live check", lifetime_ms=scratch.LIFETIME_MS)
         with Remote(opened.url, token) as api:
             target_url = api.url + scratch.PATH.format(workspace=workspace, secret=secret)
-            yield Session(opened, workspace, api, target_url, sleep)
+            yield LiveSession(opened, workspace, api, target_url, sleep)
     finally:
         end_scratch_workspaces(backend, lambda found: found.id == workspace)

@@ -21,7 +21,7 @@ from farwatch.results.outcome import Outcome
 from farwatch.workspaces.scratch import set_failing
 from farwatch_cli.agent.clock import DeploymentClock
 from farwatch_cli.agent.link import Uplink
-from farwatch_cli.live.session import Session, StageFailed, StageSkipped
+from farwatch_cli.live.session import LiveSession, StageFailed, StageSkipped
 from farwatch_cli.remote_workspace import RemoteWorkspace
 
 _MONITORS = "/api/v1/monitors"
@@ -34,7 +34,7 @@ _SIMULATOR = "success@simulator.amazonses.com"
 """SES takes mail for this address, also in its sandbox, and delivers it to no one."""
 
 
-def reach_api(session: Session) -> None:
+def reach_api(session: LiveSession) -> None:
     def lacking() -> None:
         session.api.get(_MONITORS)
 
@@ -42,7 +42,7 @@ def reach_api(session: Session) -> None:
     session.wait(_WITHIN_S if session.opened.settings else 0, lacking)
 
 
-def check_from_every_region(session: Session) -> None:
+def check_from_every_region(session: LiveSession) -> None:
     monitor = {
         "name": "target",
         "url": session.target_url,
@@ -57,7 +57,7 @@ def check_from_every_region(session: Session) -> None:
     session.wait(_WITHIN_S, lambda: _regions_without_a_pass(session, since_ms=0))
 
 
-def apply_many(session: Session) -> None:
+def apply_many(session: LiveSession) -> None:
     """Heartbeats, since they send no request. The text is random, so it stays large when compressed."""
     wanted = {f"applied-{number}": token_hex(200) for number in range(_APPLIED)}
     fields = (
@@ -71,7 +71,7 @@ def apply_many(session: Session) -> None:
         raise StageFailed(f"{len(lost)} of {_APPLIED} monitors were not saved as they were sent")
 
 
-def upload_as_an_agent(session: Session) -> None:
+def upload_as_an_agent(session: LiveSession) -> None:
     api = session.api
     token = api.post("/api/v1/nodes", {"name": "live-check"})["token"]
     fields = {"name": "uploaded", "url": session.target_url, "interval": "24h", "locations": ["live-check"]}
@@ -94,7 +94,7 @@ def upload_as_an_agent(session: Session) -> None:
     session.wait(_WITHIN_S, lambda: None if _log(session, monitor) else "the result is not in the check log")
 
 
-def send_mail(session: Session) -> None:
+def send_mail(session: LiveSession) -> None:
     settings = session.opened.settings
     if not settings:
         raise StageSkipped("only SES has an address that reaches no one")
@@ -111,7 +111,7 @@ def send_mail(session: Session) -> None:
         raise StageFailed(f"a test mail was not sent: {attempt['error']}")
 
 
-def publish_page(session: Session) -> None:
+def publish_page(session: LiveSession) -> None:
     page = {
         "name": "Live check",
         "slug": f"live-check-{token_hex(16)}",
@@ -129,27 +129,27 @@ def publish_page(session: Session) -> None:
     session.wait(_WITHIN_S, lacking)
 
 
-def check_on_schedule(session: Session) -> None:
+def check_on_schedule(session: LiveSession) -> None:
     """Saving the monitor sent its checks up to its shard's mark. Only the dispatcher sends later ones."""
     since_ms = session.made["dispatched_ms"]
     session.wait(_SCHEDULED_WITHIN_S, lambda: _regions_without_a_pass(session, since_ms))
 
 
-def open_incident(session: Session) -> None:
+def open_incident(session: LiveSession) -> None:
     channel = {"name": "receiver", "type": "webhook", "url": session.target_url}
     session.made["channel"] = session.api.post(_CHANNELS, channel)
     _change_target(session, "up", failing=False)
     _change_target(session, "down", failing=True)
 
 
-def hear_of_outage(session: Session) -> None:
+def hear_of_outage(session: LiveSession) -> None:
     if (settings := session.opened.settings) and not settings.alerts.delivery:
         raise StageSkipped("delivery is switched off")
     _hear(session, DOWN)
     session.made["alert"] = DOWN
 
 
-def show_outage(session: Session) -> None:
+def show_outage(session: LiveSession) -> None:
     def lacking() -> str | None:
         reply = session.api.client.get(f"/status/{session.made['page']['slug']}/status.json")
         if not reply.is_success:
@@ -160,18 +160,18 @@ def show_outage(session: Session) -> None:
     session.wait(_WITHIN_S, lacking)
 
 
-def recover(session: Session) -> None:
+def recover(session: LiveSession) -> None:
     _change_target(session, "up", failing=False)
     if "alert" in session.made:
         _hear(session, RECOVERED)
 
 
-def _log(session: Session, monitor: dict[str, Any]) -> list[dict[str, Any]]:
+def _log(session: LiveSession, monitor: dict[str, Any]) -> list[dict[str, Any]]:
     checks: list[dict[str, Any]] = session.api.get(f"{_MONITORS}/{monitor['id']}/checks", limit=1000)["items"]
     return checks
 
 
-def _regions_without_a_pass(session: Session, since_ms: int) -> str | None:
+def _regions_without_a_pass(session: LiveSession, since_ms: int) -> str | None:
     recent = [
         each for each in _log(session, session.made["monitor"]) if each["slot"] >= format_time(since_ms)
     ]
@@ -187,7 +187,7 @@ def _regions_without_a_pass(session: Session, since_ms: int) -> str | None:
     return "; ".join(problems)
 
 
-def _change_target(session: Session, status: str, *, failing: bool) -> None:
+def _change_target(session: LiveSession, status: str, *, failing: bool) -> None:
     def lacking() -> str | None:
         shown = session.api.get(f"{_MONITORS}/{session.made['monitor']['id']}")
         if shown["status"] == status:
@@ -198,7 +198,7 @@ def _change_target(session: Session, status: str, *, failing: bool) -> None:
     session.wait(_WITHIN_S, lacking)
 
 
-def _hear(session: Session, kind: str) -> None:
+def _hear(session: LiveSession, kind: str) -> None:
     def lacking() -> str | None:
         if kind in session.target.heard:
             return None
@@ -211,7 +211,7 @@ def _hear(session: Session, kind: str) -> None:
 
 class Stage(NamedTuple):
     name: str
-    run: Callable[[Session], None]
+    run: Callable[[LiveSession], None]
     needs: tuple[str, ...]
     """The stages that must have passed."""
     proves: str

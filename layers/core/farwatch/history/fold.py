@@ -24,12 +24,7 @@ from farwatch.history.recent import Recent, decode_recent
 from farwatch.history.selection import checks_in, covers_in
 from farwatch.history.series import Checks, decode_checks, encode_checks, merge
 from farwatch.history.tail import TAIL, TailItem
-from farwatch.history.timelines import (
-    Outage,
-    changed_outages,
-    decode_timeline,
-    encode_timeline,
-)
+from farwatch.history.timelines import Outage, changed_outages, decode_timeline, encode_timeline
 from farwatch.monitors import manifests
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.monitors.shards import Shard

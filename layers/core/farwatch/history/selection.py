@@ -7,6 +7,7 @@ from operator import eq, ge
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farwatch.fields.times import is_before_a_step
 from farwatch.history.columns import PackedColumn
@@ -68,16 +69,7 @@ class Selection(Struct, gc=False):
         if not (positions := list(compress(self.positions or count(), kept))):
             return None
         monitors, workspaces = list(compress(self.monitors, kept)), list(compress(self.workspaces, kept))
-        return Selection(
-            self.location,
-            self.hour_ms,
-            monitors,
-            workspaces,
-            positions,
-            self.texts,
-            self.stored,
-            self.intervals_s,
-        )
+        return replace(self, monitors=monitors, workspaces=workspaces, positions=positions)
 
 
 def _sent_ahead(monitor: Monitor, slot_ms: int, revision: int) -> bool:
@@ -103,11 +95,8 @@ def covers_in(selections: Iterable[Selection]) -> dict[str, tuple[Cover, ...]]:
     """By monitor id, ascending."""
     members: dict[Cover, set[str]] = defaultdict(set)
     for some in selections:
-        slots_ms, statuses, intervals_s = (
-            some.slots_ms(),
-            some.statuses(),
-            some.intervals_s.read(some.positions),
-        )
+        slots_ms, statuses = some.slots_ms(), some.statuses()
+        intervals_s = some.intervals_s.read(some.positions)
         alike = slots_ms.count(slots_ms[0]) == intervals_s.count(intervals_s[0]) == len(slots_ms)
         if alike and UNKNOWN not in statuses:
             members[slots_ms[0], intervals_s[0]].update(some.monitors)

@@ -1,11 +1,11 @@
 """Reading raw results: the tail first, then the catalog, so that a compaction in between hides none."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from operator import attrgetter
 
 from farwatch.backends import Backend
-from farwatch.backends.parallel import in_parallel
+from farwatch.backends.parallel import grouped, in_parallel
 from farwatch.fields.times import HOUR_MS
 from farwatch.history.catalog import Catalog, load_catalogs
 from farwatch.history.covers import Cover
@@ -23,9 +23,7 @@ class View:
 
     def __init__(self, backend: Backend, monitors: Sequence[Monitor]) -> None:
         self.backend, self.monitors = backend, monitors
-        self.by_shard: dict[int, list[Monitor]] = defaultdict(list)
-        for monitor in monitors:
-            self.by_shard[monitor.shard].append(monitor)
+        self.by_shard = grouped(monitors, attrgetter("shard"))
         tails = in_parallel(
             lambda shard: select_tail(backend, shard, _wanted(self.by_shard[shard])), self.by_shard
         )

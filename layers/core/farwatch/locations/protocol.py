@@ -14,7 +14,7 @@ from farwatch.results.work import Cadence, Task
 T = TypeVar("T")
 
 SCHEMA = 1
-"""ManifestPart of every stamp: raise it when a manifest changes shape, and every node fetches it again."""
+"""Part of every stamp: raise it when a manifest changes shape, and every node fetches it again."""
 
 SYNC_PATH = "/agent/v1/sync"
 MANIFEST_PATH = "/agent/v1/manifest"
