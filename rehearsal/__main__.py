@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -91,7 +92,7 @@ def rehearse(stage, site, receiver, resolver):
         receiver.requests.clear()
 
     # The steps in this block overlap the wait for the slots that late ticks send.
-    with late_ticks(stage, HOME, second=45, delay_s=17.6):
+    with late_ticks(stage, HOME, second=45, delay_s=17.6), ThreadPoolExecutor(1) as aside:
         [mark] = MARKS.values(stage.backend)
         start_ms = -(-max(mark.through_ms, stage.backend.clock.now_ms() + 60_000) // 10_000) * 10_000
 
@@ -102,6 +103,9 @@ def rehearse(stage, site, receiver, resolver):
             until(lambda: heard() == ["monitor.down", "monitor.recovered"], "the recovery webhook")
             until(lambda: set(queued) <= logged(stage, "shop"), "every queued result to be recorded")
             assert THIRD in {result["location"] for result in log(stage, "blog")}
+
+        options = ("--aws", "--live", "--json", "--url", stage.environment["FARWATCH_URL"])
+        live_check = aside.submit(stage.farwatch, "doctor", *options, expect=(0, 1))
 
         with step("cfn-lint finds nothing"):
             templates = sorted(stage.folder.glob("cdk.out/*.template.json"))
@@ -121,6 +125,11 @@ def rehearse(stage, site, receiver, resolver):
                 for slot_ms in range(start_ms, start_ms + 60_000, 10_000)
             }
             until(lambda: due <= {found[:2] for found in logged(stage, "shop")}, "a minute of slots", 260)
+
+        with step("no stage of `doctor --live` fails"):
+            stages = json.loads(live_check.result())["stages"]
+            assert stages
+            assert [found for found in stages if found["outcome"] == "failed"] == [], stages
 
         with step("the pipeline and the doctor find no problem"):
             status = stage.call("/pipeline-status").json()

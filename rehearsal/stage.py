@@ -15,7 +15,11 @@ from farwatch_infra.settings import DEFAULT_FILE, load_settings
 from rehearsal.emulator import ACCOUNT
 from tests.support.servers import Reply
 
-_FORWARDED = ("authorization", "content-type", "content-encoding", "idempotency-key")
+_PER_HOP = {"host", "connection", "content-length", "transfer-encoding", "accept-encoding", "date", "server"}
+
+
+def _passed_on(headers):
+    return {name.lower(): value for name, value in headers.items() if name.lower() not in _PER_HOP}
 
 
 class Stage:
@@ -65,18 +69,15 @@ class Stage:
 
     def _forward(self, request):
         """The emulator picks an API by the Host header, and that name need not resolve."""
-        headers = {name: request.headers[name] for name in _FORWARDED if request.headers.get(name)}
         reply = httpx.request(
             request.method,
             self.emulator_url + request.path,
             content=request.body,
-            headers={**headers, "Host": self._api_host, "Accept-Encoding": "identity"},
+            headers={**_passed_on(request.headers), "Host": self._api_host, "Accept-Encoding": "identity"},
             timeout=60,
             trust_env=False,
         )
-        return Reply(
-            reply.status_code, reply.content, {"Content-Type": reply.headers.get("content-type", "")}
-        )
+        return Reply(reply.status_code, reply.content, _passed_on(reply.headers))
 
 
 @contextmanager
