@@ -27,6 +27,7 @@ from farwatch.checks.model import MonitorBase
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
 from farwatch.fields.times import MINUTE_MS
+from farwatch.status_pages.confirmation import SETTLED_REFRESH_MS
 from farwatch_cli.cost import model
 from farwatch_cli.cost.prices import EGRESS, bill, prices
 from farwatch_cli.cost.usage import CALL_CPU_S, GB, MONTH_S, Usage
@@ -113,7 +114,8 @@ def _month(
         sim.apply(monitors, [{"name": "ops", "url": receiver.url()}], status_pages=status_pages)
         sim.keep_failing(monitors, round(count * failure_rate))
         sim.run(10 * 60 + 30)
-        metered = Usage().merge(sim.measure(60), shards * MONTH_S / 3600)
+        minutes = SETTLED_REFRESH_MS // MINUTE_MS if pages else 60
+        metered = Usage().merge(sim.measure(minutes), shards * MONTH_S / (minutes * 60))
 
     def causes(**fields: object) -> tuple[dict[str, Usage], float]:
         parsed = [MONITOR_TYPES.parse(each) for each in sites(count * shards, **fields)]

@@ -110,12 +110,12 @@ def test_so_do_heartbeats_and_status_pages(run):
     components = [{"monitor": monitor["name"], "name": monitor["name"]} for monitor in monitors]
     settled(run, monitors, status_pages=[{"name": "Shop", "slug": "shop", "components": components}])
     paths = [ping_path(run.backend, Actor.system("default"), run.monitor(job["name"]).id) for job in jobs]
-    for minutes in (10, 60):  # First the page has to show the heartbeats as up, and settle.
+    for minutes in (10, 90):  # First the page has to show the heartbeats as up, and settle.
         run.meter.take()
         for _ in range(minutes):
             assert all(anonymous().post(path).is_success for path in paths)
             run.run(60)
-    assert_agree(modelled(monitors, pages=[len(components)], minutes=60), run.meter.take())
+    assert_agree(modelled(monitors, pages=[len(components)], minutes=90), run.meter.take())
 
 
 def test_so_does_a_self_hosted_node(run, network):

@@ -27,8 +27,8 @@ def confirmed_ms(page):
 
 
 @on_sqlite
-def test_a_green_page_is_written_once_an_hour_and_confirmed_every_five_minutes(settled, deployment, puts):
-    for _ in range(11):
+def test_a_green_page_is_written_every_90_minutes_and_confirmed_every_five_minutes(settled, deployment, puts):
+    for _ in range(17):
         deployment.run(5 * 60)
         assert deployment.clock.now_ms() - confirmed_ms(settled) <= 5 * MINUTE_MS
     assert puts == []

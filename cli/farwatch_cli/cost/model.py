@@ -108,7 +108,7 @@ def _nodes(work: Workload) -> Usage:
 
 
 def _status_pages(work: Workload, failure_rate: float) -> Usage:
-    """A page that is all green is published each hour. Any other is published every five minutes."""
+    """A page that is all green is published every 90 minutes. Any other is published every five minutes."""
     usage, refreshes = Usage(), DAY_S * 1000 / REFRESH_MS
     if not work.pages:
         return usage

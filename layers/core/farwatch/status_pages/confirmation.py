@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.backends import Backend
-from farwatch.fields.times import HOUR_MS, MINUTE_MS, format_time
+from farwatch.fields.times import MINUTE_MS, format_time
 from farwatch.incidents.overview import rows_of
 from farwatch.monitors.listing import Listed, listed
 from farwatch.monitors.record import Monitor
@@ -22,7 +22,7 @@ from farwatch.store.collection import Collection
 
 REFRESH_MS = 5 * MINUTE_MS
 STALE_AFTER_MS = 3 * REFRESH_MS
-SETTLED_REFRESH_MS = HOUR_MS
+SETTLED_REFRESH_MS = 90 * MINUTE_MS
 """For its uptime figures, and the bar of a new day."""
 SETTLED_STALE_AFTER_MS = SETTLED_REFRESH_MS + STALE_AFTER_MS
 """No confirmation keeps a page fresh for longer, in case the sweeper has lost track of it."""
