@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from aws_lambda_powertools.utilities.batch import (
@@ -13,25 +12,12 @@ from aws_lambda_powertools.utilities.batch import (
 )
 from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSEvent, SQSRecord
-from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.backends.parallel import in_parallel
 from farwatch.backends.queues import QUEUES, Queue, retry_delay_s
-from farwatch_functions import runtime
 from farwatch_functions.observability import logger
-
-
-def queue_handler(handle: Callable[[runtime.Runtime, str], None]) -> Callable[..., Any]:
-    """A Lambda handler that gives the body of each message to `handle`."""
-
-    @logger.inject_lambda_context
-    def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:
-        current = runtime.current()
-        return consume(current.backend, SQSEvent(event), partial(handle, current))
-
-    return handler
 
 
 def queue_of(record: SQSRecord) -> Queue:

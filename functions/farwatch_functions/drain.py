@@ -1,14 +1,22 @@
 """Record the batches that the results and answers queues point at."""
 
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes import SQSEvent, event_source
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
 from farwatch.drain.record import drain_pointer
-from farwatch_functions.batches import queue_handler
-from farwatch_functions.observability import count
-from farwatch_functions.runtime import Runtime
+from farwatch_functions import runtime
+from farwatch_functions.batches import consume
+from farwatch_functions.observability import count, logger
 
 
-def _handle(current: Runtime, body: str) -> None:
-    if parked := drain_pointer(current.backend, body, current.on_batch).parked:
-        count(Parked=parked)
+@logger.inject_lambda_context
+@event_source(data_class=SQSEvent)
+def handler(event: SQSEvent, context: LambdaContext) -> PartialItemFailureResponse:
+    current = runtime.current()
 
+    def handle(body: str) -> None:
+        if parked := drain_pointer(current.backend, body, current.on_batch).parked:
+            count(Parked=parked)
 
-handler = queue_handler(_handle)
+    return consume(current.backend, event, handle)

@@ -1,6 +1,9 @@
 """Relay events from the outbox, deliver them to channels, and ring the timers of open incidents."""
 
 import msgspec
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes import SQSEvent, event_source
+from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.alerts.deliver import deliver
 from farwatch.alerts.fan_out import FanOut, FollowUp
@@ -12,26 +15,31 @@ from farwatch.events.relay import relay
 from farwatch.self_monitoring.canary import Canary, land_canary
 from farwatch.self_monitoring.heartbeat_out import send_heartbeat
 from farwatch.status_pages.schedule import republish
-from farwatch_functions.batches import queue_handler
+from farwatch_functions import runtime
+from farwatch_functions.batches import consume
 from farwatch_functions.effects import EFFECTS
-from farwatch_functions.runtime import Runtime
+from farwatch_functions.observability import logger
 
 _MESSAGE = msgspec.json.Decoder(Canary | RepublishPages | Relay | Wake | FollowUp)
 
 
-def _handle(current: Runtime, body: str) -> None:
-    message = _MESSAGE.decode(body)
-    if isinstance(message, Canary):
-        if land_canary(current.backend, message):
-            send_heartbeat(current.network)
-    elif isinstance(message, Relay):
-        relay(current.backend, message.subjects, FanOut(current.backend), EFFECTS, current.on_event)
-    elif isinstance(message, RepublishPages):
-        in_parallel(lambda workspace: republish(current.backend, workspace), message.workspaces)
-    elif isinstance(message, FollowUp):
-        ring(current.backend, message.timers)
-    else:
-        deliver(current.backend, current.network, message)
+@logger.inject_lambda_context
+@event_source(data_class=SQSEvent)
+def handler(event: SQSEvent, context: LambdaContext) -> PartialItemFailureResponse:
+    current = runtime.current()
 
+    def handle(body: str) -> None:
+        message = _MESSAGE.decode(body)
+        if isinstance(message, Canary):
+            if land_canary(current.backend, message):
+                send_heartbeat(current.network)
+        elif isinstance(message, Relay):
+            relay(current.backend, message.subjects, FanOut(current.backend), EFFECTS, current.on_event)
+        elif isinstance(message, RepublishPages):
+            in_parallel(lambda workspace: republish(current.backend, workspace), message.workspaces)
+        elif isinstance(message, FollowUp):
+            ring(current.backend, message.timers)
+        else:
+            deliver(current.backend, current.network, message)
 
-handler = queue_handler(_handle)
+    return consume(current.backend, event, handle)

@@ -1,6 +1,9 @@
 """Publish status pages, mail their subscribers, and record what regions report about on-demand jobs."""
 
 import msgspec
+from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
+from aws_lambda_powertools.utilities.data_classes import SQSEvent, event_source
+from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from farwatch.jobs.record import record_report
 from farwatch.mail.feedback import Feedback, note_feedback
@@ -9,8 +12,9 @@ from farwatch.status_pages.confirmation import Confirm, confirm
 from farwatch.status_pages.publish import publish
 from farwatch.status_pages.schedule import Publish, Send
 from farwatch.status_pages.send import send_lane
-from farwatch_functions.batches import queue_handler
-from farwatch_functions.runtime import Runtime
+from farwatch_functions import runtime
+from farwatch_functions.batches import consume
+from farwatch_functions.observability import logger
 
 
 class _Origin(msgspec.Struct, rename="camel"):
@@ -26,19 +30,23 @@ _ORIGIN = msgspec.json.Decoder(_Origin)
 _MESSAGE = msgspec.json.Decoder(Publish | Send | Confirm)
 
 
-def _handle(current: Runtime, body: str) -> None:
-    origin = _ORIGIN.decode(body)
-    if origin.event_type:
-        note_feedback(current.backend, msgspec.json.decode(body, type=Feedback))
-    elif origin.location:
-        reported = msgspec.json.decode(body, type=RegionReport)
-        record_report(current.backend, reported.location, reported.report)
-    elif isinstance(message := _MESSAGE.decode(body), Publish):
-        publish(current.backend, message)
-    elif isinstance(message, Confirm):
-        confirm(current.backend, message)
-    else:
-        send_lane(current.backend, current.network, message)
+@logger.inject_lambda_context
+@event_source(data_class=SQSEvent)
+def handler(event: SQSEvent, context: LambdaContext) -> PartialItemFailureResponse:
+    current = runtime.current()
 
+    def handle(body: str) -> None:
+        origin = _ORIGIN.decode(body)
+        if origin.event_type:
+            note_feedback(current.backend, msgspec.json.decode(body, type=Feedback))
+        elif origin.location:
+            reported = msgspec.json.decode(body, type=RegionReport)
+            record_report(current.backend, reported.location, reported.report)
+        elif isinstance(message := _MESSAGE.decode(body), Publish):
+            publish(current.backend, message)
+        elif isinstance(message, Confirm):
+            confirm(current.backend, message)
+        else:
+            send_lane(current.backend, current.network, message)
 
-handler = queue_handler(_handle)
+    return consume(current.backend, event, handle)
