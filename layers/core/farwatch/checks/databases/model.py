@@ -36,7 +36,8 @@ class DatabaseMonitor(MonitorBase):
     repeatable: ClassVar[bool] = True
 
     url: Secret = Field(
-        max_length=MAX_URL_CHARS, description="With the user and the password. It is a secret."
+        max_length=MAX_URL_CHARS,
+        description="As in SCHEME://USER:PASSWORD@HOST:PORT/DATABASE. It is a secret.",
     )
     verify_tls: bool = Field(True, description="Whether an invalid certificate is a failure.")
     expect: ResultExpect = ResultExpect.model_construct()

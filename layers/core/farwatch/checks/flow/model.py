@@ -96,7 +96,11 @@ class FlowRequest(HttpRequest):
 
 class Step(FlowRequest):
     name: StepName | None = Field(None, description="Shown in results beside its number.")
-    extract: Extractions | None = Field(None, description="Values that later steps can use as {{name}}.")
+    extract: Extractions | None = Field(
+        None,
+        description="Values that later steps can use as {{name}}, each from `json: PATH`, "
+        "`header: NAME` or `regex: EXPRESSION`.",
+    )
 
     @property
     def extracts_from_body(self) -> bool:

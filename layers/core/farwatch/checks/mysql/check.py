@@ -104,5 +104,6 @@ def _failure(error: MySQLError, monitor: MysqlMonitor, stream: Stream, *, logged
         return Unobserved("login_unsupported", "the server asks for a way to log in that Farwatch lacks")
     if not isinstance(code, int) or code in _CLIENT_ERRORS:
         return stream.not_speaking("MySQL")
-    said = verdict.sql_message(error.args[-1], code, error.sqlstate, logged_in=logged_in)
+    state = error.sqlstate  # type: ignore[attr-defined]
+    said = verdict.sql_message(error.args[-1], code, state, logged_in=logged_in)
     return verdict.refusal(monitor, said, logged_in=logged_in, full=code in _FULL)
