@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import httpx
 import pytest
 
 from farwatch.locations import inbox, protocol
@@ -235,3 +236,18 @@ def test_a_spool_is_kept_when_the_deployments_clock_is_set_back(fleet, shop):
     assert len(redated) >= spooled >= 6
     assert len(fleet.results(office)) <= before + spooled + 1
     assert (office.pending, office.agent.uploader.given_up) == (0, 0)
+
+
+@sqlite
+def test_a_first_check_is_kept_when_the_deployments_clock_is_set_back(fleet, shop):
+    office = fleet.add("office")
+    fleet.run(1)
+    office.meddle = lambda request: httpx.Response(503) if request.method == "POST" else None
+    shop.watch(locations=["office"], interval="1h")
+    fleet.run(12)
+    assert office.pending == 1
+    fleet.deployment.step_clock(-600)
+    office.agent.clock.uptime.by_ms += 600_000
+    office.meddle = lambda request: None
+    fleet.run(10)
+    assert (len(fleet.results(office)), office.agent.uploader.given_up) == (1, 0)

@@ -11,7 +11,7 @@ from farwatch.fields.errors import BadInput
 from farwatch.fields.times import MINUTE_MS
 from farwatch.intake.accept import accept
 from farwatch.intake.plain_text import plain_outcome
-from farwatch.intake.plausible import flaw
+from farwatch.intake.plausible import CLOCK_TOLERANCE_MS, flaw
 from farwatch.locations import inbox
 from farwatch.locations.nodes import Node, sender_name
 from farwatch.locations.protocol import (
@@ -74,14 +74,17 @@ class _Judge:
             entry = _ENTRY.decode(raw)
         except UNREADABLE as error:
             return f"it cannot be read: {printable(str(error), 200)}"
-        result = entry.result
+        result, now_ms = entry.result, self._now_ms
         if compare_digest(entry.ticket, ticket_for(self._node, result, None)):
             if not self._was_assigned(result):
                 return "its monitor had left this node by then"
         elif not compare_digest(entry.ticket, ticket_for(self._node, result, result.slot_ms)):
             return "this node was not given that check"
+        elif result.recheck is None and result.outcome.started_ms > now_ms + CLOCK_TOLERANCE_MS:
+            # We chose this slot before the clock was set back, and the node cannot change it.
+            result.outcome.started_ms, now_ms = result.slot_ms, max(now_ms, result.slot_ms)
         result.outcome = plain_outcome(result.outcome)
-        return flaw(result, len(raw), self._now_ms) or result
+        return flaw(result, len(raw), now_ms) or result
 
     def _was_assigned(self, result: Result) -> bool:
         """A manifest's tickets never expire, because an offline node must be able to go on using them."""
