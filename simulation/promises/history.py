@@ -116,6 +116,8 @@ def _extra_slots(account: Account, story: Story, slots: list[Slot]) -> Iterator[
         return  # A dependant's failure has it checked at once.
     interval_ms = story.settings[-1].interval_s * 1000
     spare = 2 * len(story.settings) + account.broken_ticks * (interval_ms > 180_000)
+    # Time that the clock shows twice is checked twice, in other slots after an edit or from a spool.
+    spare += ceil(max(-account.scenario.step.by_ms, 0) / interval_ms)
     for location in sorted({location for location, _ in slots}):
         times_ms = sorted(slot_ms for place, slot_ms in slots if place == location)
         if len(times_ms) > (times_ms[-1] - times_ms[0]) // interval_ms + 1 + spare:
