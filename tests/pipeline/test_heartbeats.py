@@ -214,6 +214,17 @@ def test_a_period_keeps_its_length_when_the_clock_is_stepped(deployment, job, st
 
 
 @sqlite_only
+def test_a_ping_is_missed_though_the_sweep_that_saw_the_clock_step_back_failed(deployment, job, backend):
+    job.watch(period="1m", grace="5s")
+    job.ping()
+    deployment.run(5)
+    deployment.step_clock(-3600)
+    note_alive(backend)  # That sweep got no further.
+    deployment.run(150)
+    assert job.heard == ["heartbeat_missed"]
+
+
+@sqlite_only
 def test_a_ping_counts_just_after_the_clock_is_stepped_back(deployment, job):
     job.watch(period="1m")
     job.ping()

@@ -13,6 +13,7 @@ from farwatch.events.payloads import MonitorNotice
 from farwatch.events.types import NEVER_PINGED
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.spans import Span
+from farwatch.fields.times import is_before_a_step
 from farwatch.heartbeats.listening import FROZEN_MS, Listener, note_alive
 from farwatch.heartbeats.pings import result_of
 from farwatch.history.absences import load_absences
@@ -49,6 +50,9 @@ def sweep_heartbeats(
     if stepped_ms:
         in_parallel(lambda found: _follow_step(backend, found, stepped_ms), every)
         return 0
+    # A step is reported only once, and the sweep that was told of it may have failed.
+    ahead = [found for found in every if _is_before_a_step(found.value, backend.clock.now_ms())]
+    in_parallel(lambda found: _follow_step(backend, found, 0), ahead)
     since_ms = min(map(beats.earliest_ping_ms, overdue), default=None)
     absences = [] if since_ms is None else load_absences(backend, Period(since_ms, now_ms))
     changed = in_parallel(lambda shard: _sweep_shard(backend, shard, stored[shard], absences, now_ms), shards)
@@ -57,6 +61,10 @@ def sweep_heartbeats(
 
 def _is_overdue(beat: Beat, now_ms: int) -> bool:
     return beat.deadline_ms <= now_ms and not beat.noticed
+
+
+def _is_before_a_step(beat: Beat, now_ms: int) -> bool:
+    return is_before_a_step(max(beat.pinged_ms, beat.started_ms or 0), now_ms)
 
 
 def _scheduled(backend: Backend, beat: Beat) -> tuple[Monitor, PingSchedule] | None:
