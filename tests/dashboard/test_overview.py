@@ -130,6 +130,16 @@ def test_the_switcher_moves_to_another_workspace(me, deployment):
 
 
 @on_sqlite
+def test_a_link_into_another_of_my_workspaces_offers_to_look_there(me, deployment):
+    [monitor] = make_monitors(deployment.backend, "first")
+    me.open("/settings/account").submit("Create workspace", {"name": "Second"})
+    missing = me.open(f"/monitors/{monitor.id}")
+    assert missing.status == 404
+    assert "Look in Second" not in missing.text
+    assert missing.submit("Look in Default").select("h1")[0].text == "first"
+
+
+@on_sqlite
 def test_a_static_file_is_cached_for_good_only_under_its_own_digest(me):
     address = me.open("/").select("link[rel=stylesheet]")[0]["href"]
     assert "immutable" in me.get(address).headers["Cache-Control"]

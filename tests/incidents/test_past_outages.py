@@ -30,7 +30,9 @@ def test_an_outage_that_the_only_node_saw_is_a_past_incident_with_one_notice(fle
     assert (incident["state"], incident["past"]) == ("closed", True)
     assert incident["duration_s"] == pytest.approx(60, abs=10)
     assert shop.heard == ["incident.past"]
-    assert " UTC, while office was cut off" in shop.alerts[0]["data"]["summary"]
+    summary = shop.alerts[0]["data"]["summary"]
+    assert " UTC, which is reported late: " in summary
+    assert "cut off" not in summary  # A client's channel must learn nothing of a node's health.
     assert "had been cut off" in reader.page(f"/incidents/{incident['id']}")
     assert reader.statuses() == {"shop": "up"}
 

@@ -6,7 +6,7 @@ from farwatch_functions.api.authentication import session_cookie
 from farwatch_functions.api.inputs import Switch
 from farwatch_functions.api.pages import done, page
 from farwatch_functions.api.pages.assets import assets
-from farwatch_functions.api.pages.replies import SIGN_IN
+from farwatch_functions.api.pages.replies import SIGN_IN, local_path
 from farwatch_functions.api.reply import Reply
 from farwatch_functions.api.request import Request
 from farwatch_functions.api.routing import PUBLIC, SIGNED_IN, route
@@ -23,10 +23,14 @@ def static_file(request: Request, digest: str, name: str) -> Reply:
     return Reply(asset.content, content_type=asset.content_type, headers=headers)
 
 
+class SwitchAndGo(Switch):
+    next: str | None = None
+
+
 @page("POST", "/switch-workspace", SIGNED_IN)
-def switch_workspace_page(request: Request, body: Switch) -> Reply:
+def switch_workspace_page(request: Request, body: SwitchAndGo) -> Reply:
     sessions.switch_workspace(request.backend, request.signed_in, body.workspace)
-    return done("/")
+    return done(local_path(body.next))
 
 
 @page("POST", "/sign-out", SIGNED_IN)

@@ -112,7 +112,8 @@ def refusal(request: Request, problem: Problem) -> Reply:
     if problem.status == 401 and request.wants_html:
         here = request.target if request.method == "GET" else "/"
         return redirect(SIGN_IN if here == "/" else f"{SIGN_IN}?{urlencode({'next': here})}")
-    reply = render(request, "error.html", status=problem.status, problem=problem)
+    is_get = request.method == "GET"
+    reply = render(request, "error.html", status=problem.status, problem=problem, is_get=is_get)
     reply.headers = {**as_reply(problem).headers, **reply.headers}
     return reply
 

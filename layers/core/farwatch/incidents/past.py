@@ -12,7 +12,6 @@ from farwatch.incidents.rules_loader import RulesLoader
 from farwatch.incidents.state import Cause, Incident, Observation, TimelineEntry
 from farwatch.incidents.store import MONITOR_INCIDENTS, TIMELINES
 from farwatch.incidents.writes import incident_writes
-from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor, MonitorRef
 from farwatch.results.facts import format_instant
 
@@ -71,9 +70,10 @@ def _overlapping(backend: Backend, ref: MonitorRef, start_ms: int, end_ms: int) 
 
 def _notice(monitor: Monitor, incident: Incident, first: Observation, end_ms: int) -> outbox.Event:
     lasted = describe_duration((end_ms - incident.opened_ms) / 1000)
+    # Channels with tags hear this too, so it does not say that a node was cut off.
     summary = (
-        f"{monitor.name} was down for {lasted} from {format_instant(incident.opened_ms // 1000)}, while "
-        f"{display_name(first.location)} was cut off: {first.detail or first.error}"
+        f"{monitor.name} was down for {lasted} from {format_instant(incident.opened_ms // 1000)}, "
+        f"which is reported late: {first.detail or first.error}"
     )
     data = PastOutage(summary, describe_monitor(monitor), describe_incident(incident))
     subject, at_ms = f"{monitor.id}-past", incident.confirmed_ms
