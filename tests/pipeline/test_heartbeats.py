@@ -391,3 +391,15 @@ def test_a_wrong_secret_records_nothing(job):
 def test_a_heartbeat_needs_one_schedule(fields, cause):
     with pytest.raises(InvalidFields, match=cause):
         MONITOR_TYPES.parse({"name": "job", "type": "heartbeat", **fields})
+
+
+@sqlite_only
+def test_a_job_that_starts_and_dies_again_and_again_is_down_all_the_time(deployment, job, backend):
+    job.watch(period="30s", grace="60s")
+    job.ping()
+    for _ in range(20):
+        deployment.run(30)
+        job.ping("/start")
+    stats = monitor_stats(backend, deployment.monitor("job"))
+    assert stats["unobserved_s"] == 0
+    assert stats["downtime_s"] > 400

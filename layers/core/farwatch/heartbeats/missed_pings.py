@@ -152,7 +152,8 @@ def _miss(
     backend: Backend, shard: int, stored: Stored[Beat], schedule: PingSchedule, deadline_ms: int, now_ms: int
 ) -> None:
     beat = stored.value
-    what = "the job started and did not finish" if beat.started_ms else "no ping came"
+    overran = beat.started_ms and beat.started_ms <= beat.expected_ms
+    what = "the job started and did not finish" if overran else "no ping came"
     detail = f"{what} within the grace time of {describe_duration(schedule.grace_ms / 1000)}"
     if deadline_ms > beat.due_ms:
         detail += "; Farwatch was not listening for a while, so a ping that was not retried may be lost"

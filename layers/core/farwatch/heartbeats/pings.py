@@ -67,7 +67,9 @@ def _record_ping(
     if signal == "start":
         # Starting again and again without ever finishing must not keep putting the deadline off.
         if not before.started_ms:
-            beat = beats.expecting(replace(before, started_ms=now_ms), schedule, now_ms)
+            # A failure counts as downtime only until the next deadline, so a start must not put that off.
+            expected_ms = min(now_ms, before.expected_ms) if before.error else now_ms
+            beat = beats.expecting(replace(before, started_ms=now_ms), schedule, expected_ms)
             backend.table.write(BEATS.put(beat, *parts, expect=version_of(stored)))
         return
     beat = beats.new_beat(monitor, now_ms)
