@@ -70,6 +70,8 @@ def needless(account: Account, channel: str, event: dict[str, Any]) -> Iterator[
     if event["type"] not in ("incident.reminder", "monitor.down") or not _is_prompt(account, channel):
         return
     story, now_ms = account.stories[event["data"]["monitor"]["id"]], account.scheduler.now_ms
+    if story.name in account.scenario.jobs and now_ms > account.ticked_until_ms:
+        return  # The simulation has stopped the jobs, so they really are late.
     if event["type"] == "incident.reminder":
         for (start_ms, end_ms), known_ms in truth.known(account, story, lambda found: found == {"up"}):
             if known_ms + MINUTE_MS < now_ms < end_ms:
