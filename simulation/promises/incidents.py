@@ -77,7 +77,13 @@ def _look_behind(story: Story, seen: Observation) -> Look | None:
         for look in reported
         if location == seen.location and at_ms > seen.at_ms and look.total_ms == seen.total_ms
     ]
-    return max(looks, key=lambda look: (look.status == seen.status, look.recheck), default=None)
+
+    def likeness(look: Look) -> tuple[bool, ...]:
+        """A backlog can start two checks in one millisecond."""
+        current = look.url == story.settings[-1].url
+        return look.status == seen.status, look.total_ms == seen.total_ms, look.recheck, current
+
+    return max(looks, key=likeness, default=None)
 
 
 def misremembered(story: Story, incident: Incident) -> Iterator[Violation]:
