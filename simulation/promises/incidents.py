@@ -47,7 +47,7 @@ def _count(account: Account, story: Story, change: Change, *, opening: bool) -> 
             yield 4, f"the check from {seen.location} at {clock_of(look.at_ms)} is no answer to this question"
         else:
             agreeing[seen.location] = look
-    asked_ms = min((look.asked_ms for look in agreeing.values()), default=change.at_ms) - CLOCKS_DIFFER_MS
+    asked_ms = min((_asked_ms(account, look) for look in agreeing.values()), default=change.at_ms)
     cited = {seen.location: seen.status for seen in change.cited}
 
     def can_observe(location: str) -> bool:
@@ -67,6 +67,13 @@ def _count(account: Account, story: Story, change: Change, *, opening: bool) -> 
         yield 1, f"only {sorted(agreeing)} confirmed it, and {sorted(observers)} could observe"
     if opening and change.incident.observers == 1 != sum(status != "unknown" for status in cited.values()):
         yield 1, "it says that one location confirmed it alone"
+
+
+def _asked_ms(account: Account, look: Look) -> int:
+    """The earliest that it can have been asked for, in true time. Its slot is by the deployment's clock."""
+    step = account.scenario.step
+    ahead_ms = max(step.by_ms, 0) if look.at_ms >= step.at_ms else 0
+    return look.asked_ms - ahead_ms - CLOCKS_DIFFER_MS
 
 
 def _look_behind(story: Story, seen: Observation) -> Look | None:
