@@ -91,6 +91,8 @@ def misreported(account: Account, story: Story, line: dict[str, Any] | None) -> 
         (slot_ms, slot_ms + story.settings[-1].interval_s * 1000)
         for (location, slot_ms), results in story.acknowledged.items()
         if any(result.outcome.status in ("up", "degraded") for result in results)
+        # History keeps one result for a slot that was checked twice, and that may be the failure.
+        and all(result.outcome.status != "down" for result in story.offered[location, slot_ms])
         and not may_be_in_a_pause(story, (location, slot_ms))
     )
     if counted_ms < (kept_ms := length_ms(split(kept, excused)[1])) - slack_ms:

@@ -16,6 +16,7 @@ from simulation.scenario import FOREVER_MS
 
 _SAVE_TAKES_MS = 32_000
 """From reading the clock to writing the monitor, in a request that stalls."""
+_SENT_AHEAD_MS = 120_000
 
 
 def read_results(view: View, monitor: Monitor) -> list[tuple[Slot, Status, int]]:
@@ -116,6 +117,9 @@ def _extra_slots(account: Account, story: Story, slots: list[Slot]) -> Iterator[
         return  # A dependant's failure has it checked at once.
     interval_ms = story.settings[-1].interval_s * 1000
     spare = 2 * len(story.settings) + account.broken_ticks * (interval_ms > 180_000)
+    # Other locations bring other slots, and the old ones that were sent ahead are still checked.
+    moves = sum(before.locations != after.locations for before, after in pairwise(story.settings))
+    spare += moves * (_SENT_AHEAD_MS // interval_ms)
     # Time that the clock shows twice is checked twice, in other slots after an edit or from a spool.
     spare += ceil(max(-account.scenario.step.by_ms, 0) / interval_ms)
     for location in sorted({location for location, _ in slots}):
