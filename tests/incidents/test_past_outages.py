@@ -60,6 +60,19 @@ def test_the_other_locations_results_from_then_are_counted(fleet, shop, regions,
 
 
 @sqlite_only
+def test_a_location_that_has_been_removed_since_is_counted_too(fleet, shop):
+    office = fleet.add("office")
+    shop.watch(locations=["office", "us-east-1"], interval="10s")
+
+    def recover_and_edit():
+        shop.recover()
+        shop.watch(locations=["office"], interval="10s")
+
+    cut_off(fleet, office, lambda: shop.fail("office"), recover_and_edit)
+    assert fleet.deployment.incidents() == []
+
+
+@sqlite_only
 def test_an_outage_that_the_others_confirmed_is_not_recorded_twice(fleet, shop):
     office = fleet.add("office")
     shop.watch(locations=["office", "us-east-1", "eu-central-1"], interval="10s")

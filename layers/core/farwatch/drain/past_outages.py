@@ -5,6 +5,7 @@ if, with the node's own rechecks, they reached the monitor's threshold, and most
 could observe the monitor at the time saw them too.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -139,10 +140,10 @@ def _others_saw(
     """A vote for each other location with results from then, and how many nodes may still upload theirs."""
     cadence = monitor.cadence
     others = [name for name in directory.assign(cadence.locations, cadence.needs) if name != location]
-    seen: dict[str, list[Observation]] = {name: [] for name in others}
-    hours = list(starts(span, HOUR_MS))[:_HOURS_COMPARED] if others else []
+    seen: dict[str, list[Observation]] = defaultdict(list)
+    hours = list(starts(span, HOUR_MS))[:_HOURS_COMPARED]
     for checks in view.read_hours(monitor, hours):
-        for name in seen.keys() & checks.keys():
+        for name in sorted(checks.keys() - {location}):  # It may have had other locations then.
             series = checks[name].between(*span)
             seen[name] += [
                 Observation(name, STATUSES[status], slot_ms, error or None, detail or None)
