@@ -33,3 +33,16 @@ def test_an_event_that_a_crash_left_in_the_outbox_is_swept_up(alerting):
     alerting.deployment.step_clock(-3600)
     alerting.run(120)
     assert alerting.heard("ops") == ["monitor.down"]
+
+
+def test_a_reminder_and_an_escalation_do_not_wait_for_the_clock(alerting):
+    alerting.channel("ops", remind_every="2m")
+    alerting.channel("head", escalate_after="2m")
+    alerting.down("shop")
+    alerting.run(10)
+    alerting.deployment.step_clock(-3600)
+    for _ in range(7):
+        alerting.deployment.release()  # `serve` polls its queues all the time.
+        alerting.run(40)
+    assert alerting.heard("ops") == ["monitor.down", "incident.reminder"]
+    assert alerting.heard("head") == ["monitor.down"]

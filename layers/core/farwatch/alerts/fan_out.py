@@ -15,7 +15,7 @@ from farwatch.channels.rules import Routing
 from farwatch.channels.store import CHANNELS, Channel, ChannelRef
 from farwatch.channels.wake import wake
 from farwatch.events.outbox import Event, bucket_of
-from farwatch.fields.times import DAY_MS
+from farwatch.fields.times import DAY_MS, is_before_a_step
 from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.workspaces.record import is_deleted
 
@@ -29,6 +29,11 @@ class Timer(Struct, frozen=True, array_like=True):
     workspace: str
     subject: str
     due_ms: int
+    set_ms: int = 0
+    """When it was set, which shows whether the clock has been set back since."""
+
+    def is_due(self, now_ms: int) -> bool:
+        return self.due_ms <= now_ms or is_before_a_step(self.set_ms, now_ms)
 
     @property
     def key(self) -> Key:
@@ -118,7 +123,7 @@ class FanOut:
             if state.timer_ms:
                 writes.append(Delete(Timer(workspace, subject, state.timer_ms).key))
             if due_ms:
-                timer = self._timers[workspace, subject] = Timer(workspace, subject, due_ms)
+                timer = self._timers[workspace, subject] = Timer(workspace, subject, due_ms, now_ms)
                 writes.append(timer.put())
             state.timer_ms = due_ms
         settled = not state.outage and not any(state.heard.values())

@@ -39,8 +39,8 @@ def ring(backend: Backend, timers: Sequence[Timer]) -> None:
     now_ms, fan_out = backend.clock.now_ms(), FanOut(backend)
     standing = backend.table.get_many(timer.key for timer in timers)
     timers = [timer for timer in timers if timer.key in standing]
-    set_timers(backend, [timer for timer in timers if timer.due_ms > now_ms])
-    due = [timer for timer in timers if timer.due_ms <= now_ms]
+    set_timers(backend, [timer for timer in timers if not timer.is_due(now_ms)])
+    due = [timer for timer in timers if timer.is_due(now_ms)]
     # Read once for each workspace, before the timers ring side by side.
     windows = {name: WINDOWS.values(backend, name) for name in {timer.workspace for timer in due}}
     try:
@@ -70,7 +70,9 @@ def _ring(backend: Backend, fan_out: FanOut, timer: Timer, windows: Sequence[Win
         writes = fan_out.writes(workspace, subject, stored.version, state, notifications)
         if not seen:  # If someone acknowledges meanwhile, this write fails and no one is paged.
             writes.append(Require(ACKNOWLEDGEMENTS.key(*parts), ABSENT))
-    backend.table.write(Delete(timer.key), *writes)
+    # A timer that rang early, after the clock was set back, may have been set again for the same time.
+    renewed = any(write.key == timer.key for write in writes)
+    backend.table.write(*([] if renewed else [Delete(timer.key)]), *writes)
 
 
 def _quiet_until_ms(backend: Backend, monitor: Monitor, windows: Sequence[Window]) -> int:

@@ -19,6 +19,7 @@ from farwatch.events.types import (
     WITHDRAWN,
     is_an_end,
 )
+from farwatch.fields.times import is_before_a_step
 
 
 class AlertState(Struct, omit_defaults=True):
@@ -40,6 +41,8 @@ class AlertState(Struct, omit_defaults=True):
     queued_ms: int = 0
     last: dict[str, str] = {}
     """Each channel's latest delivery, which its next one must follow."""
+    escalation_from_ms: int = 0
+    """Stands in for the time of `outage`, once the clock has been set back to before that."""
 
 
 class Notification(NamedTuple):
@@ -70,6 +73,7 @@ def route_event(
     if DOWN in (event.type, *ended):
         state.outage = event if event.type == DOWN else None
         state.acknowledged, state.reminders, state.quiet_until_ms = False, 0, 0
+        state.escalation_from_ms = 0
     return notifications
 
 
@@ -89,6 +93,7 @@ def follow_up(
         )
         audience = [channel for channel in told if channel in routes]
         return _notifications(state, dict.fromkeys(audience, with_new_id(event)), routes, {})
+    _follow_clock(state, outage, now_ms)
     due = [channel for channel, due_ms in _follow_ups(state, routes).items() if due_ms <= now_ms]
     state.reminders += any(channel in told for channel in due)
     subject = f"{incident_id(outage)}-reminder"
@@ -99,6 +104,14 @@ def follow_up(
     events = {channel: reminder if channel in told else escalation for channel in due}
     told.update(dict.fromkeys(due, now_ms))
     return _notifications(state, events, routes, {})
+
+
+def _follow_clock(state: AlertState, outage: Event, now_ms: int) -> None:
+    """A wait that began before the clock was set back starts again now."""
+    told = state.heard[DOWN]
+    told.update({channel: now_ms for channel, at_ms in told.items() if is_before_a_step(at_ms, now_ms)})
+    if is_before_a_step(state.escalation_from_ms or outage.at_ms, now_ms):
+        state.escalation_from_ms = now_ms
 
 
 def next_follow_up_ms(state: AlertState, routes: Mapping[str, Routing]) -> int | None:
@@ -114,7 +127,7 @@ def _follow_ups(state: AlertState, routes: Mapping[str, Routing]) -> dict[str, i
             if route.rules.remind_every_ms and not is_hidden(outage, route):
                 due[channel] = told[channel] + route.rules.remind_every_ms
         elif route.rules.escalate_after_ms and is_routed(outage, route) and route.wants(DOWN):
-            due[channel] = outage.at_ms + route.rules.escalate_after_ms
+            due[channel] = (state.escalation_from_ms or outage.at_ms) + route.rules.escalate_after_ms
     return {channel: max(due_ms, state.quiet_until_ms) for channel, due_ms in due.items()}
 
 
