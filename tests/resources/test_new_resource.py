@@ -7,7 +7,7 @@ from farwatch.channels.section import CHANNEL_SECTION
 from farwatch.config import load
 from farwatch.fields.base import Model, Name, OneOrMore
 from farwatch.registry import SECTIONS
-from farwatch.resources.resource import Resource
+from farwatch.resources.plain import PlainResource
 from farwatch.resources.section import Reference, Section
 from farwatch.store import collection
 from farwatch.workspaces.access import Permission
@@ -37,7 +37,7 @@ class TeamRecord(Struct):
 def teams(deployment, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(collection, "COLLECTIONS", [])
 
-    class TeamResource(Resource):
+    class TeamResource(PlainResource):
         section = Section(
             "teams", "team", lambda: Team, lambda: TeamResource(), [Reference("channels", CHANNEL_SECTION)]
         )

@@ -17,7 +17,8 @@ from farwatch.channels.types import EmailChannel, SnsChannel
 from farwatch.channels.wake import wake
 from farwatch.fields.problems import FieldProblem
 from farwatch.mail.settings import mail_settings
-from farwatch.resources.resource import Draft, Ids, Resource
+from farwatch.resources.plain import PlainResource
+from farwatch.resources.resource import Draft, Ids
 from farwatch.resources.section import Held
 from farwatch.store.collection import Stored
 from farwatch.store.vault import vault
@@ -26,7 +27,7 @@ from farwatch.workspaces.access import Permission
 _NULL_IS_OFF = ("group_wait", "hourly_limit")
 
 
-class ChannelResource(Resource[ChannelBase, Channel]):
+class ChannelResource(PlainResource[ChannelBase, Channel]):
     section = CHANNEL_SECTION
     permission = Permission.CHANNELS
     limit = MAX_CHANNELS

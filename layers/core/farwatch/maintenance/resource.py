@@ -13,7 +13,8 @@ from farwatch.maintenance.section import WINDOW_SECTION
 from farwatch.maintenance.windows import MAX_WINDOWS, PAST_WINDOWS, WINDOW_COUNT, WINDOWS, Window
 from farwatch.monitors.record import MONITORS, MonitorRef
 from farwatch.monitors.section import MONITOR_SECTION
-from farwatch.resources.resource import Draft, Ids, Resource
+from farwatch.resources.plain import PlainResource
+from farwatch.resources.resource import Draft, Ids
 from farwatch.workspaces.access import Permission
 
 _ALL_DELETED = "(deleted)"
@@ -34,7 +35,7 @@ def with_current_names(backend: Backend, windows: Sequence[Window]) -> list[Wind
     return [renamed(window) if window.monitor_ids else window for window in windows]
 
 
-class WindowResource(Resource[MaintenanceWindow, Window]):
+class WindowResource(PlainResource[MaintenanceWindow, Window]):
     section = WINDOW_SECTION
     permission = Permission.MAINTENANCE
     limit = MAX_WINDOWS

@@ -7,8 +7,6 @@ A spec is what a person wrote, and a record is what the table keeps. The API and
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from operator import attrgetter
-from secrets import token_hex
 from types import MappingProxyType
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
@@ -18,14 +16,14 @@ from farwatch.backends.table import Delete, Put, Write
 from farwatch.fields.base import Model
 from farwatch.fields.merge_patch import merged
 from farwatch.fields.problems import FieldProblem, refuse
-from farwatch.fields.secrecy import field_changes, fields_of
+from farwatch.fields.secrecy import fields_of
 from farwatch.fields.stored_secrets import parse_with_stored_secrets
 from farwatch.resources.section import Held, Section
 from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.store.retry import retried, retry_conflicts
 from farwatch.workspaces import audit
 from farwatch.workspaces.access import Actor, Permission
-from farwatch.workspaces.errors import Clash, NotFound, OverLimit, Stale, require_version
+from farwatch.workspaces.errors import NotFound, Stale, require_version
 
 
 class Record(Protocol):
@@ -79,10 +77,6 @@ class Resource(ABC, Generic[S, R]):
 
     @abstractmethod
     def spec_of(self, backend: Backend, record: R) -> S: ...
-
-    def record_of(self, backend: Backend, workspace: str, record_id: str, draft: Draft[S, R], ids: Ids) -> R:
-        """Needed unless the resource has its own `store`."""
-        raise NotImplementedError
 
     def objections(self, workspace: str, spec: S) -> list[FieldProblem]:
         """What is wrong with a valid spec in this deployment."""
@@ -231,11 +225,11 @@ class Resource(ABC, Generic[S, R]):
         )
         return self.store(backend, actor, drafts, ids)
 
+    @abstractmethod
     def store(
         self, backend: Backend, actor: Actor, drafts: Sequence[Draft[S, R]], ids: Ids
     ) -> list[Stored[R]]:
-        """The last step of `write`: one transaction for each."""
-        return [self._store_one(backend, actor, draft, ids) for draft in drafts]
+        """The last step of `write`. It also guards names and the limit, and writes the audit entries."""
 
     def remove(
         self, backend: Backend, actor: Actor, found: Sequence[Stored[R]], removal: Removal, **details: Any
@@ -266,43 +260,6 @@ class Resource(ABC, Generic[S, R]):
             for name, cause in self.fixed.items()
             if fields.get(name, was[name]) != was[name]
         ]
-
-    @retried
-    def _store_one(self, backend: Backend, actor: Actor, draft: Draft[S, R], ids: Ids) -> Stored[R]:
-        before, workspace = draft.before, actor.workspace
-        details: dict[str, Any] = {}
-        if before:
-            old = self.spec_of(backend, before.value)
-            if (old, before.value.source) == (draft.spec, draft.source):
-                return before
-            details["fields"] = [change.field for change in field_changes(old, draft.spec)]
-        record = self.record_of(backend, workspace, before.value.id if before else token_hex(8), draft, ids)
-        parts = workspace, record.name if self._keyed_by_name else record.id
-        moved = before if before and before.key != self.records.key(*parts) else None
-        put = self.records.put(record, *parts, expect=version_of(None if moved else before))
-        entry = self._audited(backend, actor, self.audit_update if before else "created", record, details)
-        writes: list[Write] = [put, entry]
-        writes += self._take_place(backend, before.value if before else None, record)
-        if moved:
-            writes.append(Delete(moved.key, moved.version))
-        self._commit(backend, before, record, writes)
-        return Stored(put.key, record, put.version)
-
-    def _take_place(self, backend: Backend, before: R | None, after: R) -> list[Put]:
-        """Raises `Clash` or `OverLimit`. The write fails if anyone else takes a name or a place meanwhile."""
-        values = {field: attrgetter(field) for field in self.unique}
-        new = {field: value for field, value in values.items() if not before or value(before) != value(after)}
-        if not new:
-            return []
-        noun, counted = self.section.noun, version_of(self.count.get(backend, after.workspace))
-        others = [each for each in self.records.values(backend, after.workspace) if each.id != after.id]
-        for field, value in new.items():
-            if value(after) in map(value, others):
-                called = "named" if field == "name" else f"with the {field}"
-                raise Clash(f"a {noun} {called} {value(after)!r} already exists")
-        if not before and len(others) >= self.limit:
-            raise OverLimit(f"a workspace can have at most {self.limit:,} {noun}s")
-        return [self.count.put(len(others) + 1, after.workspace, expect=counted)]
 
     def _commit(
         self, backend: Backend, before: Stored[R] | None, after: R | None, writes: list[Write]

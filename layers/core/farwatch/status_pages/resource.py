@@ -10,7 +10,8 @@ from farwatch.events.payloads import PageEdit
 from farwatch.fields.problems import FieldProblem, validate
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.monitors.section import MONITOR_SECTION
-from farwatch.resources.resource import Draft, Ids, Resource
+from farwatch.resources.plain import PlainResource
+from farwatch.resources.resource import Draft, Ids
 from farwatch.resources.section import Held
 from farwatch.status_pages.model import StatusPage
 from farwatch.status_pages.section import PAGE_SECTION
@@ -42,7 +43,7 @@ def components_of(backend: Backend, page: PageRecord) -> list[tuple[PageComponen
     return [(shown, live[shown.monitor]) for shown in page.components if shown.monitor in live]
 
 
-class PageResource(Resource[StatusPage, PageRecord]):
+class PageResource(PlainResource[StatusPage, PageRecord]):
     section = PAGE_SECTION
     permission = Permission.STATUS_PAGES
     limit = MAX_PAGES
