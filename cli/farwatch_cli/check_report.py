@@ -34,8 +34,11 @@ def print_table(checked: Sequence[tuple[MonitorBase, Outcome]]) -> None:
         if outcome.facts:
             for summary in summarise(outcome.facts, now_s):
                 print(f"    {summary}")
-        if outcome.detail:
-            print(f"    {outcome.error}: {outcome.detail}" if outcome.error else f"    {outcome.detail}")
+        detail = outcome.detail
+        if detail and outcome.status == "up" and outcome.facts and outcome.facts.steps:
+            detail = detail.partition(" ms; ")[2]  # It starts with the steps' times, which are shown above.
+        if detail:
+            print(f"    {outcome.error}: {detail}" if outcome.error else f"    {detail}")
     counts = Counter(outcome.status for _, outcome in checked)
     print(f"\n{', '.join(f'{count} {status}' for status, count in counts.most_common())}. Times are in ms.")
 

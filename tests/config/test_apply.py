@@ -95,6 +95,7 @@ def test_apply_shows_a_diff_without_secrets_and_is_idempotent(apply, api):
     [
         ({"locations": "mars"}, "no location 'mars'"),
         ({"channels": "pager"}, "no channel in this file or the workspace is named 'pager'"),
+        ({"steps": []}, "steps: unknown key; it belongs to the type 'flow'"),
         ({"depends_on": "db"}, "no monitor in this file or the workspace is named 'db'"),
         ({"depends_on": "b"}, "circle: b -> b"),
         ({"interval": "10s"}, "nothing shorter than 30s"),
@@ -173,6 +174,22 @@ def test_prune_spares_a_channel_that_another_monitor_uses(apply, api):
     _, output, errors = apply([], "--prune", "--yes")
     assert output.startswith("- channel unused\n")
     assert "channel 'ops' is not deleted: it is used by 'by hand'" in errors
+
+
+@sqlite_only
+def test_prune_says_that_it_would_delete_what_the_file_still_names(apply):
+    apply(["db"], channels=[OPS])
+    status, _, errors = apply([{"name": "shop", "channels": "ops", "depends_on": "db"}], "--prune", "--yes")
+    assert status == 2
+    assert "--prune would delete the channel 'ops'" in errors
+    assert "--prune would delete the monitor 'db'" in errors
+
+
+@sqlite_only
+def test_pruning_a_parent_warns_of_its_dependants(apply, api):
+    apply(["db"])
+    create(api, "by hand", depends_on="db")
+    assert "depend on one that has left these files: 'by hand'" in apply([], "--prune", "--yes")[2]
 
 
 @sqlite_only

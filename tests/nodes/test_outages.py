@@ -177,7 +177,9 @@ def test_a_silent_node_is_told_once_to_its_own_workspace_and_a_switched_off_one_
     office.running = spare.running = False
     fleet.run(360, step_s=60)
     assert notices(shop) == ["node.silent"]
-    assert shop.alerts[0]["data"]["summary"].startswith("Location office has not been heard from since")
+    notice = shop.alerts[0]["data"]
+    since = notice["since"][:19].replace("T", " ")
+    assert notice["summary"] == f"Location office has not been heard from since {since} UTC"
     office.running, elsewhere.running = True, False
     fleet.run(240, step_s=60)
     assert [(alert["type"], alert["data"]["location"]["name"]) for alert in shop.alerts[1:]] == [

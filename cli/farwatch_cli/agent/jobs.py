@@ -11,7 +11,7 @@ from farwatch.checks.engine import Engine
 from farwatch.jobs.run import run_order
 from farwatch.jobs.tracer import Tracer
 from farwatch.results.job import REPORTS_PATH, OpenOrder, Report
-from farwatch_cli.agent.link import TokenRefused, Unreachable
+from farwatch_cli.agent.link import TokenRefused, Unreachable, UploadTooLarge
 
 log = logging.getLogger(__name__)
 
@@ -44,3 +44,5 @@ class Jobs:
             self._post(REPORTS_PATH, report)
         except (Unreachable, TokenRefused) as error:
             raise BackendError(str(error)) from None
+        except UploadTooLarge:
+            log.warning("dropped a report of job %s: it was refused as too large", report.job)

@@ -28,7 +28,7 @@ from farwatch.events.outbox import Event
 from farwatch.events.payloads import ChannelData, ChannelNotice
 from farwatch.events.types import DOWN, REMINDER, TEST, TROUBLES
 from farwatch.fields.network import NetworkSettings
-from farwatch.fields.times import MINUTE_MS, format_time
+from farwatch.fields.times import MINUTE_MS, describe_time
 from farwatch.incidents.store import INCIDENTS
 from farwatch.mail.settings import mail_settings
 from farwatch.store.collection import version_of
@@ -64,7 +64,8 @@ def resend(backend: Backend, network: NetworkSettings, actor: Actor, channel: st
     earlier = find_attempt(backend, found, attempt)
     alert = earlier.alert
     if found.type not in STRUCTURED:
-        said = f"Sent again by {actor.name} at {format_time(backend.clock.now_ms())}: it may be out of date"
+        now = describe_time(backend.clock.now_ms())
+        said = f"Sent again by {actor.name} at {now}: it may be out of date"
         alert = replace(
             alert, lines=[said, *(line for line in alert.lines if not line.startswith("Sent again"))]
         )

@@ -68,13 +68,24 @@ class Config:
         if lines:
             raise BadInput("\n".join(lines))
 
-    def unknown_names(self, elsewhere: Mapping[str, Collection[str]]) -> list[FileProblem]:
-        """References to what is neither in the file nor among the names, by section, that exist elsewhere."""
+    def unknown_names(
+        self, elsewhere: Mapping[str, Collection[str]], pruned: Collection[tuple[str, str]] = ()
+    ) -> list[FileProblem]:
+        """References to what is neither in the file nor among the names, by section, that exist elsewhere.
+
+        `pruned` has the section and name of each entry that the same plan would delete.
+        """
         own = {key: {spec.name for spec in specs} for key, specs in self.entries.items()}
         where = "in this file" if len(self.files.paths) == 1 else "in these files"
-        where += " or the workspace" if elsewhere else ""
+
+        def cause(section: str, name: str) -> str:
+            noun = SECTIONS[section].noun
+            if (section, name) in pruned:
+                return f"--prune would delete the {noun} {name!r}: define it {where}, or stop naming it"
+            return f"no {noun} {where}{' or the workspace' if elsewhere else ''} is named {name!r}"
+
         return [
-            self.problem(key, spec.name, f"no {SECTIONS[other].noun} {where} is named {name!r}", path)
+            self.problem(key, spec.name, cause(other, name), path)
             for key, specs in self.entries.items()
             for spec in specs
             for path, other, name in SECTIONS[key].names_in(spec)

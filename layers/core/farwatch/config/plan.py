@@ -110,7 +110,10 @@ def make_plan(config: Config, workspace: PlanTarget, ownership: Ownership, dropp
     }
     plan = FilePlan(ownership, parts)
     _spare_what_is_used(plan)
-    problems = config.unknown_names({key: {held.name for held in part.kept} for key, part in parts.items()})
+    problems = config.unknown_names(
+        {key: {held.name for held in part.kept} for key, part in parts.items()},
+        {(key, held.name) for key, part in parts.items() for held in part.dropped},
+    )
     for key, part in parts.items():
         problems += config.circles(part.section, _follow_renames(part))
         problems += _taken_names(config, part, dropping)
@@ -309,6 +312,13 @@ def _warnings(plan: FilePlan) -> Iterator[str]:
         yield f"no channel would hear of an outage of {_some(silent)}"
     if routes and (warning := unheard_notices_warning(routes)):
         yield warning
+    gone = {held.name for held in monitors.dropped}
+    if orphans := [
+        held.name
+        for held in monitors.kept
+        if held.paused_by != "file" and gone.intersection(held.refers.get(MONITOR_SECTION.key, ()))
+    ]:
+        yield f"monitors that depend on one that has left these files: {_some(orphans)}"
     owns = plan.ownership.owns
     for part in plan.parts.values():
         if left := [held.name for held in part.kept if owns(held.source) and not held.paused_by]:

@@ -15,6 +15,7 @@ M = TypeVar("M", bound=BaseModel)
 MAX_PROBLEMS = 100
 """Explaining one can cost a search for a similar name, and a megabyte of input holds 100,000."""
 _MAX_FIELD_CHARS = 300
+UNKNOWN_KEY = "unknown key"
 
 _CAUSES = {
     "missing": "is required",
@@ -44,7 +45,7 @@ class FieldProblem(NamedTuple):
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(key.lower()[:100], list(known), n=1)
-    return f"unknown key; did you mean {close[0]!r}?" if close else "unknown key"
+    return f"{UNKNOWN_KEY}; did you mean {close[0]!r}?" if close else UNKNOWN_KEY
 
 
 class InvalidFields(BadInput):
@@ -97,7 +98,7 @@ def _misplaced_key(path: tuple[str | int, ...], model: type[BaseModel] | None) -
     fields = model.model_fields if model else {}
     for name, field in fields.items():
         if any(path[-1] in inner.model_fields for inner in models_in(field.annotation)):
-            return f"unknown key; it belongs under {name!r}"
+            return f"{UNKNOWN_KEY}; it belongs under {name!r}"
     return unknown_key(str(path[-1]), fields)
 
 

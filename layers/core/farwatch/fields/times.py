@@ -21,3 +21,8 @@ def to_ms(moment: datetime | str) -> int:
 
 def format_time(at_ms: int) -> str:
     return datetime.fromtimestamp(at_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def describe_time(at_ms: int) -> str:
+    """For a sentence that a person reads."""
+    return f"{datetime.fromtimestamp(at_ms // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"

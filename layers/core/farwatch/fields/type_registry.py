@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from farwatch.fields.base import REVEAL, Model
-from farwatch.fields.problems import FieldProblem, InvalidFields, validate
+from farwatch.fields.problems import UNKNOWN_KEY, FieldProblem, InvalidFields, validate
 
 M = TypeVar("M", bound=Model)
 
@@ -36,7 +36,18 @@ class TypeRegistry(Generic[M]):
     def parse(self, fields: Mapping[str, Any]) -> M:
         """Raises `InvalidFields`."""
         kind = self.kind_of(fields)
-        return validate(self.model(kind), {**fields, "type": kind})
+        try:
+            return validate(self.model(kind), {**fields, "type": kind})
+        except InvalidFields as error:
+            raise InvalidFields([self._naming_types(problem) for problem in error.problems]) from None
+
+    def _naming_types(self, problem: FieldProblem) -> FieldProblem:
+        """A key of another type usually means that `type` is missing or wrong."""
+        if len(problem.path) != 1 or not problem.cause.startswith(UNKNOWN_KEY) or " under " in problem.cause:
+            return problem
+        kinds = [repr(kind) for kind in self.members if problem.path[0] in self.model(kind).model_fields]
+        cause = f"{UNKNOWN_KEY}; it belongs to the type {' or '.join(kinds)}"
+        return problem._replace(cause=cause) if kinds else problem
 
     def encode(self, member: M) -> bytes:
         """The plaintext to seal, secrets included. Equal members give equal bytes."""

@@ -17,7 +17,7 @@ from farwatch.events import outbox
 from farwatch.events.payloads import LocationData, LocationNotice, Withdrawal
 from farwatch.events.types import LOCATION_STALE, NODE_BACK, NODE_BLIND, NODE_SILENT, WITHDRAWN
 from farwatch.fields.durations import describe_duration
-from farwatch.fields.times import MINUTE_MS, format_time
+from farwatch.fields.times import MINUTE_MS, describe_time, format_time
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.health import Health
 from farwatch.locations.names import display_name, owner_of
@@ -123,7 +123,7 @@ def next_condition(
         return replace(after, trouble=trouble), None
     kind, text = _NOTICES[trouble]
     after = replace(after, trouble=trouble, since_ms=since_ms)
-    return _with_notice(after, kind, text.format(since=format_time(since_ms)), now_ms)
+    return _with_notice(after, kind, text.format(since=describe_time(since_ms)), now_ms)
 
 
 def past_blindness(backend: Backend, location: str, from_ms: int) -> tuple[list[Put], outbox.Event | None]:
@@ -135,7 +135,8 @@ def past_blindness(backend: Backend, location: str, from_ms: int) -> tuple[list[
     before, now_ms = stored.value if stored else Condition(location), backend.clock.now_ms()
     if before.trouble or before.ended_ms >= from_ms:
         return [], None
-    text = f"had no network from {format_time(from_ms)}: the failures that it reported late count as unknown"
+    since = describe_time(from_ms)
+    text = f"had no network from {since}: the failures that it reported late count as unknown"
     after, event = _with_notice(replace(before, since_ms=from_ms, ended_ms=now_ms), NODE_BLIND, text, now_ms)
     return [CONDITIONS.put(after, location, expect=version_of(stored))], event
 

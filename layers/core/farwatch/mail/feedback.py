@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from farwatch.backends import Backend
-from farwatch.fields.times import DAY_MS, MINUTE_MS, format_time
+from farwatch.fields.times import DAY_MS, MINUTE_MS, describe_time
 from farwatch.mail.refusal import Refusal
 from farwatch.store.collection import Collection
 
@@ -56,7 +56,7 @@ class Dropped(Struct):
 
     @property
     def cause(self) -> str:
-        return f"mail to it {self.reason} at {format_time(self.at_ms)}, so no more is sent"
+        return f"mail to it {self.reason} at {describe_time(self.at_ms)}, so no more is sent"
 
 
 DROPPED = Collection(

@@ -5,12 +5,15 @@ from secrets import token_hex
 from msgspec import Struct
 
 from farwatch.backends import Backend
+from farwatch.fields.times import DAY_MS
 from farwatch.locations.names import is_self_hosted
 from farwatch.monitors.record import Monitor
 from farwatch.results.work import Cadence, Group
 from farwatch.store.collection import Collection, Stored
 
 CAPACITY = 1000
+_EMPTY_SHARE_KEPT_MS = 30 * DAY_MS
+"""A node's late results are accepted only while it has a share, so this is longer than any can be late."""
 
 
 class Share(Struct, array_like=True):
@@ -57,6 +60,11 @@ def restamp(shard: Shard, before: Monitor | None, after: Monitor, now_ms: int) -
                 share.stamp, share.changed_ms = shard.stamp, now_ms
                 share.groups += step
                 share.rotating += step * takes_turns(group.cadence)
+    shard.shares = {
+        location: share
+        for location, share in shard.shares.items()
+        if share.groups or share.changed_ms > now_ms - _EMPTY_SHARE_KEPT_MS
+    }
 
 
 def takes_turns(cadence: Cadence) -> bool:

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from farwatch.backends import LOCAL, Backend
 from farwatch.backends.blobs import BlobInfo
 from farwatch.backends.queues import Depth
-from farwatch.fields.times import MINUTE_MS, format_time
+from farwatch.fields.times import MINUTE_MS, describe_time, format_time
 from farwatch.history.leases import LAG_LIMIT_MS, compaction_lag_ms
 from farwatch.intake.accept import PAYLOADS, node_of
 from farwatch.locations.health import Health, load_health
@@ -69,7 +69,7 @@ def findings(seen: Survey) -> list[Finding]:
     found = [*_stalls(seen), *_missed_checks(seen), *_locations(seen), *_set_aside(seen)]
     if not found and seen.canary_ms and not is_within(seen.canary_ms, QUIET_AFTER_MS, seen.now_ms):
         advice = "Alerts may not be going out. Read the logs of the tick, drain and notify functions."
-        found.append(Finding(f"no canary has passed since {format_time(seen.canary_ms)}", advice))
+        found.append(Finding(f"no canary has passed since {describe_time(seen.canary_ms)}", advice))
     return found
 
 

@@ -4,7 +4,7 @@ import struct
 from contextlib import suppress
 from typing import Any
 
-from pymysql import Connection, MySQLError
+from pymysql import Connection, Error, MySQLError
 from pymysql.constants import CR, ER
 
 from farwatch.checks.databases import verdict
@@ -102,8 +102,7 @@ def _failure(error: MySQLError, monitor: MysqlMonitor, stream: Stream, *, logged
         return verdict.no_tls(stream)
     if code == CR.CR_AUTH_PLUGIN_CANNOT_LOAD:
         return Unobserved("login_unsupported", "the server asks for a way to log in that Farwatch lacks")
-    if not isinstance(code, int) or code in _CLIENT_ERRORS:
+    if not isinstance(error, Error) or not isinstance(code, int) or code in _CLIENT_ERRORS:
         return stream.not_speaking("MySQL")
-    state = error.sqlstate  # type: ignore[attr-defined]
-    said = verdict.sql_message(error.args[-1], code, state, logged_in=logged_in)
+    said = verdict.sql_message(error.args[-1], code, error.sqlstate, logged_in=logged_in)
     return verdict.refusal(monitor, said, logged_in=logged_in, full=code in _FULL)
