@@ -23,6 +23,7 @@ PACKAGES = {
     "api": "farwatch_functions.",
     "agent": "farwatch_cli.",
     "local": "farwatch_cli.",
+    "live": "farwatch_cli.",
     "commands": "farwatch_cli.",
 }
 # A model's field stands for its bounds. `*N` turns a constant into the page's unit.
@@ -127,6 +128,15 @@ SOURCES = {
     "Mail recipients of a workspace's alerts": "mail.settings:DEFAULT_MAIL_PER_DAY",
     "Channels of a workspace sending at once": "alerts.channel_state:MAX_SENDING",
     "Retries of an alert": "alerts.fan_out:KEEP_TRYING_MS*1/86400000",
+    "Pause of a channel after a failure": "alerts.pacing:MAX_BACKOFF_S alerts.pacing:MAX_RETRY_AFTER_S",
+    "Wait for a channel's answer": "alerts.channels.post:TIMEOUT_S",
+    "Lines of what locations saw, in an alert": "alerts.wording:_MAX_OBSERVATIONS",
+    "An attempt in the delivery log": "alerts.attempts:LOG_RETENTION_MS*1/86400000",
+    "Confirmations to subscribe, through SES": "mail.feedback:CONFIRMATIONS_PER_MINUTE",
+    "Confirmations that bounced or drew a complaint": "mail.feedback:BAD_CONFIRMATIONS_PER_DAY",
+    "An address that bounced or complained": "mail.feedback:DROPPED_FOR_MS*1/86400000",
+    "A wait of the [live check](live-check.md)": "live.stages:_WITHIN_S live.stages:_SCHEDULED_WITHIN_S",
+    "Life of its target and webhook": "workspaces.scratch:LIFETIME_MS*1/60000",
     "Monitors, and outages, listed in an SLA report": "history.sla:MAX_LISTED",
     "Repeats of a heartbeat's signal": "heartbeats.pings:MIN_PING_GAP_MS*1/1000",
     "A person's sessions": "workspaces.sessions:MAX_SESSIONS",
