@@ -2,7 +2,7 @@
 
 from simulation.account import Account, Change, Story, Violation
 from simulation.promises.truth import CLOCKS_DIFFER_MS
-from simulation.scenario import JOB
+from simulation.scenario import JOB, Episode
 
 _IN_FLIGHT_MS = 150_000
 """A sweep may decide, and then stall for as long as it is allowed to run."""
@@ -28,11 +28,18 @@ def judge_heartbeat(account: Account, story: Story, change: Change) -> None:
             )
 
 
+def _apparent_ms(account: Account, halt: Episode) -> int:
+    """Its length by the clock. A step back between the sweeps before and after it hides that much of it."""
+    step = account.scenario.step
+    between = halt.start_ms - _IN_FLIGHT_MS < step.at_ms < halt.end_ms + _IN_FLIGHT_MS
+    return halt.end_ms - halt.start_ms + min(step.by_ms, 0) * between
+
+
 def _at_fault(account: Account, story: Story, at_ms: int) -> bool:
     job, due_ms, failed, started = account.scenario.jobs[story.name], None, False, False
     for ping in (ping for ping in story.pings if ping.at_ms <= at_ms):
         halt = account.scenario.during("halt", "everything", ping.at_ms)
-        if halt and halt.end_ms - halt.start_ms >= _NOTICED_HALT_MS:
+        if halt and _apparent_ms(account, halt) >= _NOTICED_HALT_MS:
             due_ms = due_ms and max(due_ms, halt.end_ms + job.grace_ms)
         elif ping.signal == "fail":
             failed = True
