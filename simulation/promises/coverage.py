@@ -8,7 +8,7 @@ from farwatch.fields.spans import Span, clip, length_ms, split, union
 from farwatch.fields.times import MINUTE_MS
 from simulation.account import Account, Setting, Story, Violation, clock_of
 from simulation.promises import truth
-from simulation.promises.history import may_be_in_a_pause
+from simulation.promises.history import SAVE_TAKES_MS, may_be_in_a_pause
 from simulation.scenario import AGENT
 
 _LATE_MS = 6000
@@ -79,7 +79,9 @@ def misreported(account: Account, story: Story, line: dict[str, Any] | None) -> 
     life_ms = (deleted_ms or account.scheduler.now_ms) - story.settings[0].at_ms
     if abs(life_ms - sum(spent.values())) > _IN_FLIGHT_MS:
         yield Violation(10, f"{what} {sum(spent.values())} ms in all, of {life_ms}: a gap is not shown")
-    excused = union([*story.maintenance, *((s.at_ms, end) for s, end in story.periods if not s.active)])
+    stall_ms = SAVE_TAKES_MS * ("stall" in account.scenario.rates)  # A pause is dated before it is written.
+    stopped_spans = ((setting.at_ms - stall_ms, end) for setting, end in story.periods if not setting.active)
+    excused = union([*story.maintenance, *stopped_spans])
     least_ms = length_ms(split(split(_surely_down(account, story), observed)[0], excused)[1])
     if down_ms < least_ms - slack_ms:
         yield Violation(10, f"{what} {down_ms} ms of downtime, and it was seen down for at least {least_ms}")

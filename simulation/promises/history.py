@@ -14,7 +14,7 @@ from farwatch.results.outcome import Status
 from simulation.account import Account, Look, Slot, Story, Violation, clock_of
 from simulation.scenario import FOREVER_MS
 
-_SAVE_TAKES_MS = 32_000
+SAVE_TAKES_MS = 32_000
 """From reading the clock to writing the monitor, in a request that stalls."""
 _SENT_AHEAD_MS = 120_000
 
@@ -56,7 +56,7 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
     results = read_results(View(backend, [monitor]), monitor)
     yield from misrecorded(story, results, story.acknowledged.keys())
     for slot, status, _ in results:
-        if not account.scenario.step.by_ms and _is_in_a_pause(story, slot, margin_ms=-_SAVE_TAKES_MS):
+        if not account.scenario.step.by_ms and _is_in_a_pause(story, slot, margin_ms=-SAVE_TAKES_MS):
             yield Violation(4, f"{_name(story, slot)} is counted, and the monitor was paused then")
         if status == "unknown" and any(
             r.outcome.status != "unknown" for r in story.acknowledged.get(slot, ())
@@ -85,7 +85,7 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
 
 
 def may_be_in_a_pause(story: Story, slot: Slot) -> bool:
-    return _is_in_a_pause(story, slot, margin_ms=_SAVE_TAKES_MS)
+    return _is_in_a_pause(story, slot, margin_ms=SAVE_TAKES_MS)
 
 
 def _is_in_a_pause(story: Story, slot: Slot, margin_ms: int) -> bool:
