@@ -14,7 +14,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks import Figure
-from benchmarks.history_load import USD, Fleet, Meter, invent_past, repeat_hour
+from benchmarks.history_load import USD, Fleet, Meter, end_pending, invent_past, repeat_hour
 from farwatch.backends.parallel import chunks
 from farwatch.backends.sqlite import open_backend
 from farwatch.fields.network import NetworkSettings
@@ -41,6 +41,7 @@ def deployment(monitors, now_ms=MIDNIGHT_MS):
         for hundred in chunks(names, 100):  # The tenth that a report can pick is spread over every shard.
             made += make_monitors(backend, *hundred[:10], tags=["web", "tenth"])
             made += make_monitors(backend, *hundred[10:], tags=["web"])
+        end_pending(backend)
         clock.ms = now_ms
         yield backend, made, Path(folder)
 

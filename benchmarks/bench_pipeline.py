@@ -11,12 +11,14 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import Figure
+from benchmarks.history_load import end_pending
 from farwatch.backends import Backend
 from farwatch.backends.queues import RESULTS
 from farwatch.backends.sqlite import open_backend
 from farwatch.checks.types import MONITOR_TYPES
 from farwatch.drain.record import drain_pointer
 from farwatch.intake.accept import accept
+from farwatch.locations.health import NodeReport, note_batch
 from farwatch.monitors import manifests
 from farwatch.monitors.dispatch import dispatch
 from farwatch.monitors.record import MONITORS
@@ -26,7 +28,8 @@ from farwatch.results.outcome import Outcome, Timings
 from farwatch.workspaces.access import Actor
 from tests.support.clock import FakeClock
 
-_REGIONS = tuple(f"bench-region-{number}" for number in range(1, 16))
+_REGIONS = tuple(f"us-bench-{number}" for number in range(1, 16))
+"""In the form of AWS's names. Any other name is a node's, and a tick sends a node nothing."""
 _MONITORS = 100_000
 _IMPORT = """
 import time
@@ -58,9 +61,8 @@ def healthy_results(size: int, slot_ms: int, dice: random.Random) -> list[Result
         phases = [round(dice.lognormvariate(9, 1)) for _ in range(5)]
         outcome = Outcome("up", slot_ms + 2 * number, Timings(*phases, sum(phases)), 200)
         outcome.address = f"192.0.2.{number % 256}"
-        results.append(
-            Result(f"{number * 0x9E3779B97F4A7C15 % 2**64:016x}", "default", 0, 1, slot_ms, outcome)
-        )
+        monitor = f"{number * 0x9E3779B97F4A7C15 % 2**64:016x}"
+        results.append(Result(monitor, "default", 0, 1, slot_ms, outcome, interval_s=60))
     return results
 
 
@@ -79,7 +81,10 @@ def _drain(backend: Backend) -> Iterator[Figure]:
             backend.queues.delete(RESULTS, [message.receipt for message in messages])
         rate = drained / (time.perf_counter() - began)
         assert drained == size * batches
-        yield Figure(f"P7 drain, batches of {size:,}", f"{rate:,.0f} results/s", "> 50,000", rate > 50_000)
+        label, measured = f"P7 drain, batches of {size:,}", f"{rate:,.0f} results/s"
+        yield (
+            Figure(label, measured, "> 200,000", rate > 200_000) if size == 1000 else Figure(label, measured)
+        )
 
 
 def _dispatch(backend: Backend) -> Iterator[Figure]:
@@ -93,6 +98,8 @@ def _dispatch(backend: Backend) -> Iterator[Figure]:
 
     def tick_cpu_s() -> float:
         backend.clock.advance(60)
+        for region in _REGIONS:  # A region that answers nothing goes stale.
+            note_batch(backend, NodeReport(region, region, backend.clock.now_ms()))
         began = time.process_time()
         sent = dispatch(backend, backend.clock.now_ms()).messages
         assert sent >= _MONITORS // 1000 * len(_REGIONS)
@@ -102,6 +109,7 @@ def _dispatch(backend: Backend) -> Iterator[Figure]:
     for start in range(1, _MONITORS, 10_000):
         numbers = range(start, min(start + 10_000, _MONITORS))
         save_monitors(backend, Actor.system("default"), [Change(None, spec(number)) for number in numbers])
+    end_pending(backend)
     unbuilt_s = tick_cpu_s()
     manifests.cadences.cache_clear()
     cold_s = tick_cpu_s()
@@ -112,6 +120,6 @@ def _dispatch(backend: Backend) -> Iterator[Figure]:
     )
     warm_s = tick_cpu_s()
     label = "P9 dispatch, 100,000 x 15"
-    yield Figure(f"{label}, 1% of shards changed", f"{warm_s:.2f} s CPU", "< 10 s", warm_s < 10)
+    yield Figure(f"{label}, 1% of shards changed", f"{warm_s:.2f} s CPU", "< 0.1 s", warm_s < 0.1)
     yield Figure(f"{label}, new process", f"{cold_s:.2f} s CPU")
     yield Figure(f"{label}, every shard changed", f"{unbuilt_s:.2f} s CPU")

@@ -18,6 +18,8 @@ from farwatch.history.rollups import rollup_writes
 from farwatch.history.series import decode_checks, encode_checks
 from farwatch.history.tally import tally_of
 from farwatch.history.timelines import Outage, Timeline, encode_timeline
+from farwatch.monitors.shards import SHARDS
+from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Result
 from farwatch.results.outcome import Outcome, Timings
 from tests.support.history import Tapped, hand_in
@@ -70,6 +72,13 @@ class Fleet:
                 )
             found.append(Result(monitor.id, monitor.workspace, monitor.shard, 1, slot_ms, outcome))
         return found
+
+
+def end_pending(backend):
+    """New monitors are watched until a check passes. This takes them off the watch set, as that would."""
+    for shard in SHARDS.values(backend):
+        while not WATCHED.clear(backend, shard.number):
+            pass
 
 
 def repeat_hour(backend, shard, hour_ms, hours, moved):

@@ -56,7 +56,7 @@ class Columns(Struct, array_like=True, gc=False):
 def pack_columns(columns: Iterable[Sequence[int]]) -> Columns:
     shapes, planes = [], []
     for column in columns:
-        least, most = min(column, default=0), max(column, default=0)
+        least, most = bounds(column)
         width = ((most - least).bit_length() + 7) // 8
         if least > 0 and most < 256**width:  # It fits as it is, which spares adding the minimum back.
             least = 0
@@ -72,6 +72,14 @@ def pack_columns(columns: Iterable[Sequence[int]]) -> Columns:
     return Columns(shapes, b"".join(parts) + packer.flush())
 
 
+def bounds(values: Sequence[int]) -> tuple[int, int]:
+    """The least and the most. Many columns hold one value, and counting it is faster than comparing."""
+    first = values[0] if values else 0
+    if not values or (first == values[-1] and values.count(first) == len(values)):
+        return first, first
+    return min(values), max(values)
+
+
 def deltas(values: Sequence[int]) -> list[int]:
     """The inverse of `itertools.accumulate`."""
     return list(map(sub, values, chain([0], values)))
@@ -79,8 +87,13 @@ def deltas(values: Sequence[int]) -> list[int]:
 
 def numbered(texts: Sequence[str]) -> tuple[list[str], list[int]]:
     """The distinct texts, and each one's position among them."""
-    positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
-    return list(positions), list(map(positions.__getitem__, texts))
+    distinct = list(dict.fromkeys(texts))
+    if len(distinct) == 1:
+        return distinct, [0] * len(texts)
+    if len(distinct) == len(texts):
+        return distinct, list(range(len(texts)))
+    positions = {text: position for position, text in enumerate(distinct)}
+    return distinct, list(map(positions.__getitem__, texts))
 
 
 def _interleave(planes: bytes, count: int) -> list[int]:

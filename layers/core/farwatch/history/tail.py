@@ -12,7 +12,7 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.table import MAX_ITEM_BYTES
 from farwatch.fields.times import HOUR_MS, MINUTE_MS
-from farwatch.history.columns import Columns, PackedColumn, numbered, pack_columns
+from farwatch.history.columns import Columns, PackedColumn, bounds, numbered, pack_columns
 from farwatch.history.selection import Selection, Wanted
 from farwatch.history.series import STATUSES, to_numbers
 from farwatch.monitors.beats import HEARTBEAT
@@ -23,7 +23,7 @@ from farwatch.store.collection import Collection
 _ITEM_BYTES = MAX_ITEM_BYTES - 2048
 _ITEM_RESULTS = 5000
 _ID_BYTES = 8
-_ID = re.compile("[0-9a-f]{16}")
+_HEX = re.compile("[0-9a-f]*")
 _STATUS_NUMBERS = {status: number for number, status in enumerate(STATUSES)}
 _LARGEST = 2**42
 """Nodes choose these numbers. Past this one they are nonsense, and sums of them would outgrow a column."""
@@ -77,8 +77,14 @@ TAIL = Collection(
 )
 
 
+def _packed(ids: list[str]) -> bytes | None:
+    """None unless all are as Farwatch makes them."""
+    joined = "".join(ids)
+    return bytes.fromhex(joined) if set(map(len, ids)) == {2 * _ID_BYTES} and _HEX.fullmatch(joined) else None
+
+
 def _position(packed: bytes, monitor: str) -> int | None:
-    at = packed.find(needle := bytes.fromhex(monitor)) if _ID.fullmatch(monitor) else -1
+    at = packed.find(needle) if (needle := _packed([monitor])) else -1
     while at > 0 and at % _ID_BYTES:
         at = packed.find(needle, at + 1)
     return at // _ID_BYTES if at >= 0 else None
@@ -110,7 +116,7 @@ def _items(location: str, hour_ms: int, results: list[Result]) -> Iterator[TailI
 
 def _encode(location: str, hour_ms: int, results: list[Result]) -> TailItem:
     outcomes = [result.outcome for result in results]
-    spans_us = zip(*(msgspec.structs.astuple(outcome.timings) for outcome in outcomes), strict=True)
+    spans_us = zip(*map(msgspec.structs.astuple, [outcome.timings for outcome in outcomes]), strict=True)
     timings = [[0 if span is None else (span + 1500) // 1000 for span in column] for column in spans_us]
     if location == HEARTBEAT:  # Zero says that the job's duration is not known.
         timings[-1] = [
@@ -124,8 +130,8 @@ def _encode(location: str, hour_ms: int, results: list[Result]) -> TailItem:
             _clamped([result.outcome.started_ms - result.slot_ms for result in results], -_LARGEST),
             _clamped([outcome.status_code or 0 for outcome in outcomes], 0),
             *(_clamped(column, 0) for column in timings),
-            [(outcome.error or "")[:MAX_DETAIL_CHARS] for outcome in outcomes],
-            [(outcome.detail or "")[:MAX_DETAIL_CHARS] for outcome in outcomes],
+            [outcome.error[:MAX_DETAIL_CHARS] if outcome.error else "" for outcome in outcomes],
+            [outcome.detail[:MAX_DETAIL_CHARS] if outcome.detail else "" for outcome in outcomes],
         ]
     )
     ids, monitors = numbered([result.monitor for result in results])
@@ -137,14 +143,15 @@ def _encode(location: str, hour_ms: int, results: list[Result]) -> TailItem:
         location,
         hour_ms,
         len(results),
-        bytes.fromhex("".join(ids)) if all(map(_ID.fullmatch, ids)) else ids,
+        _packed(ids) or ids,
         zlib.compress(msgspec.msgpack.encode([workspaces, texts])),
         pack_columns([monitors, owners, *numbers, intervals_s]),
     )
 
 
 def _clamped(values: list[int], least: int, most: int = _LARGEST) -> list[int]:
-    if least <= min(values) and max(values) <= most:
+    lowest, highest = bounds(values)
+    if least <= lowest and highest <= most:
         return values
     return [max(least, min(value, most)) for value in values]
 

@@ -1,6 +1,6 @@
 """How many scheduled checks were recorded, and when last: one small item for each shard and location."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -87,9 +87,7 @@ def _add(backend: Backend, shard: int, location: str, batch_id: str, results: li
     if batch_id in counts.batches:
         return
     counts.batches = [*counts.batches, batch_id][-_BATCHES_REMEMBERED:]
-    added: dict[tuple[int, int], int] = defaultdict(int)
-    for result in results:
-        added[result.interval_s, result.slot_ms] += 1
+    added = Counter([(result.interval_s, result.slot_ms) for result in results])
     latest_ms = now_ms + CLOCK_TOLERANCE_MS
     for (interval_s, slot_ms), count in added.items():
         series = counts.series.get(interval_s)

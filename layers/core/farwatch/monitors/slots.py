@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from math import gcd
 
 from msgspec.structs import replace
@@ -38,6 +39,7 @@ def cadence_at(cadence: Cadence, location: str, own: Sequence[str]) -> Cadence:
     return _shifted(cadence, _stagger_s(cadence.interval_s, ring.index(location), len(ring)))
 
 
+@lru_cache(maxsize=4096)
 def _stagger_s(interval_s: int, position: int, count: int) -> int:
     """Of the even spacings, the one that keeps a location on the second of its one-minute checks.
 
