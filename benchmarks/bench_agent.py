@@ -128,7 +128,7 @@ def _requests(node: httpx.Client) -> Iterator[Figure]:
 
     took_ms = _median_ms(upload)
     yield Figure(
-        "P7 200-result upload acknowledged, over HTTP", f"{took_ms:.1f} ms", "under 20 ms", took_ms < 20
+        "P7 200-result upload acknowledged, over HTTP", f"{took_ms:.1f} ms", "under 5 ms", took_ms < 5
     )
     query = {"version": "1", "turns": turns_digest([])}
     held = {"If-None-Match": node.get(protocol.SYNC_PATH, params=query).headers["ETag"]}

@@ -59,7 +59,7 @@ def _first_alert() -> Iterator[Figure]:
         alerted.setdefault(request.json()["data"]["monitor"]["name"], time.monotonic())
         return Reply()
 
-    kinds = {"failure_threshold 1": ({"failure_threshold": 1}, 2), "by default": ({}, 7)}
+    kinds = {"failure_threshold 1": ({"failure_threshold": 1}, 0.5), "by default": ({}, 6)}
     names = {label: [f"/{kind}-{number}" for number in range(_SAMPLES)] for kind, label in enumerate(kinds)}
     with tempfile.TemporaryDirectory() as folder, Site() as site, Site() as receiver:
         site.default, receiver.default = target, hook
@@ -177,7 +177,7 @@ def _mass_failure() -> Iterator[Figure]:
     last_s = (max(incident.confirmed_ms for incident in incidents) - began_ms) / 1000
     label = f"P10 {_MONITORS:,} monitors fail in three regions"
     yield Figure(
-        f"{label}: slowest incident, from its first failure", f"{slowest_s:.1f} s", "< 30 s", slowest_s < 30
+        f"{label}: slowest incident, from its first failure", f"{slowest_s:.1f} s", "< 10 s", slowest_s < 10
     )
     yield Figure(f"{label}: all open, from starting the handlers", f"{last_s:.1f} s")
     yield Figure(f"{label}: a tenth at a webhook, beside a dead one that is owed all", f"{hooked_s:.1f} s")

@@ -98,7 +98,10 @@ def _cost(
         theirs_s.append(rival.cpu_s_per_check(kind, [target] * count) if target else 0)
     cpu_s, rival_s = median(ours_s[1:]), median(theirs_s[1:])
     beside = f", {cpu_s / rival_s:.2f} of blackbox's {rival_s * 1e6:.0f}" if target else ""
-    return Figure(f"CPU per check, {label}", f"{cpu_s * 1e6:.0f} us{beside}")
+    measured = f"{cpu_s * 1e6:.0f} us{beside}"
+    if kind == "tls" and target:
+        return Figure(f"P1 CPU per check, {label}", measured, "at most 2/3", cpu_s <= rival_s * 2 / 3)
+    return Figure(f"CPU per check, {label}", measured)
 
 
 @contextlib.contextmanager

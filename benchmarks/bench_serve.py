@@ -16,7 +16,7 @@ from tests.support.nginx import nginx
 from tests.support.processes import Serve, farwatch
 from tests.support.servers import Reply, Site, closed_port, wait_for
 
-_MONITORS = 20_000
+_MONITORS = 50_000
 _MINUTES = 2
 
 
@@ -49,7 +49,7 @@ def _first_check() -> Iterator[Figure]:
                 waits.append(wait_for(lambda path=path: seen.get(path)) - began)
     median, worst = statistics.median(waits[1:]), max(waits[1:])
     yield Figure(
-        "P4 new monitor to its first check", f"median {median:.2f} s, worst {worst:.2f} s", "< 2 s", worst < 2
+        "P4 new monitor to its first check", f"median {median:.2f} s, worst {worst:.2f} s", "< 1 s", worst < 1
     )
 
 
@@ -73,8 +73,8 @@ def _scale() -> Iterator[Figure]:
             nginx(servers, {}, port),
             Serve("-f", path, "--data", f"{folder}/data", "--allow-net", "127.0.0.1") as server,
         ):
-            server.wait_for("listening", 120)
-            wait_for(lambda: log.read_bytes().count(b"\n") >= _MONITORS, 120)
+            server.wait_for("listening", 300)
+            wait_for(lambda: log.read_bytes().count(b"\n") >= _MONITORS, 300)
             time.sleep(30)  # The first checks all came at once, and delayed the slots behind them.
             start = time.time()
             time.sleep(_MINUTES * 60 + 5)
@@ -83,4 +83,6 @@ def _scale() -> Iterator[Figure]:
     counts = Counter(target for at, target in hits if float(at) >= start)
     missed = sum(max(0, _MINUTES - counts[f"/{number}"]) for number in range(_MONITORS))
     measured = f"{missed} of {_MINUTES * _MONITORS:,} slots missed, {most_mb:.0f} MB"
-    yield Figure("P8 20,000 monitors x 60 s", measured, "none, < 400 MB", not missed and most_mb < 400)
+    yield Figure(
+        f"P8 {_MONITORS:,} monitors x 60 s", measured, "none, < 400 MB", not missed and most_mb < 400
+    )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -27,9 +28,9 @@ def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
 
 def grouped(items: Iterable[T], key: Callable[[T], R]) -> dict[R, list[T]]:
     """The groups are in the order of their first items."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
+    groups: dict[R, list[T]] = defaultdict(list)
+    for shared, neighbours in groupby(items, key):
+        groups[shared] += neighbours
     return dict(groups)
 
 

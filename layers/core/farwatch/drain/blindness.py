@@ -8,6 +8,7 @@ following batches are judged by that period.
 import ipaddress
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -62,7 +63,7 @@ def discount_blindness(backend: Backend, payload: str, batch: Batch) -> None:
         scheduled[0].outcome.started_ms >= late_ms and not any(map(_blames_target, scheduled))
     ):
         return
-    scheduled.sort(key=lambda result: result.outcome.started_ms)
+    scheduled.sort(key=attrgetter("outcome.started_ms"))
     for result in _judge(backend, payload, batch.location, scheduled):
         if _blames_target(result):
             outcome = result.outcome
@@ -72,9 +73,8 @@ def discount_blindness(backend: Backend, payload: str, batch: Batch) -> None:
 
 def shows_blindness(results: Sequence[Result]) -> bool:
     """Whether every result is `unknown`, and at least one because the location failed its self-test."""
-    outcomes = [result.outcome for result in results]
-    return all(outcome.status == "unknown" for outcome in outcomes) and any(
-        outcome.blind or _BLIND_WORDS in (outcome.detail or "") for outcome in outcomes
+    return all(result.outcome.status == "unknown" for result in results) and any(
+        result.outcome.blind or _BLIND_WORDS in (result.outcome.detail or "") for result in results
     )
 
 
@@ -146,7 +146,7 @@ def _blames_target(result: Result) -> bool:
 def _mostly_failed(results: Iterable[Result]) -> bool:
     """An `unknown` that is not a network failure is left out of the count."""
     failures = [
-        _is_network_failure(result)
+        result.outcome.error in NETWORK_ERRORS
         for result in results
         if result.outcome.status != "unknown" or _is_network_failure(result)
     ]

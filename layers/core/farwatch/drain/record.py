@@ -77,7 +77,9 @@ def _record(backend: Backend, batch_id: str, batch: Batch) -> list[tuple[bytes, 
         write_tail(backend, batch_id, batch.location, scheduled)
         note_recorded(backend, batch_id, batch.location, scheduled)
         note_healthy(backend, batch.location, scheduled)
-    if inspected := [result for result in batch.results if _has_lasting_facts(result)]:
+    if inspected := [
+        result for result in batch.results if result.outcome.facts and _has_lasting_facts(result)
+    ]:
         apply_facts(backend, batch.location, inspected)
     relevant = _results_that_can_change_state(backend, batch)
     errors = apply_results(backend, batch.location, relevant) if relevant else {}

@@ -4,6 +4,8 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal
 
 import msgspec
@@ -93,8 +95,8 @@ def _position(packed: bytes, monitor: str) -> int | None:
 def write_tail(backend: Backend, batch_id: str, location: str, results: Iterable[Result]) -> None:
     """Keys follow from the batch, so writing it again changes nothing."""
     groups: dict[tuple[int, int], list[Result]] = defaultdict(list)
-    for result in results:
-        groups[result.shard, result.slot_ms // HOUR_MS].append(result)
+    for (shard, slot_ms), neighbours in groupby(results, attrgetter("shard", "slot_ms")):
+        groups[shard, slot_ms // HOUR_MS] += neighbours
     backend.tail.write_many(
         [
             TAIL.put(item, shard, members[0].slot_ms // MINUTE_MS, batch_id, part)

@@ -62,7 +62,7 @@ def note_healthy(backend: Backend, location: str, results: Sequence[Result]) -> 
     now_ms = backend.clock.now_ms()
     for shard, healthy in grouped(passed, attrgetter("shard")).items():
         cached = _load(backend, shard, location, max_age_ms=_FRESH_MS)
-        news = [result for result in healthy if _is_news(cached.monitors.get(result.monitor), result)]
+        news = _news(cached.monitors, healthy)
         if news and (
             now_ms - cached.written_ms >= _FRESH_MS or any(new.monitor not in cached.monitors for new in news)
         ):
@@ -74,9 +74,14 @@ def note_healthy(backend: Backend, location: str, results: Sequence[Result]) -> 
             backend.blobs.put(_key(shard, location), msgspec.msgpack.encode(cached.monitors))
 
 
-def _is_news(known: Healthy | None, result: Result) -> bool:
-    outcome = result.outcome
-    return not known or outcome.address not in known.addresses or outcome.status_code != known.status_code
+def _news(monitors: dict[str, Healthy], results: list[Result]) -> list[Result]:
+    return [
+        result
+        for result in results
+        if (known := monitors.get(result.monitor)) is None
+        or result.outcome.address not in known.addresses
+        or result.outcome.status_code != known.status_code
+    ]
 
 
 def _learn(known: Healthy | None, result: Result) -> Healthy:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.parallel import side_by_side
 from farwatch.fields.times import is_before_a_step
-from farwatch.incidents.status import Evidence, MonitorStatus, status_of
+from farwatch.incidents.status import CurrentStatus, Evidence, MonitorStatus, status_of
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import display_name
 from farwatch.monitors.beats import BEATS, Beat
@@ -96,14 +96,24 @@ def load_status_inputs(backend: Backend, lines: Sequence[Listed]) -> StatusInput
 
 def rows_in(inputs: StatusInputs, lines: Sequence[Listed]) -> list[StatusRow]:
     evidence_for, now_ms = cache(partial(_evidence, inputs)), inputs.directory.now_ms
+    plainly_up: dict[tuple[object, ...], CurrentStatus] = {}
+
+    def current(line: Listed, watched: Watched | None) -> CurrentStatus:
+        if line.self_reporting:
+            return status_of(line, watched, Evidence({}, beat=inputs.beats.get(line.id)), now_ms)
+        schedule = line.shard, line.interval_s, line.locations, line.needs
+        # Monitors that run on one schedule and are not watched are all up on the same evidence.
+        plain = not watched and not line.paused_by
+        if plain and (known := plainly_up.get(schedule)):
+            return known
+        found = status_of(line, watched, evidence_for(*schedule), now_ms)
+        if plain and found.status == "up":
+            plainly_up[schedule] = found
+        return found
 
     def row(line: Listed) -> StatusRow:
         watched = None if line.paused_by else inputs.watched.get(line.id)
-        if line.self_reporting:
-            evidence = Evidence({}, beat=inputs.beats.get(line.id))
-        else:
-            evidence = evidence_for(line.shard, line.interval_s, line.locations, line.needs)
-        status, reason, changes_ms = status_of(line, watched, evidence, now_ms)
+        status, reason, changes_ms = current(line, watched)
         if not watched:
             return StatusRow(line, status, reason, changes_ms=changes_ms)
         failing = [display_name(name) for name in watched.failing]
