@@ -90,7 +90,9 @@ def run():
             if missing := {each.path for each in page_routes()} - addresses.keys():
                 raise LookupError(f"no address is known for {', '.join(sorted(missing))}")
             for name, address in sorted((addresses | {each: each for each in _VARIANTS}).items()):
-                yield timed(backend, me, address, sampled, _TIMES)._replace(measure=f"P11 {name}")
+                most_ms = 200 if name == "/reports" else 100  # That report is of every monitor.
+                figure = timed(backend, me, address, sampled, _TIMES, most_ms=most_ms)
+                yield figure._replace(measure=f"P11 {name}")
             for path in ("/", "/monitors/ID"):
                 me.headers["If-None-Match"] = me.get(path.replace("ID", sampled[0].id)).headers["ETag"]
                 figure = timed(backend, me, path, sampled[:1], _TIMES)

@@ -86,7 +86,9 @@ def _packed(ids: list[str]) -> bytes | None:
 
 
 def _position(packed: bytes, monitor: str) -> int | None:
-    at = packed.find(needle) if (needle := _packed([monitor])) else -1
+    if not (needle := _packed([monitor])):
+        return None
+    at = packed.find(needle)
     while at > 0 and at % _ID_BYTES:
         at = packed.find(needle, at + 1)
     return at // _ID_BYTES if at >= 0 else None

@@ -35,11 +35,15 @@ def cadence_at(cadence: Cadence, location: str, own: Sequence[str]) -> Cadence:
     """
     if cadence.rotate:
         return cadence
-    ring = sorted(cadence.locations if location in cadence.locations else own)
-    return _shifted(cadence, _stagger_s(cadence.interval_s, ring.index(location), len(ring)))
+    ring = cadence.locations if location in cadence.locations else tuple(own)
+    return _shifted(cadence, _offset_s(cadence.interval_s, location, ring))
 
 
 @lru_cache(maxsize=4096)
+def _offset_s(interval_s: int, location: str, ring: tuple[str, ...]) -> int:
+    return _stagger_s(interval_s, sorted(ring).index(location), len(ring))
+
+
 def _stagger_s(interval_s: int, position: int, count: int) -> int:
     """Of the even spacings, the one that keeps a location on the second of its one-minute checks.
 
@@ -94,5 +98,5 @@ def checks_between(
     live = tuple(live)
     for location in live:
         for slot_ms in slots_between(cadence_at(cadence, location, own), start_ms, end_ms):
-            if location in locations_at(cadence, slot_ms, live):
+            if not cadence.rotate or location in locations_at(cadence, slot_ms, live):
                 yield slot_ms, location
