@@ -58,7 +58,7 @@ def test_a_slow_pass_is_degraded_and_a_slow_failure_is_down(check, site):
 
 
 def test_an_exception_in_the_probe_is_unknown(check, site, monkeypatch):
-    monkeypatch.setattr("farwatch.checks.session.Session.locate", lambda *_: 1 / 0)
+    monkeypatch.setattr("farwatch.checks.session.CheckSession.locate", lambda *_: 1 / 0)
     outcome = check(url=site.url())
     assert (outcome.status, outcome.error, outcome.blind) == ("unknown", "probe_error", False)
 
@@ -69,7 +69,7 @@ def test_a_check_that_cannot_start_in_time_is_unknown(engine, site):
 
 
 def test_a_check_that_ignores_its_deadline_is_stopped_and_unknown(check, site, monkeypatch):
-    monkeypatch.setattr("farwatch.checks.session.Session.locate", lambda *_: asyncio.sleep(60))
+    monkeypatch.setattr("farwatch.checks.session.CheckSession.locate", lambda *_: asyncio.sleep(60))
     monkeypatch.setattr("farwatch.checks.engine._OVERRUN_S", 0)
     monkeypatch.setattr("farwatch.checks.engine._WATCH_EVERY_S", 0.01)
     assert verdict(check(url=site.url(), timeout=0.1)) == "unknown probe_error"

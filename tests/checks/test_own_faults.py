@@ -19,7 +19,6 @@ from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.network import NetworkSettings
 from farwatch.locations.protocol import Assignment
 from farwatch.probe.run import run_work
-from farwatch.probe.tasks import Due
 from farwatch.results.work import Task
 from farwatch_cli.agent.runner import Runner
 from farwatch_cli.agent.schedule import Round, Schedule
@@ -186,7 +185,7 @@ def test_an_agents_hanging_rounds_do_not_hold_back_the_next(engine, site, clock)
 def test_a_result_does_not_wait_for_a_hanging_check_of_its_batch(engine, site, clock, monkeypatch):
     handed_in = threading.Event()
     site.routes["/hangs"] = lambda _: Reply(200 if handed_in.wait(20) else 504)
-    due = [Due(Task(path, "w", 0, 1, b""), http(site.url(path), timeout="30s")) for path in ("/", "/hangs")]
+    due = [(Task(path, "w", 0, 1, b""), http(site.url(path), timeout="30s")) for path in ("/", "/hangs")]
     batches = []
     monkeypatch.setattr("farwatch.probe.run._HOLD_S", 0.1)
     monkeypatch.setattr("farwatch.probe.run.due_checks", lambda *_: due)

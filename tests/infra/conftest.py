@@ -28,6 +28,8 @@ def settings(ca_file):
             "ca_file": ca_file,
             "resolver": "10.0.0.2",
             "reference": "10.0.0.3",
+            "proxy": "http://127.0.0.1:3128",
+            "no_proxy": "10.0.0.0/8",
         },
         alerts={
             "mail_from": "Farwatch <alerts@example.com>",

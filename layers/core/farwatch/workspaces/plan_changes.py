@@ -21,6 +21,8 @@ from farwatch.workspaces.record import WORKSPACES, Workspace, list_workspaces, l
 
 MAX_PLANS = 200
 
+_STORED_AS_GIVEN = set(forms.Limits.model_fields) - {"min_interval"}
+
 
 def define_plan(backend: Backend, operator: Actor, name: str, limits: forms.Limits) -> Plan:
     """Creates it, or replaces all of its limits."""
@@ -31,7 +33,7 @@ def define_plan(backend: Backend, operator: Actor, name: str, limits: forms.Limi
         if shared := set(other.stripe_prices) & set(limits.stripe_prices):
             raise Clash(f"the price {min(shared)!r} already belongs to the {other.name!r} plan")
     interval_s = math.ceil(limits.min_interval) if limits.min_interval else None
-    plan = Plan(name, min_interval_s=interval_s, **limits.model_dump(exclude={"min_interval"}))
+    plan = Plan(name, min_interval_s=interval_s, **limits.model_dump(include=_STORED_AS_GIVEN))
     entry = audit.entry(backend, operator, "plan.defined", name, name, limits=to_builtins(plan))
     backend.table.write(PLANS.put(plan, name), entry)
     # There may be more than one transaction holds. Any that a crash misses are enforced within the hour.
