@@ -170,7 +170,8 @@ def test_serve_keeps_a_healthy_monitors_slots_among_hanging_ones(site, dns, tmp_
 
 def test_an_agents_hanging_rounds_do_not_hold_back_the_next(engine, site, clock):
     results = []
-    uploader = SimpleNamespace(results=SimpleNamespace(append=lambda entries, _: results.extend(entries)))
+    spool = SimpleNamespace(append=lambda entries, _: results.extend(entries))
+    uploader = SimpleNamespace(results=spool, uploads=0)
     runner = Runner(engine, clock, Schedule(), uploader, lambda _: None)
     with stalled("127.0.0.2") as port:
         for number, url in enumerate([f"http://127.0.0.2:{port}"] * 300 + [site.url()]):
