@@ -8,6 +8,7 @@ from farwatch.backends.table import Delete
 from farwatch.incidents.store import STATES
 from farwatch.intake.accept import accept
 from farwatch.locations.directory import load_directory
+from farwatch.locations.health import NodeReport, note_batch
 from farwatch.monitors import record
 from farwatch.monitors.dispatch import dispatch
 from farwatch.monitors.watch import WATCHED
@@ -18,7 +19,7 @@ from tests.support.monitors import MONITORS, command_line, sqlite_only
 from tests.support.servers import Reply
 from tests.support.status_pages import Acme
 
-VIRGINIA = "us-east-1"
+VIRGINIA, FRANKFURT = "us-east-1", "eu-central-1"
 
 
 def hand_in(deployment, name, status, **fields):
@@ -126,6 +127,18 @@ def test_checks_that_stop_while_their_location_does_other_work_turn_unknown(depl
         accept(deployment.backend, Batch(1, VIRGINIA, VIRGINIA, [result]))
     assert reader.statuses() == {"lost": "unknown", "kept": "up"}
     assert acme.states == {"lost": "unknown"}
+
+
+@sqlite_only
+def test_other_work_at_a_location_that_has_not_had_its_turn_keeps_no_monitor_up(deployment, site, reader):
+    rotating = {"url": site.url(), "interval": "10m", "spread": "rotate"}
+    deployment.apply([{"name": "lost", "locations": [VIRGINIA, FRANKFURT], **rotating}])
+    deployment.run(1)
+    assert (reader.statuses(), len(site.requests)) == ({"lost": "up"}, 1)
+    deployment.clock.advance(22 * 60)
+    for name in (VIRGINIA, FRANKFURT):
+        note_batch(deployment.backend, NodeReport(name, name, deployment.clock.now_ms()))
+    assert reader.statuses() == {"lost": "unknown"}
 
 
 @sqlite_only

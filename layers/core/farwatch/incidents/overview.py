@@ -126,12 +126,14 @@ def _evidence(
     inputs: StatusInputs, shard: int, interval_s: int, locations: Sequence[str], needs: Sequence[str]
 ) -> Evidence:
     directory, recorded_ms, absent = inputs.directory, {}, []
-    for name in directory.assign(locations, needs):
+    assigned = directory.assign(locations, needs)
+    slots_ms = {name: inputs.recorded.last_slot_ms(shard, name, interval_s) for name in assigned}
+    for name, slot_ms in slots_ms.items():
         health = directory.health[name]
         if health.is_stale(directory.now_ms):
             absent.append(name)
             continue
-        # Just after an upgrade from 0.1.0 a shard has no counts, so the location's latest batch is used.
-        at_ms = inputs.recorded.last_slot_ms(shard, name, interval_s) or health.completed_ms
+        # Just after an upgrade from 0.1.0 no location has counts, so each one's latest batch is used.
+        at_ms = slot_ms if any(slots_ms.values()) else health.completed_ms
         recorded_ms[name] = at_ms if at_ms and not is_before_a_step(at_ms, directory.now_ms) else None
     return Evidence(recorded_ms, absent)
