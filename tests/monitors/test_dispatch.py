@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from farwatch.backends.queues import WORK
-from farwatch.monitors import shards
+from farwatch.monitors import manifests, shards
 from farwatch.monitors.shards import load_shards
 from farwatch.probe.tasks import due_checks
 from farwatch.results.work import Work
@@ -57,6 +57,25 @@ def test_missed_slots_are_skipped_but_a_rare_one_is_made_up(deployment, site):
     deployment.clock.advance(30 * 3600 + 10)
     deployment.run(45)
     assert Counter(request.path for request in site.requests) == {"/60s": 1, "/24h": 1}
+
+
+def test_a_monitor_saved_during_a_late_tick_gets_no_slot_from_before(deployment, site, monkeypatch):
+    fields = {"url": site.url(), "locations": ONE, "interval": "10s"}
+    deployment.apply([{"name": "old", **fields}])
+    deployment.clock.advance(303)
+    saved_ms, cadences = deployment.clock.now_ms(), manifests.cadences
+
+    def save_first(*arguments):
+        monkeypatch.setattr(manifests, "cadences", cadences)
+        deployment.apply([{"name": "old", **fields}, {"name": "new", **fields}])
+        return cadences(*arguments)
+
+    monkeypatch.setattr(manifests, "cadences", save_first)
+    deployment.tick()
+    deployment.run(5)
+    new = deployment.monitor("new").id
+    results = [result for _, result in read_tail(deployment.backend, 0) if result.monitor == new]
+    assert min(result.slot_ms for result in results) == saved_ms
 
 
 def test_the_stamp_moves_only_with_a_change_that_reaches_probes(deployment, site):

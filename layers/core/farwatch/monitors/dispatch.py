@@ -18,7 +18,7 @@ from farwatch.locations.health import forget_future_reports, note_dispatch
 from farwatch.monitors import manifests
 from farwatch.monitors.beats import reschedule
 from farwatch.monitors.record import Monitor
-from farwatch.monitors.shards import MARKS, Mark, Shard, load_shards
+from farwatch.monitors.shards import MARKS, SHARDS, Mark, Shard, load_shards
 from farwatch.monitors.slots import cadence_at, checks_between, locations_at, slots_between
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.work import Cadence, Work
@@ -164,8 +164,11 @@ def _send(
 def _plan(backend: Backend, directory: Directory, shard: Shard, through_ms: int, end_ms: int) -> list[Work]:
     start_ms = max(through_ms, directory.now_ms)
     groups: dict[tuple[int, str], list[int]] = defaultdict(list)
-    for position, cadence in enumerate(manifests.cadences(backend, shard.number, shard.stamp)):
-        missed = _missed(directory, shard, cadence, through_ms, end_ms) if through_ms < start_ms else ()
+    cadences = manifests.cadences(backend, shard.number, shard.stamp)
+    # The manifest may hold a monitor that was saved after `shard` was read, and so has missed nothing.
+    behind = SHARDS.value(backend, shard.number) if through_ms < start_ms else None
+    for position, cadence in enumerate(cadences):
+        missed = _missed(directory, behind, cadence, through_ms, end_ms) if behind else ()
         for place in (*missed, *_due(directory, cadence, start_ms, end_ms)):
             groups[place].append(position)
     failing: dict[str, list[str]] = defaultdict(list)
