@@ -41,11 +41,9 @@ def home_environment(settings: Settings, function: str, addresses: Addresses) ->
             else "",
             FARWATCH_MAIL_PER_DAY=str(settings.alerts.mail_per_day),
             FARWATCH_SNS_TOPICS=",".join(settings.alerts.sns_topics),
-        ),
-        ("api", "notify", "tick"): _given(
             FARWATCH_DELETION_GRACE=format_duration(settings.deletion_grace)
             if settings.deletion_grace
-            else ""
+            else "",
         ),
         ("api",): _given(FARWATCH_EDGE_SECRET=addresses.edge_secret, FARWATCH_UPLOAD_URL=addresses.api_url),
         ("notify",): _given(FARWATCH_HEARTBEAT_URL=heartbeat_url),

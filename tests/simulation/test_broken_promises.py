@@ -187,7 +187,13 @@ BUGS = {
         10,
         "made no check",
         faultless(),
-        [(slots.checks_between, "if location in", "if slot_ms // 60_000 % 5 and location in")],
+        [
+            (
+                slots.checks_between,
+                "yield slot_ms, location",
+                "if slot_ms // 60_000 % 5: yield slot_ms, location",
+            )
+        ],
     ),
     "the dispatcher skips what a late tick has passed": (
         10,
