@@ -119,3 +119,11 @@ def test_the_file_that_serve_follows_can_be_applied_to_it_and_no_other_can(
         (deployment.folder / name).write_text("monitors: [{name: Website, url: b.test}]")
         assert farwatch("apply", "-f", deployment.folder / name)[0] == status
     assert deployment.apply([]).paused == ["Website"]
+
+
+@sqlite_only
+def test_a_monitor_made_by_hand_is_never_pruned_though_a_file_named_its_id(apply, api):
+    api.post(MONITORS, json={"name": "Website", "key": "shop", "url": "shop.test"}).raise_for_status()
+    assert apply("-f ops/a.yaml --prune", a=SHOP)[0] == 0
+    assert apply("-f ops/a.yaml --prune --yes", a="")[0] == 0
+    assert listed(api) == ["Website"]

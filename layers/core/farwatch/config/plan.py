@@ -150,7 +150,8 @@ def _match(
     for spec, same_id in zip(specs, matched, strict=True):
         held = same_id or by_name.pop(spec.name, None) or _take_pruned(pruned, spec)
         # A monitor that has left one file for another is known by its id.
-        moves = same_id and dropping == "delete" and section.moves_by_id
+        from_other_file = same_id and ownership.is_foreign(same_id.source)
+        moves = from_other_file and dropping == "delete" and section.moves_by_id
         stays = held and not held.pruned_target and not moves and not ownership.takes(held.source)
         source = held.source if held and stays else ownership.source_of(section.key, spec.name)
         entries.append(FileEntry(spec, held, source))
