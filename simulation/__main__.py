@@ -2,16 +2,19 @@
 
 import argparse
 import gc
+import itertools
 import os
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from simulation.account import Violation
 from simulation.run import simulate
+from simulation.scenario import Feature, Scenario
 from simulation.standby import run as standby
 
 _MOST_FAILURES = 20
@@ -37,14 +40,20 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--first-seed", type=int, default=setting("FIRST_SEED", 0), help="or FIRST_SEED")
     parser.add_argument("--jobs", type=_positive, default=os.cpu_count(), help="default: one for each core")
     parser.add_argument("--replay", type=int, metavar="SEED", help="print what happens in one seed")
-    parser.add_argument("--standby", action="store_true", help="let the home region fail instead")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--standby", action="store_true", help="let the home region fail instead")
+    kind.add_argument(
+        "--having", nargs="+", choices=get_args(Feature), default=[], help="skip seeds without these features"
+    )
     options = parser.parse_args(arguments)
     if options.replay is not None:
         account = (standby.simulate if options.standby else simulate)(options.replay, traced=True)
         print(*account.trace or (), *map(_describe, account.violations[:1]), sep="\n")
         return int(bool(account.violations))
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
-    return _run_many(seeds, options.jobs, of_standby=options.standby)
+    seeds = (
+        seed for seed in itertools.count(options.first_seed) if Scenario(seed).features >= {*options.having}
+    )
+    return _run_many(list(itertools.islice(seeds, options.seeds)), options.jobs, of_standby=options.standby)
 
 
 def _positive(text: str) -> int:
@@ -53,7 +62,7 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _run_many(seeds: range, jobs: int, *, of_standby: bool) -> int:
+def _run_many(seeds: Sequence[int], jobs: int, *, of_standby: bool) -> int:
     counts: Counter[str] = Counter()
     ran, failed, cpu_s, alert_ms, gap_ms = 0, 0, 0.0, 0, 0
     with ProcessPoolExecutor(jobs, initializer=gc.set_threshold, initargs=(_COLLECT_EVERY,)) as pool:
@@ -75,7 +84,7 @@ def _run_many(seeds: range, jobs: int, *, of_standby: bool) -> int:
     print(", ".join(f"{count:,} {what}" for what, count in counts.most_common()))
     if alert_ms:
         print(f"after a total loss: slowest alert {alert_ms // 1000} s, longest gap {gap_ms // 1000} s")
-    print(f"{ran:,} seeds from {seeds.start}: {failed} failed, {cpu_s / ran:.2f} s of CPU each")
+    print(f"{ran:,} seeds from {seeds[0]}: {failed} failed, {cpu_s / ran:.2f} s of CPU each")
     return int(bool(failed))
 
 

@@ -227,6 +227,37 @@ def test_a_period_keeps_its_length_when_the_clock_is_stepped(deployment, job, st
     assert job.heard == ["heartbeat_missed"]
 
 
+@pytest.mark.parametrize(
+    ("period_s", "signal", "step_at_s", "step_s"),
+    [(30, "", 8, 104), (600, "", 59, 85), (600, "", 61, 45), (600, "", 30, 140), (25, "/start", 8, 104)],
+)
+def test_on_aws_a_short_step_forward_pages_only_a_job_that_is_late(
+    deployment, job, period_s, signal, step_at_s, step_s
+):
+    job.watch(period="1d" if signal else f"{period_s}s", grace="30s")
+    job.ping(signal)
+    deployment.run(step_at_s)
+    deployment.step_clock(step_s)
+    deployment.run(period_s - step_at_s + (0 if signal else 29))
+    assert job.heard == []
+    deployment.run(150)
+    assert job.heard == ["heartbeat_missed"]
+
+
+@sqlite_only
+def test_on_aws_a_step_gives_no_extra_time_to_a_later_ping_or_a_cron_time(deployment, job):
+    for fields in ({"period": "5m"}, {"cron": "*/5 * * * *"}):
+        job.watch(grace="30s", **fields)
+        job.ping()
+        deployment.step_clock(100)
+        if "period" in fields:
+            deployment.run(80)
+            job.ping()
+        due_ms = BEATS.value(deployment.backend, 0, deployment.monitor("job").id).due_ms
+        deployment.run((due_ms - deployment.clock.now_ms()) / 1000 + 61)
+        assert (job.status, "unknown" in job.results) == ("down", False)
+
+
 @sqlite_only
 def test_a_ping_is_missed_though_the_sweep_that_saw_the_clock_step_back_failed(deployment, job, backend):
     job.watch(period="1m", grace="5s")

@@ -10,6 +10,7 @@ from farwatch.backends import Backend
 from farwatch.backends.clock import Clock
 from farwatch.backends.errors import BackendError
 from farwatch.fields.spans import Span, union
+from farwatch.heartbeats.leaps import SILENT_FOR_MS, STEP_MS, Leap, after_sweep
 from farwatch.history.absences import absence_write
 from farwatch.store.collection import Collection
 
@@ -17,17 +18,14 @@ TICK_S = 1
 FROZEN_MS = 2000
 """A server that has not ticked for this long was frozen."""
 
-_SILENT_FOR_MS = 150_000
-"""With no `Listener`, a sweeper that has not run for this long cannot say that pings got in."""
-_STEP_MS = 5000
-"""A smaller difference between two clocks is not a step."""
-
 
 class Intake(Struct):
     alive_ms: int
     """Every absence before this time is stored."""
     shut: bool = False
     """The public address did not answer then."""
+    leaps: list[Leap] = []
+    """Empty under `serve`, whose `Listener` measures each step."""
 
 
 INTAKE = Collection("pipeline", "intake", Intake, "When pings were last known to get in")
@@ -48,7 +46,7 @@ class Listener:
             now_ms, now_s = self._clock.now_ms(), self._steady_s()
             if now_ms - self._seen_ms > FROZEN_MS:
                 self._gaps.append((self._seen_ms, now_ms))
-            if abs(step_ms := now_ms - self._seen_ms - round((now_s - self._seen_s) * 1000)) > _STEP_MS:
+            if abs(step_ms := now_ms - self._seen_ms - round((now_s - self._seen_s) * 1000)) > STEP_MS:
                 self._stepped_ms += step_ms
             self._seen_ms, self._seen_s = now_ms, now_s
 
@@ -71,8 +69,8 @@ def note_alive(
     listener: Listener | None = None,
     pings_get_in: Callable[[], bool] = lambda: True,
     awaited: bool = False,
-) -> int:
-    """Returns how far the clock was stepped since the last call: negative for backwards.
+) -> tuple[int, list[Leap]]:
+    """Returns how far the clock was stepped since the last call, and the leaps that may hide other steps.
 
     `pings_get_in` costs a request, so it is asked only while a ping is `awaited`, or after it said no.
     """
@@ -80,16 +78,17 @@ def note_alive(
     shut = (awaited or before.shut) and not pings_get_in()
     gaps, stepped_ms = listener.take() if listener else ([], 0)
     now_ms = backend.clock.now_ms()
-    if restarted or shut or before.shut or (not listener and now_ms - before.alive_ms > _SILENT_FOR_MS):
+    if restarted or shut or before.shut or (not listener and now_ms - before.alive_ms > SILENT_FOR_MS):
         gaps.append((before.alive_ms, now_ms))
-    if not stepped_ms and before.alive_ms - now_ms > _STEP_MS:
+    if not stepped_ms and before.alive_ms - now_ms > STEP_MS:
         stepped_ms = now_ms - before.alive_ms
+    leaps = [] if listener else after_sweep(before.leaps, before.alive_ms, now_ms)
     try:
         for gap in union(gaps):
             backend.table.write(absence_write(*gap))
-        backend.table.write(INTAKE.put(Intake(now_ms, shut)))
+        backend.table.write(INTAKE.put(Intake(now_ms, shut, leaps)))
     except BackendError:
         if listener:  # A table that refuses this, as on a full disk, refuses pings too.
             listener.add_gap(before.alive_ms, now_ms)
         raise
-    return stepped_ms
+    return stepped_ms, leaps

@@ -14,6 +14,7 @@ from farwatch.events.types import NEVER_PINGED
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.spans import Span
 from farwatch.fields.times import is_before_a_step
+from farwatch.heartbeats.leaps import Leap, surely_late_ms
 from farwatch.heartbeats.listening import FROZEN_MS, Listener, note_alive
 from farwatch.heartbeats.pings import result_of
 from farwatch.history.absences import load_absences
@@ -45,7 +46,7 @@ def sweep_heartbeats(
     every = [found for members in stored.values() for found in members]
     overdue = [found.value for found in every if _is_overdue(found.value, now_ms)]
     late = any(beat.expected_ms <= now_ms and beat.pinged_ms and not beat.error for _, beat, _ in every)
-    stepped_ms = note_alive(
+    stepped_ms, leaps = note_alive(
         backend, listener=listener, pings_get_in=pings_get_in, awaited=late or bool(overdue)
     )
     if stepped_ms:
@@ -56,7 +57,9 @@ def sweep_heartbeats(
     in_parallel(lambda found: _follow_step(backend, found, 0), ahead)
     since_ms = min(map(beats.earliest_ping_ms, overdue), default=None)
     absences = [] if since_ms is None else load_absences(backend, Period(since_ms, now_ms))
-    changed = in_parallel(lambda shard: _sweep_shard(backend, shard, stored[shard], absences, now_ms), shards)
+    changed = in_parallel(
+        lambda shard: _sweep_shard(backend, shard, stored[shard], absences, leaps, now_ms), shards
+    )
     return sum(changed)
 
 
@@ -94,12 +97,17 @@ def _follow_step(backend: Backend, stored: Stored[Beat], stepped_ms: int) -> Non
 
 
 def _sweep_shard(
-    backend: Backend, shard: int, stored: Sequence[Stored[Beat]], absences: Sequence[Span], now_ms: int
+    backend: Backend,
+    shard: int,
+    stored: Sequence[Stored[Beat]],
+    absences: Sequence[Span],
+    leaps: Sequence[Leap],
+    now_ms: int,
 ) -> int:
     if not stored:
         return 0
     overdue = [found for found in stored if _is_overdue(found.value, now_ms)]
-    judged = in_parallel(lambda found: _judge(backend, shard, found, absences, now_ms), overdue)
+    judged = in_parallel(lambda found: _judge(backend, shard, found, absences, leaps, now_ms), overdue)
     missed_ms = {found.key: at_ms for found, at_ms in zip(overdue, judged, strict=True) if at_ms}
     # Every record is compared with the watch set, which also repairs a crash or a race with a ping.
     failing = {entry.monitor for entry in WATCHED.values(backend, shard) if entry.failing}
@@ -120,14 +128,23 @@ def _sweep_shard(
 
 
 def _judge(
-    backend: Backend, shard: int, stored: Stored[Beat], absences: Sequence[Span], now_ms: int
+    backend: Backend,
+    shard: int,
+    stored: Stored[Beat],
+    absences: Sequence[Span],
+    leaps: Sequence[Leap],
+    now_ms: int,
 ) -> int | None:
     """Returns the deadline that it missed, if it did."""
     beat = stored.value
     if not (found := _scheduled(backend, beat)):
         return None
     monitor, schedule = found
-    deadline_ms = max(beats.excused_until_ms(beat, schedule, absences), beat.deadline_ms)
+    deadline_ms = max(
+        beats.excused_until_ms(beat, schedule, absences),
+        surely_late_ms(beat, schedule, leaps),
+        beat.deadline_ms,
+    )
     with suppress(Conflict):  # It was pinged just now.
         if deadline_ms > now_ms:
             _excuse(backend, shard, stored, deadline_ms)
@@ -143,7 +160,7 @@ def _excuse(backend: Backend, shard: int, stored: Stored[Beat], deadline_ms: int
     beat = stored.value
     backend.table.write(BEATS.replace(stored, replace(beat, excused_ms=deadline_ms)))
     if not (beat.excused_ms or beat.pending):
-        outcome = Outcome("unknown", beat.due_ms, error="intake_down", detail="Farwatch was not listening")
+        outcome = Outcome("unknown", beat.due_ms, error="intake_down", detail=beats.EXCUSE)
         result = replace(result_of(beat, shard, beat.due_ms), outcome=outcome)
         write_tail(backend, f"{beat.monitor}-{beat.due_ms}", HEARTBEAT, [result])
         outbox.republish_pages(backend, [beat.workspace])

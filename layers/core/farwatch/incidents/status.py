@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import display_name
-from farwatch.monitors.beats import HEARTBEAT, Beat
+from farwatch.monitors.beats import EXCUSE, HEARTBEAT, Beat
 from farwatch.monitors.listing import Listed
 from farwatch.monitors.watch import Watched
 
@@ -134,7 +134,7 @@ def _heartbeat(beat: Beat | None, now_ms: int) -> CurrentStatus:
         return CurrentStatus(
             "up", "Its last ping came on time.", max(beat.due_ms + 1, now_ms + _UNOBSERVED_AFTER_MS)
         )
-    excuse = "Farwatch was not listening when its ping was due, so the ping has extra time."
+    excuse = f"Its ping has extra time, because {EXCUSE}."
     return CurrentStatus("unknown", excuse if beat.excused_ms else "Its ping is overdue.", now_ms + MINUTE_MS)
 
 

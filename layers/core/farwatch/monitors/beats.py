@@ -16,6 +16,7 @@ HEARTBEAT = "heartbeat"
 """The location of a heartbeat's results."""
 MISSED = "heartbeat_missed"
 FAILED = "heartbeat_failed"
+EXCUSE = "Farwatch was not listening, or was off its schedule"
 
 _CLOCK_SKEW_MS = 10_000
 """A job whose clock is a little fast pings just before its cron time, and has not missed it."""
@@ -39,7 +40,7 @@ class Beat(Struct, omit_defaults=True, kw_only=True):
     error: str | None = None
     detail: str | None = None
     excused_ms: int | None = None
-    """A later deadline, set once `due_ms` has passed, because Farwatch was not listening."""
+    """A later deadline, set once `due_ms` has passed, for the reason in `EXCUSE`."""
     noticed: bool = False
     """It has never been pinged, and its channels have been told so. Nothing more is due."""
 
