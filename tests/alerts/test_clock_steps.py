@@ -2,7 +2,10 @@
 
 import pytest
 
+from farwatch.alerts.channel_state import TURNS
 from farwatch.events import outbox
+from tests.support.api import client
+from tests.support.servers import Reply
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 
@@ -46,3 +49,42 @@ def test_a_reminder_and_an_escalation_do_not_wait_for_the_clock(alerting):
         alerting.run(40)
     assert alerting.heard("ops") == ["monitor.down", "incident.reminder"]
     assert alerting.heard("head") == ["monitor.down"]
+
+
+def test_a_retry_does_not_wait_if_the_step_comes_just_before_its_pause_is_saved(alerting, monkeypatch):
+    alerting.channel("ops")
+    alerting.receiver.routes["/ops"] = Reply(503)
+    write, turn_ends = alerting.backend.table.write, TURNS.delete("default", alerting.stored("ops").value.id)
+
+    def step_as_the_turn_ends(*writes):
+        write(*writes)
+        if turn_ends in writes and alerting.receiver.routes.pop("/ops", None):
+            alerting.deployment.step_clock(-3600)
+
+    monkeypatch.setattr(alerting.backend.table, "write", step_as_the_turn_ends)
+    alerting.down("shop")
+    alerting.run(120)
+    assert alerting.heard("ops") == ["monitor.down"] * 2
+
+
+def test_a_retry_does_not_wait_if_a_test_of_the_channel_fails_after_the_step(alerting):
+    alerting.channel("ops")
+    alerting.receiver.routes["/ops"] = Reply(503)
+    alerting.down("shop")
+    alerting.run(10)
+    alerting.deployment.step_clock(-3600)
+    client(alerting.backend).post("/api/v1/channels/ops/test")
+    del alerting.receiver.routes["/ops"]
+    alerting.run(120)
+    assert "delivered" in {attempt.result for attempt in alerting.log("ops")}
+
+
+def test_a_failing_channel_is_reported_in_the_usual_time(alerting):
+    alerting.channel("ops")
+    alerting.channel("head")
+    alerting.receiver.routes["/ops"] = Reply(503)
+    alerting.down("shop")
+    alerting.run(10)
+    alerting.deployment.step_clock(-3600)
+    alerting.run(420)
+    assert alerting.heard("head") == ["monitor.down", "channel.failing"]

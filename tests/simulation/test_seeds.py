@@ -1,6 +1,7 @@
 """The quick set of seeds, and the replay of one."""
 
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -61,6 +62,14 @@ def test_a_sweep_takes_its_seeds_from_the_environment_and_names_those_that_fail(
     assert "seed 8: unexpected error: ZeroDivisionError" in printed
     assert "--replay 8" in printed
     assert "2 seeds from 7: 2 failed" in printed
+
+
+def test_a_sweep_can_skip_the_seeds_that_lack_a_feature(monkeypatch, capsys):
+    monkeypatch.setattr("simulation.__main__.simulate", lambda seed: 1 / 0)
+    main(["--jobs", "1", "--first-seed", "9400", "--seeds", "3", "--having", "heartbeats", "clock step"])
+    seeds = [int(seed) for seed in re.findall(r"--replay (\d+)", capsys.readouterr().out)]
+    assert len(seeds) == 3
+    assert all(Scenario(seed).jobs and Scenario(seed).step.by_ms for seed in seeds)
 
 
 def test_a_bad_number_of_seeds_is_refused(monkeypatch, capsys):

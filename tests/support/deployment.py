@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 import time
 
 import yaml
@@ -35,7 +36,7 @@ class Deployment:
         self.tick_at_s, self.tick_delay_s = 45, 17.6
         """The second of the minute at which a tick is scheduled, and how much later it runs."""
         self._due, self._order = [], itertools.count()
-        self._next_tick_ms = self.clock.now_ms()
+        self._next_tick_ms = self._end_ms = self.clock.now_ms()
         self._watch_queues()
 
     def apply(self, monitors, channels=(), **sections):
@@ -52,15 +53,15 @@ class Deployment:
         return [record.incident for record in INCIDENTS.values(self.backend, WORKSPACE, descending=True)]
 
     def run(self, seconds):
-        end_ms = self.clock.now_ms() + round(seconds * 1000)
-        while (at_ms := min(self._due[0][0] if self._due else end_ms + 1, self._next_tick_ms)) <= end_ms:
+        self._end_ms = self.clock.now_ms() + round(seconds * 1000)
+        while (at_ms := min(self._due[0][0] if self._due else math.inf, self._next_tick_ms)) <= self._end_ms:
             self.clock.ms = max(self.clock.ms, at_ms)
             if at_ms == self._next_tick_ms:
                 self._next_tick_ms = self._tick_after(self.clock.ms)
                 self.tick()
             else:
                 self._pump(*heapq.heappop(self._due)[2:])
-        self.clock.ms = max(self.clock.ms, end_ms)
+        self.clock.ms = max(self.clock.ms, self._end_ms)
 
     def restart_at(self, at_ms):
         """As if everything had been switched off until then."""
@@ -69,6 +70,7 @@ class Deployment:
     def step_clock(self, seconds):
         """The clock is set, and no time passes. As under `serve`, a tick follows at once."""
         self.restart_at(self.clock.ms + round(seconds * 1000))
+        self._end_ms += round(seconds * 1000)
         self._due += [
             (at_ms + round(seconds * 1000), next(self._order), *rest) for at_ms, _, *rest in self._due
         ]

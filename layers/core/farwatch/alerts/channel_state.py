@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from farwatch.alerts import inbox
-from farwatch.alerts.pacing import ChannelState, should_report
+from farwatch.alerts.pacing import ChannelState, follow_clock, should_report
 from farwatch.backends import Backend
 from farwatch.backends.errors import BackendError
 from farwatch.channels.store import Channel, ChannelRef
@@ -80,7 +80,7 @@ def save_channel_state(
     backend: Backend, ref: ChannelRef, state: ChannelState, version: str, news: Event | None = None
 ) -> None:
     """Also arranges the next turn."""
-    state = replace(state, saved_ms=backend.clock.now_ms())
+    state = follow_clock(state, backend.clock.now_ms())
     put = CHANNEL_STATES.put(state, ref.workspace, ref.inbox, expect=version)
     outbox.commit(backend, [put], news)
     # The inbox is read after the claim is given up, because wake-ups were dropped while it was held.

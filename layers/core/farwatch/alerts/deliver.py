@@ -77,14 +77,14 @@ class _Outlet(NamedTuple):
 
 
 def deliver(backend: Backend, network: NetworkSettings, woken: Wake) -> None:
-    ref, now_ms = woken.channel, backend.clock.now_ms()
+    ref = woken.channel
     outlet, stored = _load(backend, ref)
     if not outlet or is_deleted(backend, ref.workspace):
         _discard(backend, ref)
         return
-    channel, version = outlet.channel, outlet.version
+    channel, version, now_ms = outlet.channel, outlet.version, backend.clock.now_ms()
     state = stored.value if stored else ChannelState(recipient=ref.recipient)
-    state = pacing.follow_clock(state, backend.clock.now_ms())
+    state = pacing.follow_clock(state, now_ms)
     if (outlet.person or channel.type == "email") and state.channel_version != version:
         _wake_recipients(backend, ref)  # The edit may have removed or mended one.
     paused = now_ms < state.due_ms and (state.claimed_ms or state.channel_version == version)
@@ -161,7 +161,8 @@ def _is_gone(backend: Backend, ref: ChannelRef) -> bool:
 def _take_turn(sender: Sender, outlet: _Outlet, state: ChannelState, version: str) -> None:
     channel, person = outlet.channel, outlet.person
     backend, ref, now_ms = sender.backend, inbox_of(channel, state), sender.backend.clock.now_ms()
-    claimed = replace(state, claimed_ms=now_ms, saved_ms=now_ms)
+    state = pacing.follow_clock(state, now_ms)
+    claimed = replace(state, claimed_ms=now_ms)
     claim = CLAIM.take(backend, claimed, ref.workspace, ref.inbox, expect=version).stored
     try:
         with place_to_send(backend, ref, claim.value) as has_place:
@@ -242,6 +243,7 @@ def _settle(
 ) -> tuple[ChannelState, Event | None]:
     """Log the attempts, empty the inbox of what is finished, and update the channel's health."""
     channel, now_ms = outlet.channel, backend.clock.now_ms()
+    state = pacing.follow_clock(state, now_ms)
     attempts = [attempt for one in sent for attempt in (*one.passed, one.attempt)]
     told = [put for one in sent for put in _timeline(channel, state, one)]
     refused = [one for one in sent if one.failure and one.failure.permanent and not one.failure.reached]

@@ -20,7 +20,7 @@ from farwatch.alerts.compose import alert_for, alert_id
 from farwatch.alerts.failure import Undelivered
 from farwatch.alerts.fan_out import ALERT_STATES
 from farwatch.alerts.hand_over import HandedOver, can_send_here, hand_over
-from farwatch.alerts.pacing import ChannelState, working
+from farwatch.alerts.pacing import ChannelState, follow_clock, working
 from farwatch.backends import Backend
 from farwatch.backends.errors import Conflict
 from farwatch.channels.resource import CHANNEL_RESOURCE
@@ -147,10 +147,10 @@ def _cancel_retries(backend: Backend, channel: Channel, alert: Alert) -> None:
 
 def _update_health(backend: Backend, channel: Channel, failure: Undelivered | None) -> None:
     """A failure marks the channel. A success clears the mark, and whatever was waiting is tried at once."""
-    now_ms = backend.clock.now_ms()
     for ref in [channel.ref, *([] if failure else recipient_states(backend, channel.ref))]:
         stored = CHANNEL_STATES.get(backend, ref.workspace, ref.inbox)
-        state = stored.value if stored else ChannelState()
+        now_ms = backend.clock.now_ms()
+        state = follow_clock(stored.value if stored else ChannelState(), now_ms)
         if state.claimed_ms or not (failure or state.failing_since_ms or ref == channel.ref):
             continue
         if failure:

@@ -45,16 +45,27 @@ class ChannelState(Struct, omit_defaults=True):
     recipient: str = ""
     """Set if this is about one address of a mail channel, or one of a person's methods."""
     saved_ms: int = 0
+    """A reading of the clock that its other times are on."""
     stuck_to: str = ""
     """How far into its inbox escalation has been told that it is failing."""
 
 
 def follow_clock(state: ChannelState, now_ms: int) -> ChannelState:
-    """After the clock is set back, a pause ends at once. Otherwise it would grow by the whole step."""
+    """The state as of now. Call it before working out any new time, and again before saving.
+
+    After the clock is set back, a pause ends at once. Otherwise it would grow by the whole step.
+    """
     if not is_before_a_step(state.saved_ms, now_ms):
-        return state
-    sent_ms = [at_ms - (state.saved_ms - now_ms) for at_ms in state.sent_ms]
-    return replace(state, claimed_ms=0, due_ms=0, sent_ms=sent_ms)
+        return replace(state, saved_ms=now_ms)
+    step_ms = state.saved_ms - now_ms
+    return replace(
+        state,
+        claimed_ms=0,
+        due_ms=0,
+        sent_ms=[at_ms - step_ms for at_ms in state.sent_ms],
+        failing_since_ms=state.failing_since_ms and state.failing_since_ms - step_ms,
+        saved_ms=now_ms,
+    )
 
 
 def over_limit(state: ChannelState, rules: Rules, now_ms: int) -> bool:
