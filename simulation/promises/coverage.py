@@ -16,6 +16,8 @@ _LATE_MS = 6000
 _AGENT_LATE_MS = 15_000
 _ROTA_MS = 2 * MINUTE_MS
 """Whose turn it is has been decided this far ahead."""
+_REDELIVERED_MS = 130_000
+"""After a drain crashes, a dead location's last batch can come this late, and counts as completed work."""
 _IN_FLIGHT_MS = 2 * MINUTE_MS
 """The wait for a check that may still be running is in no account."""
 _VOTE_AFTER_MAINTENANCE_MS = 3 * MINUTE_MS
@@ -31,8 +33,7 @@ def skipped(account: Account, story: Story) -> Iterator[Violation]:
                 start_ms += _ROTA_MS
             if setting.rotates and len(truth.able(account, setting, start_ms)) < len(setting.locations):
                 start_ms += truth.round_ms(setting) + _ROTA_MS  # A dead location must first miss its turn.
-                if account.scenario.rates:  # An old payload that the sweeper finds is a sign of life.
-                    start_ms += truth.SETTLES_MS - truth.CHECKS_RESUME_MS
+                start_ms += _REDELIVERED_MS * bool(account.scenario.rates)
             yield from _gaps(account, story, setting, start_ms, end_ms)
 
 

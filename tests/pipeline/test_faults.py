@@ -8,7 +8,8 @@ from farwatch.backends.queues import ALERTS, ANSWERS, RECHECKS, RESULTS, WORK, M
 from farwatch.backends.table import Put
 from farwatch.incidents.store import STATES
 from farwatch.intake.accept import PAYLOADS, accept, payload_key, point_at
-from farwatch.intake.parked import parked
+from farwatch.intake.parked import park, parked
+from farwatch.locations.health import load_health
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.results.work import Work
@@ -124,6 +125,36 @@ def test_the_sweeper_makes_up_for_lost_messages(deployment, shop, queue):
     deployment.run(250)
     assert shop.heard == ["monitor.down"]
     assert list(deployment.backend.blobs.list(PAYLOADS)) == []
+
+
+@pytest.mark.parametrize("way", ["swept", "redriven"])
+def test_an_old_payload_is_recorded_and_does_not_bring_its_dead_location_back(deployment, shop, way):
+    backend, encoded = deployment.backend, msgspec.msgpack.encode(batch(result(slot_ms=1)))
+    shop.watch()
+    deployment.run(70)
+    deployment.dead_regions = {FRANKFURT}
+    if way == "swept":
+        backend.blobs.put(payload_key(FRANKFURT, encoded), encoded)
+        deployment.run(200)
+    else:
+        park(backend, FRANKFURT, encoded, ValueError("a fault that has since been fixed"))
+        deployment.run(200)
+        redrive(backend)
+    deployment.run(60)
+    assert recorded(deployment)[0] == 1
+    assert load_health(backend, [FRANKFURT])[FRANKFURT].is_stale(backend.clock.now_ms())
+
+
+def test_an_old_payload_does_not_make_its_working_location_look_idle(deployment, shop):
+    backend, encoded = deployment.backend, msgspec.msgpack.encode(batch(result(slot_ms=1)))
+    park(backend, FRANKFURT, encoded, ValueError("a fault that has since been fixed"))
+    shop.watch()
+    deployment.run(200)
+    before_ms = load_health(backend, [FRANKFURT])[FRANKFURT].completed_ms
+    redrive(backend)
+    deployment.run(0.1)
+    assert recorded(deployment)[0] == 1
+    assert load_health(backend, [FRANKFURT])[FRANKFURT].completed_ms == before_ms
 
 
 def test_a_probe_refuses_work_meant_for_another_region(deployment, shop):

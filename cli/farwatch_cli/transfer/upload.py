@@ -81,7 +81,7 @@ def upload(source: Backend, target: Backend, digest: str) -> None:
     payloads = sorted(source.blobs.list(PAYLOADS), key=lambda blob: blob.modified_ms)
     for payload in payloads:
         _copy_blob(source, target, payload.key)
-        point_at(target, payload.key, attempt=target.clock.now_ms())
+        point_at(target, payload.key, attempt=target.clock.now_ms(), stored_ms=payload.modified_ms)
     target.table.write(_RESTORING.delete())
 
 

@@ -44,15 +44,20 @@ def drain_pointer(
     Nothing is lost with it: any payload that it stood for is still there for the sweeper.
     """
     try:
-        payload = msgspec.json.decode(message, type=Pointer).payload
+        pointer = msgspec.json.decode(message, type=Pointer)
     except msgspec.DecodeError as error:
         log.error("dropped a message that is not a pointer: %s", error)
         return Drained()
-    return drain(backend, payload, on_batch, judge=judge)
+    return drain(backend, pointer.payload, on_batch, judge=judge, stored_ms=pointer.stored_ms)
 
 
 def drain(
-    backend: Backend, payload: str, on_batch: Callable[[Batch], None] | None = None, *, judge: bool = True
+    backend: Backend,
+    payload: str,
+    on_batch: Callable[[Batch], None] | None = None,
+    *,
+    judge: bool = True,
+    stored_ms: int | None = None,
 ) -> Drained:
     """Raises `BackendError`, which is worth retrying. Whatever a retry would not cure is parked.
 
@@ -70,7 +75,7 @@ def drain(
             discount_blindness(backend, payload, batch)
             if on_batch:
                 on_batch(batch)
-            poison += _record(backend, payload.rpartition("/")[2], batch, judge=judge)
+            poison += _record(backend, payload.rpartition("/")[2], batch, stored_ms, judge=judge)
         except (BackendError, Conflict):
             raise
         except Exception as error:
@@ -81,7 +86,9 @@ def drain(
     return Drained(len(batch.results) if batch else 0, len(poison))
 
 
-def _record(backend: Backend, batch_id: str, batch: Batch, *, judge: bool) -> list[tuple[bytes, Exception]]:
+def _record(
+    backend: Backend, batch_id: str, batch: Batch, stored_ms: int | None, *, judge: bool
+) -> list[tuple[bytes, Exception]]:
     scheduled = [result for result in batch.results if result.recheck is None and not result.sub_check]
     if scheduled:
         write_tail(backend, batch_id, batch.location, scheduled)
@@ -96,7 +103,7 @@ def _record(backend: Backend, batch_id: str, batch: Batch, *, judge: bool) -> li
     find_past_outages(backend, batch.location, scheduled)
     if not batch.results or any(result.recheck is None for result in batch.results):
         report = NodeReport(batch.node, batch.location, backend.clock.now_ms(), shows_blindness(scheduled))
-        note_batch(backend, report)
+        note_batch(backend, report, stored_ms)
     return [
         (msgspec.msgpack.encode(Batch(1, batch.node, batch.location, relevant[ref])), error)
         for ref, error in errors.items()

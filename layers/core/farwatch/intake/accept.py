@@ -34,9 +34,9 @@ def is_answers(key: str) -> bool:
     return key.endswith(_ANSWERS_SUFFIX)
 
 
-def point_at(backend: Backend, key: str, attempt: int) -> None:
+def point_at(backend: Backend, key: str, attempt: int, stored_ms: int | None = None) -> None:
     """The FIFO queue drops a second pointer to the same payload, unless `attempt` differs."""
-    body = msgspec.json.encode(Pointer(1, key)).decode()
+    body = msgspec.json.encode(Pointer(1, key, stored_ms)).decode()
     if is_answers(key):
         backend.queues.send(ANSWERS, [Message(body)])
     else:

@@ -23,12 +23,12 @@ def parked(backend: Backend) -> Iterator[str]:
 
 def replay_parked(backend: Backend) -> int:
     """Hand everything back to the drain, which parks again whatever still cannot be recorded."""
-    keys = list(parked(backend))
-    for key in keys:
-        if (encoded := backend.blobs.get(key)) is not None:
-            payload = PAYLOADS + key.removeprefix(PARKED)
+    blobs = list(backend.blobs.list(PARKED))
+    for blob in blobs:
+        if (encoded := backend.blobs.get(blob.key)) is not None:
+            payload = PAYLOADS + blob.key.removeprefix(PARKED)
             backend.blobs.put(payload, encoded)
             # Before the pointer, or this could delete what the drain has just parked again.
-            backend.blobs.delete(key)
-            point_at(backend, payload, attempt=backend.clock.now_ms())
-    return len(keys)
+            backend.blobs.delete(blob.key)
+            point_at(backend, payload, attempt=backend.clock.now_ms(), stored_ms=blob.modified_ms)
+    return len(blobs)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from farwatch.backends import Backend
 from farwatch.fields.times import is_before_a_step
@@ -51,7 +52,13 @@ NODE_REPORTS = Collection(
 )
 
 
-def note_batch(backend: Backend, report: NodeReport) -> None:
+def note_batch(backend: Backend, report: NodeReport, stored_ms: int | None = None) -> None:
+    """A batch that has lain about since `stored_ms` is dated then, and gives way to any later one."""
+    if stored_ms and stored_ms < report.drained_ms:
+        known = NODE_REPORTS.value(backend, report.node)
+        if known and known.drained_ms >= stored_ms:
+            return
+        report = replace(report, drained_ms=stored_ms)
     backend.table.write(NODE_REPORTS.put(report, report.node))
 
 

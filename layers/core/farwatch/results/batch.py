@@ -31,8 +31,10 @@ class Batch(Struct):
     results: list[Result]
 
 
-class Pointer(Struct):
+class Pointer(Struct, omit_defaults=True):
     """The queue message that leads the drain to a batch."""
 
     version: Literal[1]
     payload: Annotated[str, Meta(pattern=r"^payloads/\w[\w.-]{0,127}/\w[\w.]{0,63}$")]
+    stored_ms: int | None = None
+    """Set if the batch has lain about. It shows that its node was alive then, and not that it is now."""

@@ -56,7 +56,7 @@ def _orphaned_payloads(backend: Backend) -> int:
     if not orphans or backend.queues.depth(RESULTS).waiting > _BACKLOG:
         return 0
     for blob in sorted(orphans, key=lambda blob: blob.modified_ms)[:_MOST_PER_SWEEP]:
-        point_at(backend, blob.key, attempt=now_ms // (5 * MINUTE_MS))
+        point_at(backend, blob.key, attempt=now_ms // (5 * MINUTE_MS), stored_ms=blob.modified_ms)
     return len(orphans)
 
 
