@@ -189,6 +189,25 @@ def test_files_left_by_a_failed_run_are_mended_even_if_the_change_is_undone(
 
 
 @on_sqlite
+def test_a_page_that_keeps_failing_is_tried_no_more_often_as_time_passes(
+    acme, backend, deployment, monkeypatch, caplog
+):
+    with monkeypatch.context() as patch:
+        refuse_puts(patch, backend, "*index.html")
+        acme.change(name="Renamed")
+        failures = []
+        for _ in range(6):
+            caplog.clear()
+            for _ in range(12):  # As under `serve`.
+                deployment.tick()
+                deployment.run(5)
+            failures.append(caplog.text.count("will be retried"))
+        assert 0 < max(failures) <= 40, failures  # About three for each sweep.
+    deployment.run(70)
+    assert acme.json["name"] == "Renamed"
+
+
+@on_sqlite
 def test_an_edit_whose_message_is_lost_is_published_by_the_sweeper(acme, backend, deployment):
     acme.change(name="Renamed")
     backend.queues.delete(ALERTS, [message.receipt for message in backend.queues.receive(ALERTS)])

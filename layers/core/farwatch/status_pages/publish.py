@@ -69,7 +69,10 @@ def _begin(backend: Backend, asked: Publish) -> "_Run | None":
         return None
     if running:
         raise BackendError(f"the status page {asked.slug!r} is being published by another run")
-    begun = replace(last, next_ms=now_ms, unfinished=True, outdated=False)
+    # The later request is being retried. If this one were too, each sweep would add to the attempts.
+    if asked.due_ms < min(last.asked_ms, last.next_ms):
+        return None
+    begun = replace(last, next_ms=now_ms, unfinished=True, asked_ms=asked.due_ms, outdated=False)
     return _Run(asked, last, LEASE.take(backend, begun, asked.slug, expect=version_of(stored)))
 
 

@@ -69,6 +69,8 @@ class Publication(Struct, omit_defaults=True):
     leased_until_ms: int = 0
     unfinished: bool = False
     """A run has begun and not finished, so the files may not be as they are recorded."""
+    asked_ms: int = 0
+    """When the request of that unfinished run was due."""
     settled: Settled | None = None
     """Set while its files rely on the shared confirmation."""
     outdated: bool = False
