@@ -16,7 +16,8 @@ from farwatch.config.files import STANDARD_INPUT, read_file, source_of
 from farwatch.config.kept_urls import kept_values
 from farwatch.config.load import Config, load_config
 from farwatch.config.ownership import Ownership
-from farwatch.config.plan import Dropping, FilePlan, carry_out, make_plan
+from farwatch.config.plan import Dropping, FilePlan
+from farwatch.config.planning import carry_out, make_plan
 from farwatch.config.unset import MarkingEnvironment
 from farwatch.escalation.section import POLICY_SECTION
 from farwatch.fields.base import HIDDEN, printable

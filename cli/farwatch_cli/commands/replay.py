@@ -9,7 +9,8 @@ import msgspec
 
 from farwatch.config.load import load_config
 from farwatch.config.ownership import Ownership
-from farwatch.config.plan import FilePlan, PlanTarget, make_plan
+from farwatch.config.plan import FilePlan, PlanTarget
+from farwatch.config.planning import make_plan
 from farwatch.fields.base import printable
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.errors import BadInput

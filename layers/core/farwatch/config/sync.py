@@ -8,7 +8,7 @@ from farwatch.backends import Backend
 from farwatch.config.direct import DirectWorkspace
 from farwatch.config.load import Config
 from farwatch.config.ownership import ServeOwnership
-from farwatch.config.plan import carry_out, make_plan
+from farwatch.config.planning import carry_out, make_plan
 from farwatch.contacts.recipients import reachable_people
 from farwatch.escalation.policy import POLICIES
 from farwatch.escalation.warnings import warnings_of
