@@ -1,6 +1,7 @@
 """Promise 10, for what people see now: the status in the API and on the status page."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from farwatch.fields.spans import clip
 from farwatch.fields.times import MINUTE_MS
@@ -29,7 +30,7 @@ def misshown(account: Account, story: Story, shown: str) -> Iterator[Violation]:
     if shown == "up" and story.open_incident and not story.open_incident.flapping:
         yield Violation(10, f"{what}, and its incident is open")
     if shown == "up" and (last_ms := _unchecked_since(account, story)):
-        yield Violation(10, f"{what}, and it has not been checked since {clock_of(last_ms)}")
+        yield Violation(10, f"{what}, and it has not passed since checks stopped at {clock_of(last_ms)}")
 
     def since(test: Callable[[set[Status]], bool], at_least_ms: int = 0) -> str | None:
         spans = truth.known(account, story, test, at_least_ms=at_least_ms)
@@ -48,7 +49,10 @@ def misshown(account: Account, story: Story, shown: str) -> Iterator[Violation]:
 
 
 def _unchecked_since(account: Account, story: Story) -> int | None:
-    """When its locations last checked any monitor of its interval, if that is too long ago to be `up`."""
+    """When its locations stopped checking monitors of its interval, if it cannot be `up` since then.
+
+    That is while they stay stopped, and for a while after they resume, until a check of its own passes.
+    """
     scenario, setting = account.scenario, story.settings[-1]
     if story.name in scenario.jobs or scenario.step.by_ms:
         return None
@@ -56,9 +60,13 @@ def _unchecked_since(account: Account, story: Story) -> int | None:
         return None
     alike = (other for other in account.probed if other.settings[-1].interval_s == setting.interval_s)
     looks = (look for other in alike for look in other.looks if look.location in setting.locations)
-    last_ms = max((look.at_ms for look in looks), default=setting.at_ms)
+    times_ms = sorted(look.at_ms for look in looks) or [setting.at_ms]
     patience_ms = 2 * setting.interval_s * 1000 + _RESULT_TAKES_MS + truth.CLOCKS_DIFFER_MS
-    return last_ms if account.scheduler.now_ms > last_ms + patience_ms else None
+    now_ms, passed_ms = account.scheduler.now_ms, max((x.at_ms for x in story.looks if x.passed), default=0)
+    for stopped_ms, resumed_ms in pairwise([*times_ms, now_ms]):
+        if passed_ms <= stopped_ms < resumed_ms - patience_ms and now_ms < resumed_ms + patience_ms:
+            return stopped_ms
+    return None
 
 
 def has_passed(account: Account, story: Story) -> bool:

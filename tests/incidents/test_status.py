@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from farwatch.backends.queues import WORK
+from farwatch.backends.queues import RECHECKS, WORK
 from farwatch.backends.table import Delete
 from farwatch.incidents.store import STATES
 from farwatch.intake.accept import accept
@@ -22,9 +22,10 @@ from tests.support.status_pages import Acme
 VIRGINIA, FRANKFURT = "us-east-1", "eu-central-1"
 
 
-def hand_in(deployment, name, status, **fields):
+def hand_in(deployment, name, status, interval_s=0, **fields):
     monitor, now_ms = deployment.monitor(name), deployment.clock.now_ms()
-    result = Result(monitor.id, "default", 0, monitor.revision, now_ms, Outcome(status, now_ms, **fields))
+    outcome = Outcome(status, now_ms, **fields)
+    result = Result(monitor.id, "default", 0, monitor.revision, now_ms, outcome, interval_s=interval_s)
     accept(deployment.backend, Batch(1, VIRGINIA, VIRGINIA, [result]))
     deployment.run(0.01)
 
@@ -139,6 +140,63 @@ def test_other_work_at_a_location_that_has_not_had_its_turn_keeps_no_monitor_up(
     for name in (VIRGINIA, FRANKFURT):
         note_batch(deployment.backend, NodeReport(name, name, deployment.clock.now_ms()))
     assert reader.statuses() == {"lost": "unknown"}
+
+
+@sqlite_only
+def test_a_failure_does_not_turn_an_unknown_monitor_up(deployment, site, reader):
+    deployment.apply([{"name": "shop", "url": site.url(), "locations": [VIRGINIA]}])
+    deployment.run(5)
+    deployment.held = {WORK, RECHECKS}
+    hand_in(deployment, "shop", "unknown", error="stalled")
+    for _ in range(2):
+        hand_in(deployment, "shop", "down", error="timeout", detail="no answer")
+        assert reader.statuses() == {"shop": "pending"}
+        assert reader.reason("shop") == "A failed check is being confirmed: no answer."
+    hand_in(deployment, "shop", "up")
+    hand_in(deployment, "shop", "down", error="timeout")
+    assert reader.statuses() == {"shop": "up"}
+
+
+def test_when_checks_resume_each_monitor_is_up_only_on_a_pass_of_its_own(deployment, site, reader):
+    names = "passes", "fails", "waits"
+    deployment.apply([{"name": name, "url": site.url(), "locations": [VIRGINIA]} for name in names])
+    acme = Acme(deployment, [{"monitor": name, "name": name} for name in names])
+    deployment.run(70)
+    deployment.held = {WORK, RECHECKS}
+    deployment.run(600)
+    assert set(reader.statuses().values()) == {"unknown"}
+    hand_in(deployment, "fails", "down", interval_s=60, error="timeout", detail="no answer")
+    hand_in(deployment, "passes", "up", interval_s=60)
+    assert reader.statuses() == {"passes": "up", "fails": "pending", "waits": "pending"}
+    assert reader.reason("fails") == "A failed check is being confirmed: no answer."
+    assert reader.reason("waits") == "Checks have resumed, and none of its own has passed yet."
+    deployment.run(65)
+    assert acme.states == {"passes": "up", "fails": "unknown", "waits": "unknown"}
+    deployment.release()
+    deployment.run(130)
+    assert reader.statuses() == acme.states == dict.fromkeys(names, "up")
+
+
+@sqlite_only
+def test_a_monitor_whose_locations_take_turns_is_up_throughout(deployment, site, reader):
+    deployment.apply([{"name": "shop", "url": site.url(), "interval": "5m", "spread": "rotate"}])
+    for _ in range(45):
+        deployment.run(60)
+        assert reader.statuses() == {"shop": "up"}
+
+
+@sqlite_only
+def test_a_down_monitor_says_when_nothing_checks_it(deployment, shop, reader):
+    shop.watch(locations=[VIRGINIA])
+    shop.fail()
+    deployment.run(90)
+    assert "Nothing" not in reader.reason("shop")
+    deployment.dead_regions = {VIRGINIA}
+    deployment.run(400)
+    assert reader.statuses() == {"shop": "down"}
+    assert reader.reason("shop").endswith(
+        f"Nothing has come from {VIRGINIA} lately, so that may have changed."
+    )
 
 
 @sqlite_only

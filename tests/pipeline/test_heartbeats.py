@@ -13,7 +13,7 @@ from farwatch.monitors.beats import BEATS
 from farwatch.monitors.listing import listed
 from farwatch.workspaces.access import Actor
 from farwatch_functions import runtime
-from tests.support.api import anonymous
+from tests.support.api import anonymous, client
 from tests.support.history import read_tail
 from tests.support.pages import browser
 from tests.support.servers import Reply
@@ -290,6 +290,20 @@ def test_one_that_is_never_pinged_gives_one_notice(deployment, job, backend, fro
     job.ping()
     deployment.run(5)
     assert (job.heard, job.status) == (["never_pinged"], "up")
+
+
+@sqlite_only
+def test_a_resumed_job_is_not_said_never_to_have_pinged(deployment, job, backend):
+    job.watch(period="1m")
+    job.ping()
+    path = f"/monitors/{deployment.monitor('job').id}"
+    for paused in (True, False):
+        client(backend).patch(f"/api/v1{path}", json={"paused": paused}).raise_for_status()
+    deployment.run(200)
+    (notice,) = job.receiver.requests
+    for said in (notice.json()["data"]["summary"], browser(backend).get(path).text):
+        assert "since it was resumed" in said
+        assert "first ping" not in said
 
 
 @sqlite_only

@@ -10,7 +10,7 @@ from farwatch.drain import record
 from farwatch.escalation.progress import Progress
 from farwatch.history import ledger, series, silence
 from farwatch.incidents import apply, dependencies, machine, status, votes, writes
-from farwatch.monitors import dispatch, slots
+from farwatch.monitors import dispatch, lapses, slots
 from farwatch.status_pages import present
 from farwatch_cli.agent import uploader
 from simulation.run import simulate
@@ -40,6 +40,11 @@ def deaf_throughout(scenario):
 def first_step_fails(scenario):
     step = scenario.team and scenario.team.steps[0]
     return step and "refused" in step.names and not step.sure
+
+
+def halts_for_long(scenario):
+    stops = (each for each in scenario.episodes if each.trouble == "halt" or each.subject == "work")
+    return any(each.end_ms - each.start_ms > 200_000 for each in stops)
 
 
 def has_unobserved_monitor(scenario):
@@ -176,9 +181,15 @@ BUGS = {
     ),
     "a monitor stays up for long after its last check": (
         10,
-        "has not been checked since",
+        "has not passed since checks stopped",
         has_unobserved_monitor,
-        [(status.status_of, "_MISSED_ROUNDS * line", "9 * line")],
+        [(lapses.evidence_ms, "_MISSED_ROUNDS *", "9 *")],
+    ),
+    "a neighbour's check turns a monitor up after a lapse": (
+        10,
+        "has not passed since checks stopped",
+        halts_for_long,
+        [(status._has_passed, "name not in evidence.since_lapse", "True")],
     ),
     "the status page shows no data as operational": (
         10,

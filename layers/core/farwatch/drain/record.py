@@ -92,8 +92,9 @@ def _record(
     scheduled = [result for result in batch.results if result.recheck is None and not result.sub_check]
     if scheduled:
         write_tail(backend, batch_id, batch.location, scheduled)
+    if judge:
+        note_recorded(backend, batch_id, batch.location, batch.results)
     if scheduled and judge:
-        note_recorded(backend, batch_id, batch.location, scheduled)
         note_healthy(backend, batch.location, scheduled)
     inspected = [result for result in batch.results if result.outcome.facts and _has_lasting_facts(result)]
     if inspected and judge:

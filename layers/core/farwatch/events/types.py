@@ -95,7 +95,10 @@ CERTIFICATE_EXPIRING = _declare(
 DOMAIN_EXPIRING = _declare("domain.expiring", payloads.DomainExpiry, "monitor", "A domain expires soon.")
 DNS_CHANGED = _declare("dns.changed", payloads.DnsChange, "monitor", "A DNS answer changes.")
 NEVER_PINGED = _declare(
-    "heartbeat.never_pinged", payloads.MonitorNotice, "monitor", "A new heartbeat's first ping is overdue."
+    "heartbeat.never_pinged",
+    payloads.MonitorNotice,
+    "monitor",
+    "A new or resumed heartbeat's first ping is overdue.",
 )
 FAST_BURN = _declare(
     "budget.fast_burn",

@@ -194,7 +194,8 @@ def _miss(
 def _announce_never_pinged(backend: Backend, monitor: Monitor, stored: Stored[Beat]) -> None:
     """This opens no incident: the job may be working, and only have the wrong URL."""
     now_ms = backend.clock.now_ms()
-    summary = f"{monitor.name} is overdue for its first ping: check that its job calls the URL"
+    what = "has had no ping since it was resumed" if monitor.pauses else "is overdue for its first ping"
+    summary = f"{monitor.name} {what}: check that its job calls the URL"
     data = MonitorNotice(summary, describe_monitor(monitor))
     event = outbox.Event(
         monitor.workspace, f"{monitor.id}-first-ping", now_ms, NEVER_PINGED, now_ms, data, monitor.channels

@@ -212,7 +212,7 @@ def _shown(entry: Watched | None) -> object:
     """What a status page shows of a state. A failure that is being confirmed changes nothing yet."""
     watched = entry or Watched("", "", "up")
     silence = watched.silenced, watched.blamed, watched.failing if watched.silenced else None
-    return watched.status, watched.pending_since_ms, watched.unknown, silence
+    return watched.status, watched.pending_since_ms, watched.unknown, watched.unproven, silence
 
 
 def _verdict(state: State) -> tuple[bool, int] | None:

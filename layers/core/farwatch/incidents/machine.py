@@ -165,7 +165,8 @@ class _Machine:
         if first and seen.status == first.status and (seen.status == "down" or seen.error == first.error):
             return
         if seen.status in ("down", "unknown"):
-            state.not_passing[seen.location] = _brief(seen)
+            after_unknown = first is not None and seen.status == "down"
+            state.not_passing[seen.location] = replace(_brief(seen), after_unknown=after_unknown)
         else:
             state.not_passing.pop(seen.location, None)
             state.passed_revision = self.rules.target_revision

@@ -136,7 +136,7 @@ def rows_in(inputs: StatusInputs, lines: Sequence[Listed]) -> list[StatusRow]:
         else:
             evidence = evidence_for(*kind[1:])
         rows.append(_row(line, watched, status_of(line, watched, evidence, now_ms)))
-        if plain and rows[-1].status == "up":
+        if plain and rows[-1].status == "up" and not evidence.since_lapse:
             plainly_up[kind] = rows[-1]
     return rows
 
@@ -163,4 +163,5 @@ def _evidence(
         # Just after an upgrade from 0.1.0 no location has counts, so each one's latest batch is used.
         at_ms = slot_ms if any(slots_ms.values()) else health.completed_ms
         recorded_ms[name] = at_ms if at_ms and not is_before_a_step(at_ms, directory.now_ms) else None
-    return Evidence(recorded_ms, absent)
+    passed = {name: inputs.recorded.passed_since_lapse(shard, name, interval_s) for name in recorded_ms}
+    return Evidence(recorded_ms, absent, {name: marks for name, marks in passed.items() if marks is not None})

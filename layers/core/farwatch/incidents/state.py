@@ -31,6 +31,8 @@ class Observation(Struct, omit_defaults=True):
     """The blob that holds the response body."""
     excerpt: str | None = None
     """The start of that body, for the alert."""
+    after_unknown: bool = False
+    """Only in `State.not_passing`: the result before this failure was no pass, but `unknown`."""
 
 
 class Suspicion(Struct, omit_defaults=True, kw_only=True):

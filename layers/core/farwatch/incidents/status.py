@@ -2,16 +2,16 @@
 
 A monitor is in the watch set from when it is saved until a check passes, and again whenever a result is
 not a pass. So for one that is not in it, the latest result from each location is a pass, and what remains
-to be known is whether results are still coming.
+to be known is whether results are still coming, and whether it has passed since they last stopped.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from farwatch.checks.model import MAX_TIMEOUT_S
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import display_name
 from farwatch.monitors.beats import EXCUSE, HEARTBEAT, Beat
+from farwatch.monitors.lapses import evidence_ms, mark_of
 from farwatch.monitors.listing import Listed
 from farwatch.monitors.watch import Watched
 
@@ -21,9 +21,6 @@ MonitorStatus = Literal["down", "degraded", "unknown", "pending", "up", "paused"
 CONFIRMING_MS = 2 * MINUTE_MS
 """How long a monitor stays `up` while every location fails and no vote has confirmed it."""
 
-_MISSED_ROUNDS = 2
-_IN_FLIGHT_MS = MAX_TIMEOUT_S * 1000 + 30_000
-"""From a slot until its result is recorded: the longest check, then the wait for its batch and the drain."""
 _UNOBSERVED_AFTER_INTERVALS = 3
 _UNOBSERVED_AFTER_MS = 5 * MINUTE_MS
 _PAUSED = {
@@ -40,6 +37,8 @@ class Evidence(NamedTuple):
     """For each of its locations that is at work: when checks of its shard and interval were last recorded."""
     absent: Sequence[str] = ()
     """Its other locations, which are silent or stale."""
+    since_lapse: Mapping[str, frozenset[bytes]] = {}
+    """For each location where those checks have only just resumed: the marks of the monitors that passed."""
     beat: Beat | None = None
     """For a heartbeat."""
 
@@ -61,7 +60,7 @@ def status_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms:
         return CurrentStatus("paused", _PAUSED[line.paused_by])
     # An open incident stays `down` even while no location can check.
     if watched and _is_down(watched, evidence):
-        return CurrentStatus("down", _why_down(watched))
+        return CurrentStatus("down", _why_down(watched, evidence))
     if line.self_reporting:
         return _heartbeat(evidence.beat, now_ms)
     if not evidence.recorded_ms:
@@ -79,18 +78,37 @@ def status_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms:
     latest_ms = max(filter(None, able.values()), default=None)
     pending_ms = watched.pending_since_ms if watched else None
     if latest_ms and not pending_ms:
-        ends_ms = latest_ms + _MISSED_ROUNDS * line.interval_s * 1000 + _IN_FLIGHT_MS
+        ends_ms = latest_ms + evidence_ms(line.interval_s)
     else:  # It is not shown as up meanwhile, so it can wait longer.
         ends_ms = (pending_ms or line.since_ms) + patience_ms(line.interval_s)
     if now_ms >= ends_ms:
         return CurrentStatus(
             "unknown", "Its checks are due, but no passing result has come.", now_ms + MINUTE_MS
         )
-    if watched and (unsettled := _not_plainly_up(watched, list(able), now_ms, ends_ms)):
+    proven = _has_passed(line, watched, evidence, able, now_ms)
+    if watched and (unsettled := _not_plainly_up(watched, list(able), now_ms, ends_ms, proven=proven)):
         return unsettled
     if latest_ms is None:
         return CurrentStatus("pending", "It has not been checked yet.", now_ms + MINUTE_MS)
+    if not proven:
+        reason = "Checks have resumed, and none of its own has passed yet."
+        return CurrentStatus("pending", reason, now_ms + MINUTE_MS)
     return CurrentStatus("up", "Its latest checks passed.", ends_ms)
+
+
+def _has_passed(
+    line: Listed, watched: Watched | None, evidence: Evidence, able: Mapping[str, int | None], now_ms: int
+) -> bool:
+    """Whether some location has seen it pass, with no `unknown` and no lapse since."""
+    if watched and watched.pending_since_ms:
+        return False
+    return any(
+        at_ms
+        and now_ms < at_ms + evidence_ms(line.interval_s)
+        and not (watched and name in watched.unproven)
+        and (name not in evidence.since_lapse or mark_of(line.id) in evidence.since_lapse[name])
+        for name, at_ms in able.items()
+    )
 
 
 def _is_down(watched: Watched, evidence: Evidence) -> bool:
@@ -101,12 +119,14 @@ def _is_down(watched: Watched, evidence: Evidence) -> bool:
     return 2 * len(observers.intersection(watched.failing)) > len(observers)
 
 
-def _why_down(watched: Watched) -> str:
+def _why_down(watched: Watched, evidence: Evidence) -> str:
     if watched.calming:
         return "It is flapping. It passes now, and stays down until it has been well for ten minutes."
     has_places = watched.failing not in ([], [HEARTBEAT])
     lead = f"It fails from {_names(watched.failing)}" if has_places else "It has failed"
-    return _sentence(lead, watched.detail) + why_silenced(watched)
+    stopped = evidence.absent and not evidence.recorded_ms
+    doubt = f" Nothing has come from {_names(evidence.absent)} lately, so that may have changed."
+    return _sentence(lead, watched.detail) + (doubt if stopped else "") + why_silenced(watched)
 
 
 def why_silenced(watched: Watched) -> str:
@@ -127,7 +147,8 @@ def _heartbeat(beat: Beat | None, now_ms: int) -> CurrentStatus:
     if not beat or beat.pending:
         overdue = beat and beat.noticed
         return CurrentStatus(
-            "pending", "Its first ping is overdue." if overdue else "It has not been pinged yet."
+            "pending",
+            f"It has had no ping since it was made or resumed{', and one is overdue' if overdue else ''}.",
         )
     if now_ms <= beat.due_ms:
         # The sweeper announces a missed or extended deadline, so there is no need to ask again each period.
@@ -138,7 +159,9 @@ def _heartbeat(beat: Beat | None, now_ms: int) -> CurrentStatus:
     return CurrentStatus("unknown", excuse if beat.excused_ms else "Its ping is overdue.", now_ms + MINUTE_MS)
 
 
-def _not_plainly_up(watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int) -> CurrentStatus | None:
+def _not_plainly_up(
+    watched: Watched, able: Sequence[str], now_ms: int, ends_ms: int, *, proven: bool
+) -> CurrentStatus | None:
     if watched.status == "degraded" or watched.failing:
         where = f"It fails from {_names(watched.failing)}, which is not a majority of its locations"
         lead = where if watched.failing else "It answers, but not as well as it should"
@@ -150,7 +173,7 @@ def _not_plainly_up(watched: Watched, able: Sequence[str], now_ms: int, ends_ms:
     reason = _sentence("A failed check is being confirmed", watched.detail)
     if len(failures_ms) == len(able):
         ends_ms = max(failures_ms) + CONFIRMING_MS
-    if watched.pending_since_ms or now_ms >= ends_ms:
+    if not proven or now_ms >= ends_ms:
         return CurrentStatus("pending", reason, now_ms + MINUTE_MS)
     return CurrentStatus("up", reason, ends_ms)
 

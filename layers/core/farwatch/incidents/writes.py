@@ -93,6 +93,7 @@ def watched_of(monitor: Monitor, state: State) -> Watched | None:
         snoozed=state.withheld is not None and state.withheld.snoozed,
         pending_since_ms=pending_since_ms if status == "up" else None,
         unconfirmed={name: seen.at_ms for name, seen in unconfirmed.items()},
+        unproven=[name for name, seen in unconfirmed.items() if seen.after_unknown],
         detail=_short_detail(worst) if worst else None,
         unknown=blind,
         unknown_detail=_short_detail(state.not_passing[blind[0]]) if blind else None,

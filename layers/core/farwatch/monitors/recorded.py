@@ -10,6 +10,7 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.parallel import grouped
 from farwatch.fields.times import CLOCK_TOLERANCE_MS, DAY_MS, MINUTE_MS
+from farwatch.monitors.lapses import Resumption, evidence_ms
 from farwatch.results.batch import Result
 from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.store.retry import retried
@@ -22,12 +23,13 @@ _BATCHES_REMEMBERED = 12
 _MOST_INTERVALS = 1000
 
 
-class _Series(Struct, array_like=True):
+class _Series(Struct, array_like=True, omit_defaults=True):
     """The checks of one interval."""
 
     last_slot_ms: int
     counts: dict[int, int]
     """By the number of the window that holds their slot."""
+    resumed: Resumption | None = None
 
 
 class _Counts(Struct, array_like=True):
@@ -62,6 +64,11 @@ class Recorded:
         slots_ms = (series[key].last_slot_ms for key in (interval_s, 0) if key in series)
         return max((at for at in slots_ms if at <= self._now_ms + CLOCK_TOLERANCE_MS), default=None)
 
+    def passed_since_lapse(self, shard: int, location: str, interval_s: int) -> frozenset[bytes] | None:
+        """Those monitors' marks. None if there has been no lapse lately."""
+        series = self._series(shard, location).get(interval_s)
+        return series.resumed.marks if series and series.resumed else None
+
     def count(self, shard: int, location: str, interval_s: int, window: int) -> int:
         series = self._series(shard, location).get(interval_s)
         return series.counts.get(window, 0) if series else 0
@@ -76,10 +83,15 @@ def load_recorded(backend: Backend, places: Iterable[tuple[int, str]]) -> Record
     return Recorded(RECORDED.get_many(backend, places), backend.clock.now_ms())
 
 
-def note_recorded(backend: Backend, batch_id: str, location: str, scheduled: Sequence[Result]) -> None:
-    """One read and one write for each shard of a batch."""
-    for shard, results in grouped(scheduled, attrgetter("shard")).items():
-        _add(backend, shard, location, batch_id[:8], results)
+def note_recorded(backend: Backend, batch_id: str, location: str, results: Sequence[Result]) -> None:
+    """One read and one write for each shard of a batch. Rechecks matter only if they pass after a lapse."""
+    own = (each for each in results if not each.sub_check and (each.recheck is None or _is_pass(each)))
+    for shard, together in grouped(own, attrgetter("shard")).items():
+        _add(backend, shard, location, batch_id[:8], together)
+
+
+def _is_pass(result: Result) -> bool:
+    return result.outcome.status in ("up", "degraded")
 
 
 @retried
@@ -88,8 +100,10 @@ def _add(backend: Backend, shard: int, location: str, batch_id: str, results: li
     counts = stored.value if stored else _Counts()
     if batch_id in counts.batches:
         return
+    added = Counter([(result.interval_s, result.slot_ms) for result in results if result.recheck is None])
+    if not _follow_lapses(counts, {interval_s for interval_s, _ in added}, results, now_ms) and not added:
+        return
     counts.batches = [*counts.batches, batch_id][-_BATCHES_REMEMBERED:]
-    added = Counter([(result.interval_s, result.slot_ms) for result in results])
     latest_ms = now_ms + CLOCK_TOLERANCE_MS
     for (interval_s, slot_ms), count in added.items():
         series = counts.series.get(interval_s)
@@ -111,3 +125,19 @@ def _add(backend: Backend, shard: int, location: str, batch_id: str, results: li
     backend.table.write(
         RECORDED.put(counts, shard, location, expect=version_of(stored), expires_ms=expires_ms)
     )
+
+
+def _follow_lapses(counts: _Counts, checked_s: set[int], results: list[Result], now_ms: int) -> bool:
+    """Before the results are counted. Returns whether anything changed."""
+    changed = False
+    for interval_s, series in counts.series.items():
+        resumed, since_ms = series.resumed, now_ms - evidence_ms(interval_s)
+        if interval_s and interval_s in checked_s and series.last_slot_ms <= since_ms:
+            resumed = Resumption(now_ms)
+        elif resumed and resumed.is_over(interval_s, now_ms):
+            resumed = None
+        if resumed:
+            recent = (each for each in results if each.interval_s == interval_s and each.slot_ms > since_ms)
+            resumed = resumed.after_passes(each.monitor for each in recent if _is_pass(each))
+        changed, series.resumed = changed or resumed != series.resumed, resumed
+    return changed

@@ -36,6 +36,8 @@ class Watched(Struct, omit_defaults=True):
     """When it was made, pointed somewhere else or resumed, if no check has passed since."""
     unconfirmed: dict[str, int] = {}
     """Since when it has failed at each of these locations, without a verdict."""
+    unproven: list[str] = []
+    """Those of them where it was `unknown` before it failed."""
     detail: str | None = None
     """Of its failure or slowness."""
     unknown: list[str] = []
