@@ -11,6 +11,7 @@ from farwatch.locations.directory import load_directory
 from farwatch.locations.health import NodeReport, note_batch
 from farwatch.monitors import record
 from farwatch.monitors.dispatch import dispatch
+from farwatch.monitors.recorded import load_recorded
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
@@ -169,12 +170,38 @@ def test_when_checks_resume_each_monitor_is_up_only_on_a_pass_of_its_own(deploym
     hand_in(deployment, "passes", "up", interval_s=60)
     assert reader.statuses() == {"passes": "up", "fails": "pending", "waits": "pending"}
     assert reader.reason("fails") == "A failed check is being confirmed: no answer."
-    assert reader.reason("waits") == "Checks have resumed, and none of its own has passed yet."
+    assert reader.reason("waits") == "Its locations are at work, and no check of its own has passed yet."
     deployment.run(65)
     assert acme.states == {"passes": "up", "fails": "unknown", "waits": "unknown"}
     deployment.release()
     deployment.run(130)
     assert reader.statuses() == acme.states == dict.fromkeys(names, "up")
+
+
+@pytest.mark.parametrize("dead", [False, True])
+def test_a_location_that_is_added_vouches_for_nothing_until_its_check_passes(deployment, site, reader, dead):
+    other = {"name": "other", "url": site.url(), "locations": [VIRGINIA]}
+    deployment.apply([other, {"name": "shop", "url": site.url(), "locations": [FRANKFURT]}])
+    deployment.run(5)
+    deployment.dead_regions = {FRANKFURT} if dead else set()
+    deployment.run(300)
+    deployment.held = {WORK, RECHECKS}
+    deployment.apply([other, {"name": "shop", "url": site.url(), "locations": [FRANKFURT, VIRGINIA]}])
+    assert reader.statuses() == {"other": "up", "shop": "pending" if dead else "up"}
+    hand_in(deployment, "shop", "down", error="timeout")
+    assert reader.statuses()["shop"] == ("pending" if dead else "up")
+    hand_in(deployment, "shop", "up")
+    assert reader.statuses()["shop"] == "up"
+
+
+@sqlite_only
+def test_a_monitor_that_is_deleted_before_it_passes_leaves_nothing_behind(deployment, site, reader):
+    deployment.held = {WORK}
+    deployment.apply([{"name": "shop", "url": site.url(), "locations": [VIRGINIA]}])
+    monitor = deployment.monitor("shop").id
+    assert load_recorded(deployment.backend, [(0, VIRGINIA)]).unproven(0, VIRGINIA, 60).joined == {monitor}
+    reader.api.delete(f"{MONITORS}/{monitor}").raise_for_status()
+    assert not load_recorded(deployment.backend, [(0, VIRGINIA)]).unproven(0, VIRGINIA, 60).joined
 
 
 @sqlite_only

@@ -10,7 +10,7 @@ from farwatch.drain import record
 from farwatch.escalation.progress import Progress
 from farwatch.history import ledger, series, silence
 from farwatch.incidents import apply, dependencies, machine, status, votes, writes
-from farwatch.monitors import dispatch, lapses, slots
+from farwatch.monitors import dispatch, evidence, slots
 from farwatch.status_pages import present
 from farwatch_cli.agent import uploader
 from simulation.run import simulate
@@ -183,13 +183,13 @@ BUGS = {
         10,
         "has not passed since checks stopped",
         has_unobserved_monitor,
-        [(lapses.evidence_ms, "_MISSED_ROUNDS *", "9 *")],
+        [(evidence.evidence_ms, "_MISSED_ROUNDS *", "9 *")],
     ),
     "a neighbour's check turns a monitor up after a lapse": (
         10,
         "has not passed since checks stopped",
         halts_for_long,
-        [(status._has_passed, "name not in evidence.since_lapse", "True")],
+        [(evidence.Unproven.includes, "self.all_but is not None", "False")],
     ),
     "the status page shows no data as operational": (
         10,

@@ -15,6 +15,7 @@ from farwatch.incidents.status import CurrentStatus, Evidence, MonitorStatus, st
 from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import display_name
 from farwatch.monitors.beats import BEATS, Beat
+from farwatch.monitors.evidence import Unproven
 from farwatch.monitors.listing import Listed, Search, search_as, visible_lines
 from farwatch.monitors.recorded import Recorded, load_recorded
 from farwatch.monitors.watch import Watched, watched_in
@@ -122,22 +123,24 @@ def load_status_inputs(
 
 def rows_in(inputs: StatusInputs, lines: Sequence[Listed]) -> list[StatusRow]:
     evidence_for, now_ms = cache(partial(_evidence, inputs)), inputs.directory.now_ms
-    plainly_up: dict[tuple[object, ...], StatusRow] = {}
+    plainly_up: dict[tuple[object, ...], tuple[StatusRow, Evidence]] = {}
     rows = []
     for line in lines:
         watched = None if line.paused_by else inputs.watched.get(line.id)
         # Monitors that run on one schedule and are not watched are all up on the same evidence.
         kind = line.type, line.shard, line.interval_s, line.locations, line.needs
-        if (plain := not watched and not line.paused_by) and (like := plainly_up.get(kind)):
-            rows.append(StatusRow(line, "up", like.reason, changes_ms=like.changes_ms))
-            continue
+        if (plain := not watched and not line.paused_by) and (known := plainly_up.get(kind)):
+            like, evidence = known
+            if not (evidence.unproven and evidence.doubted_at(line.id)):
+                rows.append(StatusRow(line, "up", like.reason, changes_ms=like.changes_ms))
+                continue
         if line.self_reporting:
             evidence, plain = Evidence({}, beat=inputs.beats.get(line.id)), False
         else:
             evidence = evidence_for(*kind[1:])
         rows.append(_row(line, watched, status_of(line, watched, evidence, now_ms)))
-        if plain and rows[-1].status == "up" and not evidence.since_lapse:
-            plainly_up[kind] = rows[-1]
+        if plain and rows[-1].status == "up":
+            plainly_up[kind] = rows[-1], evidence
     return rows
 
 
@@ -163,5 +166,7 @@ def _evidence(
         # Just after an upgrade from 0.1.0 no location has counts, so each one's latest batch is used.
         at_ms = slot_ms if any(slots_ms.values()) else health.completed_ms
         recorded_ms[name] = at_ms if at_ms and not is_before_a_step(at_ms, directory.now_ms) else None
-    passed = {name: inputs.recorded.passed_since_lapse(shard, name, interval_s) for name in recorded_ms}
-    return Evidence(recorded_ms, absent, {name: marks for name, marks in passed.items() if marks is not None})
+    unproven = {name: inputs.recorded.unproven(shard, name, interval_s) for name in recorded_ms}
+    return Evidence(
+        recorded_ms, absent, {name: which for name, which in unproven.items() if which != Unproven()}
+    )

@@ -2,7 +2,7 @@
 
 A monitor is in the watch set from when it is saved until a check passes, and again whenever a result is
 not a pass. So for one that is not in it, the latest result from each location is a pass, and what remains
-to be known is whether results are still coming, and whether it has passed since they last stopped.
+to be known is whether results are still coming, and whether they are evidence for it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from farwatch.fields.times import MINUTE_MS
 from farwatch.locations.names import display_name
 from farwatch.monitors.beats import EXCUSE, HEARTBEAT, Beat
-from farwatch.monitors.lapses import evidence_ms, mark_of
+from farwatch.monitors.evidence import Unproven, evidence_ms
 from farwatch.monitors.listing import Listed
 from farwatch.monitors.watch import Watched
 
@@ -37,10 +37,13 @@ class Evidence(NamedTuple):
     """For each of its locations that is at work: when checks of its shard and interval were last recorded."""
     absent: Sequence[str] = ()
     """Its other locations, which are silent or stale."""
-    since_lapse: Mapping[str, frozenset[bytes]] = {}
-    """For each location where those checks have only just resumed: the marks of the monitors that passed."""
+    unproven: Mapping[str, Unproven] = {}
+    """For each location whose checks are no evidence for some monitors: which."""
     beat: Beat | None = None
     """For a heartbeat."""
+
+    def doubted_at(self, monitor: str) -> list[str]:
+        return [name for name, unproven in self.unproven.items() if unproven.includes(monitor)]
 
 
 class CurrentStatus(NamedTuple):
@@ -91,7 +94,7 @@ def status_of(line: Listed, watched: Watched | None, evidence: Evidence, now_ms:
     if latest_ms is None:
         return CurrentStatus("pending", "It has not been checked yet.", now_ms + MINUTE_MS)
     if not proven:
-        reason = "Checks have resumed, and none of its own has passed yet."
+        reason = "Its locations are at work, and no check of its own has passed yet."
         return CurrentStatus("pending", reason, now_ms + MINUTE_MS)
     return CurrentStatus("up", "Its latest checks passed.", ends_ms)
 
@@ -102,13 +105,9 @@ def _has_passed(
     """Whether some location has seen it pass, with no `unknown` and no lapse since."""
     if watched and watched.pending_since_ms:
         return False
-    return any(
-        at_ms
-        and now_ms < at_ms + evidence_ms(line.interval_s)
-        and not (watched and name in watched.unproven)
-        and (name not in evidence.since_lapse or mark_of(line.id) in evidence.since_lapse[name])
-        for name, at_ms in able.items()
-    )
+    doubted = [*evidence.doubted_at(line.id), *(watched.unproven if watched else ())]
+    since_ms = now_ms - evidence_ms(line.interval_s)
+    return any((at_ms or 0) > since_ms and name not in doubted for name, at_ms in able.items())
 
 
 def _is_down(watched: Watched, evidence: Evidence) -> bool:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from farwatch.backends import Backend
 from farwatch.backends.parallel import grouped
 from farwatch.fields.times import CLOCK_TOLERANCE_MS, DAY_MS, MINUTE_MS
-from farwatch.monitors.lapses import Resumption, evidence_ms
+from farwatch.monitors.evidence import Resumption, Unproven, evidence_ms
 from farwatch.results.batch import Result
 from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.store.retry import retried
@@ -37,6 +37,8 @@ class _Counts(Struct, array_like=True):
     """By interval, in seconds."""
     batches: list[str] = []
     """The latest that were counted, so that draining one again adds nothing."""
+    joined: frozenset[str] = frozenset()
+    """The monitors that were given this location, and have yet to pass there."""
 
 
 RECORDED = Collection(
@@ -64,10 +66,11 @@ class Recorded:
         slots_ms = (series[key].last_slot_ms for key in (interval_s, 0) if key in series)
         return max((at for at in slots_ms if at <= self._now_ms + CLOCK_TOLERANCE_MS), default=None)
 
-    def passed_since_lapse(self, shard: int, location: str, interval_s: int) -> frozenset[bytes] | None:
-        """Those monitors' marks. None if there has been no lapse lately."""
-        series = self._series(shard, location).get(interval_s)
-        return series.resumed.marks if series and series.resumed else None
+    def unproven(self, shard: int, location: str, interval_s: int) -> Unproven:
+        if not (stored := self._counts.get((shard, location))):
+            return Unproven()
+        series = stored.value.series.get(interval_s)
+        return Unproven(stored.value.joined, series.resumed.marks if series and series.resumed else None)
 
     def count(self, shard: int, location: str, interval_s: int, window: int) -> int:
         series = self._series(shard, location).get(interval_s)
@@ -84,10 +87,20 @@ def load_recorded(backend: Backend, places: Iterable[tuple[int, str]]) -> Record
 
 
 def note_recorded(backend: Backend, batch_id: str, location: str, results: Sequence[Result]) -> None:
-    """One read and one write for each shard of a batch. Rechecks matter only if they pass after a lapse."""
+    """One read and one write for each shard of a batch. Rechecks matter only as a first pass."""
     own = (each for each in results if not each.sub_check and (each.recheck is None or _is_pass(each)))
     for shard, together in grouped(own, attrgetter("shard")).items():
         _add(backend, shard, location, batch_id[:8], together)
+
+
+@retried
+def note_moves(backend: Backend, shard: int, location: str, joined: set[str], left: set[str]) -> None:
+    """Of monitors to and from a location. Call it before their first checks are sent."""
+    stored = RECORDED.get(backend, shard, location)
+    counts = stored.value if stored else _Counts()
+    if (awaited := (counts.joined | joined) - left) != counts.joined:
+        counts.joined = awaited
+        _save(backend, shard, location, counts, version_of(stored))
 
 
 def _is_pass(result: Result) -> bool:
@@ -101,7 +114,7 @@ def _add(backend: Backend, shard: int, location: str, batch_id: str, results: li
     if batch_id in counts.batches:
         return
     added = Counter([(result.interval_s, result.slot_ms) for result in results if result.recheck is None])
-    if not _follow_lapses(counts, {interval_s for interval_s, _ in added}, results, now_ms) and not added:
+    if not _note_passes(counts, {interval_s for interval_s, _ in added}, results, now_ms) and not added:
         return
     counts.batches = [*counts.batches, batch_id][-_BATCHES_REMEMBERED:]
     latest_ms = now_ms + CLOCK_TOLERANCE_MS
@@ -121,15 +134,19 @@ def _add(backend: Backend, shard: int, location: str, batch_id: str, results: li
             for window, count in series.counts.items()
             if (window + 2) * window_ms(interval_s) > now_ms - KEPT_MS
         }
-    expires_ms = now_ms + _FORGOTTEN_AFTER_MS
-    backend.table.write(
-        RECORDED.put(counts, shard, location, expect=version_of(stored), expires_ms=expires_ms)
-    )
+    _save(backend, shard, location, counts, version_of(stored))
 
 
-def _follow_lapses(counts: _Counts, checked_s: set[int], results: list[Result], now_ms: int) -> bool:
+def _save(backend: Backend, shard: int, location: str, counts: _Counts, version: str) -> None:
+    expires_ms = backend.clock.now_ms() + _FORGOTTEN_AFTER_MS
+    backend.table.write(RECORDED.put(counts, shard, location, expect=version, expires_ms=expires_ms))
+
+
+def _note_passes(counts: _Counts, checked_s: set[int], results: list[Result], now_ms: int) -> bool:
     """Before the results are counted. Returns whether anything changed."""
     changed = False
+    if counts.joined and (passed := counts.joined & {each.monitor for each in results if _is_pass(each)}):
+        changed, counts.joined = True, counts.joined - passed
     for interval_s, series in counts.series.items():
         resumed, since_ms = series.resumed, now_ms - evidence_ms(interval_s)
         if interval_s and interval_s in checked_s and series.last_slot_ms <= since_ms:

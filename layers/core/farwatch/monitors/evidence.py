@@ -1,11 +1,13 @@
-"""Which monitors have passed since a lapse: a time in which the checks of a shard and interval stopped.
+"""Which monitors a location's latest recorded check is evidence for.
 
-Otherwise one recorded check vouches for all such monitors, because any that fail are in the watch set.
-After a lapse it cannot, as the others have yet to be checked.
+Usually that is all those of its shard and interval, because any that fail are in the watch set. It leaves
+out a monitor that has not passed there since it was given the location, or since a *lapse*: a time in which
+those checks stopped.
 """
 
 import zlib
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -23,7 +25,7 @@ def evidence_ms(interval_s: int) -> int:
     return _MISSED_ROUNDS * interval_s * 1000 + _IN_FLIGHT_MS
 
 
-def mark_of(monitor: str) -> bytes:
+def _mark_of(monitor: str) -> bytes:
     return zlib.crc32(monitor.encode()).to_bytes(4)[:_MARK_BYTES]
 
 
@@ -37,8 +39,19 @@ class Resumption(Struct, array_like=True, frozen=True):
         return frozenset(self.packed[at : at + _MARK_BYTES] for at in range(0, len(self.packed), _MARK_BYTES))
 
     def after_passes(self, monitors: Iterable[str]) -> "Resumption":
-        return Resumption(self.at_ms, b"".join(sorted(self.marks.union(map(mark_of, monitors)))))
+        return Resumption(self.at_ms, b"".join(sorted(self.marks.union(map(_mark_of, monitors)))))
 
     def is_over(self, interval_s: int, now_ms: int) -> bool:
         """Every monitor has had its turn, and the status of any that failed no longer waits for a vote."""
         return now_ms > self.at_ms + 2 * evidence_ms(interval_s)
+
+
+class Unproven(NamedTuple):
+    """The monitors that a location's checks are no evidence for."""
+
+    joined: frozenset[str] = frozenset()
+    all_but: frozenset[bytes] | None = None
+    """After a lapse: the marks of those that have passed."""
+
+    def includes(self, monitor: str) -> bool:
+        return monitor in self.joined or (self.all_but is not None and _mark_of(monitor) not in self.all_but)
