@@ -11,7 +11,7 @@ from farwatch.locations.directory import load_directory
 from farwatch.locations.health import NodeReport, note_batch
 from farwatch.monitors import record
 from farwatch.monitors.dispatch import dispatch
-from farwatch.monitors.recorded import load_recorded
+from farwatch.monitors.recorded import load_recorded, note_moves
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
@@ -39,6 +39,8 @@ def as_released(deployment, name):
         Delete(STATES.key(*monitor.ref)),
         Delete(WATCHED.key(monitor.shard, monitor.id)),
     )
+    for location in deployment.backend.regions:
+        note_moves(deployment.backend, monitor.shard, location, set(), {monitor.id})
 
 
 def test_a_monitor_whose_checks_are_unknown_is_unknown_while_its_neighbour_passes(
