@@ -224,7 +224,8 @@ def test_without_the_library_the_api_checks_the_scheme_and_notify_sends_the_test
     assert (queued["result"], receiver.requests) == ("queued", [])
     monkeypatch.setattr(hand_over, "time", SimpleNamespace(sleep=lambda _: alerting.run(1)))
     assert "not a valid URL for Telegram" in api.post("/api/v1/channels/odd/test").json()["error"]
-    assert api.get(f"/api/v1/channels/ops/deliveries/{queued['id']}").json()["result"] == "delivered"
+    logged = api.get(f"/api/v1/channels/ops/deliveries/{queued['id']}").json()
+    assert logged["result"] == "delivered", logged["error"]
     assert api.post(f"/api/v1/channels/ops/deliveries/{queued['id']}/resend").json()["result"] == "delivered"
     assert len(receiver.requests) == 2
 

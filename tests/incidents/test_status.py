@@ -1,22 +1,19 @@
 """A monitor is up only on a recent pass of its own, and everything that shows its status agrees."""
 
-import msgspec
 import pytest
 
 from farwatch.backends.queues import RECHECKS, WORK
-from farwatch.backends.table import Delete
-from farwatch.incidents.store import STATES
 from farwatch.intake.accept import accept
 from farwatch.locations.directory import load_directory
 from farwatch.locations.health import NodeReport, note_batch
-from farwatch.monitors import record
 from farwatch.monitors.dispatch import dispatch
-from farwatch.monitors.recorded import load_recorded, note_moves
+from farwatch.monitors.recorded import load_recorded
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from tests.support.dns import SERVFAIL
 from tests.support.monitors import MONITORS, command_line, sqlite_only
+from tests.support.released_monitors import as_released
 from tests.support.servers import Reply
 from tests.support.status_pages import Acme
 
@@ -29,18 +26,6 @@ def hand_in(deployment, name, status, interval_s=0, **fields):
     result = Result(monitor.id, "default", 0, monitor.revision, now_ms, outcome, interval_s=interval_s)
     accept(deployment.backend, Batch(1, VIRGINIA, VIRGINIA, [result]))
     deployment.run(0.01)
-
-
-def as_released(deployment, name):
-    """Leaves of a monitor only what 0.1.0 stored for one that never failed."""
-    monitor = deployment.monitor(name)
-    deployment.backend.table.write(
-        record.MONITORS.put(msgspec.structs.replace(monitor, started_ms=None), *monitor.ref),
-        Delete(STATES.key(*monitor.ref)),
-        Delete(WATCHED.key(monitor.shard, monitor.id)),
-    )
-    for location in deployment.backend.regions:
-        note_moves(deployment.backend, monitor.shard, location, set(), {monitor.id})
 
 
 def test_a_monitor_whose_checks_are_unknown_is_unknown_while_its_neighbour_passes(

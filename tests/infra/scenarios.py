@@ -17,7 +17,6 @@ from moto.sqs.models import sqs_backends
 from msgspec.structs import replace
 
 from farwatch.backends.queues import ALERTS, PAGES, WORK, Message
-from farwatch.backends.table import Delete
 from farwatch.contacts.methods import new_code, verify_method
 from farwatch.fields.times import DAY_MS, HOUR_MS, MINUTE_MS
 from farwatch.heartbeats.pings import ping_path
@@ -28,7 +27,6 @@ from farwatch.locations.enrolment import add_node
 from farwatch.locations.hand_out import hand_out
 from farwatch.mail.feedback import KIND_TAG
 from farwatch.monitors import record
-from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
 from farwatch.results.work import Task, Work
@@ -51,6 +49,7 @@ from tests.support.backends import NAMES
 from tests.support.contacts import METHODS, Team, twilio_environment
 from tests.support.deployment import WORKSPACE
 from tests.support.nodes import Fleet
+from tests.support.released_monitors import as_released
 from tests.support.servers import Reply, Site
 from tests.support.ses import bounce
 from tests.support.standby import STANDBY_REGION
@@ -241,10 +240,7 @@ def a_node_uploads_a_past_outage_and_an_old_monitor_has_no_result(shop):
     deployment.run(1)
     deployment.dead_regions = set()
     till, old = deployment.monitor("till"), deployment.monitor("old")
-    # As 0.1.0 stored it.
-    backend.table.write(
-        record.MONITORS.put(replace(old, started_ms=None), *old.ref), Delete(WATCHED.key(old.shard, old.id))
-    )
+    as_released(deployment, "old")
     deployment.compact()
     assert owner.get(f"/api/v1/monitors/{old.id}").json()["status"] == "unknown"
     deployment.run(30)
