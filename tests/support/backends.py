@@ -48,6 +48,8 @@ def _moto(clock):
         "botocore.session.create_loader": _shared_loader(),
         "moto.core.botocore_stubber.BotocoreStubber.process_request": one_at_a_time,
         "moto.s3.models.utcnow": lambda: _naive_utc(clock),
+        # Its stand-in for `requests` would displace the transport that Apprise is confined to.
+        "moto.core.models.responses_mock.start": lambda: None,
         **_faithful_sqs(clock),
     }
     with ExitStack() as stack:
