@@ -5,7 +5,7 @@ import msgspec
 from farwatch.backends.table import Delete
 from farwatch.incidents.store import STATES
 from farwatch.monitors import record
-from farwatch.monitors.recorded import note_moves
+from farwatch.monitors.recorded import await_passes
 from farwatch.monitors.watch import WATCHED
 
 
@@ -18,4 +18,4 @@ def as_released(deployment, name):
         Delete(WATCHED.key(monitor.shard, monitor.id)),
     )
     for location in deployment.backend.regions:
-        note_moves(deployment.backend, monitor.shard, location, set(), {monitor.id})
+        await_passes(deployment.backend, monitor.shard, location, set(), {monitor.id})

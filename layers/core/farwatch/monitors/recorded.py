@@ -42,7 +42,11 @@ class _Counts(Struct, array_like=True):
 
 
 RECORDED = Collection(
-    "recorded", "{shard:06}#{location}", _Counts, "How many checks were recorded lately", durable=False
+    "recorded",
+    "{shard:06}#{location}",
+    _Counts,
+    "How many checks were recorded lately, and which monitors they are no evidence for",
+    durable=False,
 )
 
 
@@ -94,8 +98,8 @@ def note_recorded(backend: Backend, batch_id: str, location: str, results: Seque
 
 
 @retried
-def note_moves(backend: Backend, shard: int, location: str, joined: set[str], left: set[str]) -> None:
-    """Of monitors to and from a location. Call it before their first checks are sent."""
+def await_passes(backend: Backend, shard: int, location: str, joined: set[str], left: set[str]) -> None:
+    """From the monitors that have joined the location, and no longer from those that have left it."""
     stored = RECORDED.get(backend, shard, location)
     counts = stored.value if stored else _Counts()
     if (awaited := (counts.joined | joined) - left) != counts.joined:

@@ -1,15 +1,11 @@
 """Creating and changing monitors. Every change goes through `save_monitors`."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 from farwatch.backends import Backend
-from farwatch.backends.errors import BackendError, Conflict
-from farwatch.backends.parallel import in_parallel
+from farwatch.backends.errors import Conflict
 from farwatch.backends.table import (
     ABSENT,
     ANY,
@@ -33,8 +29,8 @@ from farwatch.monitors import admission, shards
 from farwatch.monitors.dispatch import dispatch_saved
 from farwatch.monitors.earlier import overflow_writes
 from farwatch.monitors.listing import LISTING, NAMES, OWN_IDS, listed
+from farwatch.monitors.moves import note_moves
 from farwatch.monitors.record import MONITORS, Monitor, PausedBy, open_spec
-from farwatch.monitors.recorded import note_moves
 from farwatch.monitors.revise import revise
 from farwatch.monitors.shards import ENTRIES, SHARDS, Shard
 from farwatch.monitors.trash import trash_writes
@@ -93,31 +89,13 @@ def save_monitors(backend: Backend, actor: Actor, changes: Sequence[Change]) -> 
             for change, after in zip(changes, saved, strict=False)
         ]
         if revised := [after for before, after in pairs if _revised(before, after)]:
-            _note_moves(backend, directory, pairs)
+            note_moves(backend, directory, pairs)
             dispatch_saved(backend, revised)
         outbox.announce(backend, [_edits_of(after) for before, after in pairs if _stopped(before, after)])
         outbox.republish_pages(
             backend, [after.workspace for before, after in pairs if _shows_differently(before, after)]
         )
     return saved
-
-
-def _note_moves(
-    backend: Backend, directory: Directory, pairs: Sequence[tuple[Monitor | None, Monitor]]
-) -> None:
-    def places(monitor: Monitor | None) -> set[tuple[int, str]]:
-        if not monitor or not monitor.active or monitor.self_reporting:
-            return set()
-        return {(monitor.shard, name) for name in assign(monitor.cadence.locations, monitor.cadence.needs)}
-
-    assign = cache(directory.assign)
-    moves: dict[tuple[int, str], tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
-    for before, after in pairs:
-        old, new = places(before), places(after)
-        for place in old ^ new:
-            moves[place][place in old].add(after.id)
-    with suppress(BackendError, Conflict):  # The monitors are saved, and must still be checked.
-        in_parallel(lambda place: note_moves(backend, *place, *moves[place]), moves)
 
 
 @retried
