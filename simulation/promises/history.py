@@ -58,9 +58,8 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
     for slot, status, _ in results:
         if not account.scenario.step.by_ms and _is_in_a_pause(story, slot, margin_ms=-SAVE_TAKES_MS):
             yield Violation(4, f"{_name(story, slot)} is counted, and the monitor was paused then")
-        if status == "unknown" and any(
-            r.outcome.status != "unknown" for r in story.acknowledged.get(slot, ())
-        ):
+        observed = any(r.outcome.status != "unknown" for r in story.acknowledged.get(slot, ()))
+        if status == "unknown" and observed and not may_be_in_a_pause(story, slot):
             yield Violation(3, f"{_name(story, slot)} was observed and acknowledged, and is kept as unknown")
     for look in story.looks:
         if _is_owed(story, look) and (look.location, look.asked_ms) not in story.acknowledged:
