@@ -5,14 +5,17 @@ import pytest
 from farwatch.backends.queues import RECHECKS, WORK
 from farwatch.intake.accept import accept
 from farwatch.locations.directory import load_directory
+from farwatch.locations.enrolment import set_active
 from farwatch.locations.health import NodeReport, note_batch
 from farwatch.monitors.dispatch import dispatch
 from farwatch.monitors.recorded import load_recorded
 from farwatch.monitors.watch import WATCHED
 from farwatch.results.batch import Batch, Result
 from farwatch.results.outcome import Outcome
+from farwatch.workspaces.access import Actor
 from tests.support.dns import SERVFAIL
 from tests.support.monitors import MONITORS, command_line, sqlite_only
+from tests.support.nodes import OPERATOR
 from tests.support.released_monitors import as_released
 from tests.support.servers import Reply
 from tests.support.status_pages import Acme
@@ -243,6 +246,19 @@ def test_a_status_page_has_no_data_as_soon_as_the_only_node_is_silent(fleet, dep
     office.running = True
     fleet.run(130, step_s=10)
     assert reader.statuses() == acme.states == {"shop": "up"}
+
+
+@sqlite_only
+@pytest.mark.parametrize("owner", ["default", None])
+def test_a_status_page_follows_a_node_that_is_switched_off(fleet, deployment, shop, reader, owner):
+    fleet.add("office", owner)
+    shop.watch(locations=["office"])
+    fleet.run(20, step_s=5)
+    acme = Acme(deployment, [{"monitor": "shop", "name": "shop"}])
+    fleet.run(20, step_s=5)
+    set_active(deployment.backend, Actor.system(owner) if owner else OPERATOR, "office", active=False)
+    deployment.run(5)
+    assert reader.statuses() == acme.states == {"shop": "unknown"}
 
 
 @sqlite_only

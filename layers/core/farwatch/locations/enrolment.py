@@ -23,7 +23,7 @@ from farwatch.store.retry import retried
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit
-from farwatch.workspaces.record import live_workspace
+from farwatch.workspaces.record import DEFAULT, list_workspaces, live_workspace
 
 MAX_PER_WORKSPACE = 50
 MAX_PER_DEPLOYMENT = 1000
@@ -104,6 +104,7 @@ def erase_node(backend: Backend, node: Node, *also: Write) -> None:
     news = withdrawal(known, "removed", backend.clock.now_ms())[1] if known and known.trouble else None
     deletes = NODES.delete(node.id), NODE_REPORTS.delete(sender_name(node)), CONDITIONS.delete(node.location)
     outbox.commit(backend, [*deletes, *also], news)
+    _republish_pages(backend, node)
     delete_owned(backend, "location", {"location": node.location})
 
 
@@ -120,7 +121,16 @@ def _edit(backend: Backend, actor: Actor, name: str, action: str, **changes: obj
     if (after := replace(stored.value, **changes)) != stored.value:
         entry = audit.entry(backend, actor, action, after.id, display_name(after.location))
         backend.table.write(NODES.replace(stored, after), entry)
+        _republish_pages(backend, after)
     return after
+
+
+def _republish_pages(backend: Backend, node: Node) -> None:
+    """A monitor may have lost its only location, or got it back."""
+    served = (
+        [node.workspace] if node.workspace else [DEFAULT, *(each.id for each in list_workspaces(backend))]
+    )
+    outbox.republish_pages(backend, served)
 
 
 def _location(owner: str | None, name: str) -> str:
