@@ -150,6 +150,8 @@ class Account:
         """After a total loss of the home region."""
         self.tick_delay_ms = 0
         """The longest that a dispatcher's tick is delayed without a fault."""
+        self.sweeps_ms: list[int] = []
+        """When the sweeper was really started."""
         self.ticked_until_ms = FOREVER_MS
         self.violations: list[Violation] = []
         self.counts: Counter[str] = Counter()

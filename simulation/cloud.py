@@ -134,6 +134,8 @@ class Cloud:
     def tick(self, function: str, scheduled_ms: int) -> None:
         if function == "dispatch":
             self._account.note(f"dispatch gets the tick of {clock_of(scheduled_ms)}")
+        if function == "sweep":
+            self._account.sweeps_ms.append(self._scheduler.now_ms)
         self.start(function, lambda _: invoke(function, scheduled_event(scheduled_ms)))
 
     def accept(self, backend: Backend, batch: Batch) -> None:

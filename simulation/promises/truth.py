@@ -1,6 +1,7 @@
 """When a monitor must have been known to be down, up or unseen, from its target's script and the faults."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from farwatch.fields.spans import Span, clip, split, union
 from farwatch.fields.times import MINUTE_MS
@@ -17,6 +18,8 @@ _IN_TRANSIT_MS = 15_000
 _UNANSWERED_VOTE_MS = 4 * MINUTE_MS
 _AGENT_VOTE_MS = 30_000
 _SWEEP_MS = 90_000
+_JITTER_MS = 19_000
+"""A little under the product's, because a sweep reads the clock some time after it starts."""
 _FLAPPING_MS = 10 * MINUTE_MS
 
 
@@ -65,8 +68,20 @@ def known(
         for span in untroubled(account, setting, until_ms, SETTLES_MS):
             passing = account.scenario.targets[setting.url].spans(able(account, setting, span[0]), test)
             for start_ms, end_ms in clip(passing, *span):
-                if start_ms + wait_ms < end_ms:
-                    yield (start_ms, end_ms), start_ms + wait_ms
+                known_ms = start_ms + wait_ms + _extra_time_ms(account, story, start_ms, wait_ms)
+                if known_ms < end_ms:
+                    yield (start_ms, end_ms), known_ms
+
+
+def _extra_time_ms(account: Account, story: Story, start_ms: int, wait_ms: int) -> int:
+    """What a job is given for a sweep that was off its schedule, in case the clock was stepped."""
+    if not (job := account.scenario.jobs.get(story.name)):
+        return 0
+    since_ms, until_ms = start_ms - job.period_ms, start_ms + wait_ms
+    gaps_ms = (
+        end - start for start, end in pairwise(account.sweeps_ms) if since_ms < end and start < until_ms
+    )
+    return max([0, *(gap - MINUTE_MS if abs(gap - MINUTE_MS) < _JITTER_MS else gap for gap in gaps_ms)])
 
 
 def failing(statuses: set[Status]) -> bool:

@@ -229,7 +229,14 @@ def test_a_period_keeps_its_length_when_the_clock_is_stepped(deployment, job, st
 
 @pytest.mark.parametrize(
     ("period_s", "signal", "step_at_s", "step_s"),
-    [(30, "", 8, 104), (600, "", 59, 85), (600, "", 61, 45), (600, "", 30, 140), (25, "/start", 8, 104)],
+    [
+        (600, "", 59, 15),
+        (30, "", 8, 104),
+        (600, "", 59, 85),
+        (600, "", 61, 30),
+        (600, "", 30, 140),
+        (25, "/start", 8, 104),
+    ],
 )
 def test_on_aws_a_short_step_forward_pages_only_a_job_that_is_late(
     deployment, job, period_s, signal, step_at_s, step_s
@@ -241,6 +248,29 @@ def test_on_aws_a_short_step_forward_pages_only_a_job_that_is_late(
     deployment.run(period_s - step_at_s + (0 if signal else 29))
     assert job.heard == []
     deployment.run(150)
+    assert job.heard == ["heartbeat_missed"]
+
+
+@sqlite_only
+def test_on_aws_a_sweep_that_is_a_little_late_holds_an_alert_back_by_no_more_than_that(deployment, job):
+    job.watch(period="2m", grace="30s")
+    job.ping()
+    deployment.tick_delay_s = 15
+    deployment.run(196)
+    assert job.heard == ["heartbeat_missed"]
+
+
+@sqlite_only
+def test_on_aws_an_absence_during_the_extra_time_excuses_a_job_too(deployment, job):
+    job.watch(period="1m", grace="30s")
+    job.ping()
+    deployment.run(8)
+    deployment.step_clock(100)
+    deployment.run(20)
+    deployment.restart_at(deployment.clock.now_ms() + 600_000)
+    deployment.run(5)
+    assert (job.heard, job.status) == ([], "unknown")
+    deployment.run(200)
     assert job.heard == ["heartbeat_missed"]
 
 

@@ -94,7 +94,7 @@ def excused_until_ms(beat: Beat, schedule: PingSchedule, absences: Sequence[Span
     """
     deadline_ms, since_ms = beat.due_ms, earliest_ping_ms(beat)
     for number, (start_ms, end_ms) in enumerate(span for span in absences if span[1] > since_ms):
-        if start_ms >= deadline_ms:
+        if start_ms >= max(deadline_ms, beat.deadline_ms):
             break
         deadline_ms += max(0, end_ms - max(start_ms, beat.expected_ms))
         if number < _SECOND_CHANCES:
