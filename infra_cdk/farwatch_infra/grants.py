@@ -80,7 +80,7 @@ def grants(may: Access) -> dict[str, list[Grant]]:
             may.blobs("get", PACKS),
             may.blobs("get", DIAGNOSES),
             may.blobs("get put", MANIFESTS),
-            may.blobs("put list", PAYLOADS),
+            may.blobs("get put list", PAYLOADS),
             may.blobs("list", PARKED),
             may.keys("get put", "checks", "channels"),
             may.depth(*QUEUES),

@@ -61,8 +61,9 @@ def miscounted(account: Account, backend: Backend, story: Story, monitor: Monito
         observed = any(r.outcome.status != "unknown" for r in story.acknowledged.get(slot, ()))
         if status == "unknown" and observed and not may_be_in_a_pause(story, slot):
             yield Violation(3, f"{_name(story, slot)} was observed and acknowledged, and is kept as unknown")
+    arrived = story.acknowledged.keys() | {slot for slot, _, _ in results}
     for look in story.looks:
-        if _is_owed(story, look) and (look.location, look.asked_ms) not in story.acknowledged:
+        if _is_owed(story, look) and (look.location, look.asked_ms) not in arrived:
             yield Violation(3, f"the agent's check of {story.name} at {clock_of(look.at_ms)} never arrived")
     yield from _extra_slots(account, story, [slot for slot, _, _ in results])
     statuses = Counter(status for _, status, _ in results)

@@ -24,6 +24,7 @@ from farwatch.incidents.store import INCIDENTS
 from farwatch.intake.accept import accept, payload_key, point_at
 from farwatch.key_rotation import ROTATION, rotate_keys
 from farwatch.locations.enrolment import add_node
+from farwatch.locations.protocol import Receipt, unpack
 from farwatch.locations.hand_out import hand_out
 from farwatch.mail.feedback import KIND_TAG
 from farwatch.monitors import record
@@ -222,6 +223,32 @@ def a_node_checks_confirms_an_outage_and_goes_stale(shop):
     assert owner.get(f"/api/v1/incidents/{incident['id']}/bodies/1/{box.name}").text == "closed"
     for _ in range(2):
         skip(deployment, 5 * MINUTE_MS)
+    owner.delete(f"/api/v1/monitors/{made['id']}").raise_for_status()
+
+
+@scenario
+def a_node_repeats_an_upload_after_the_clock_is_set_back(shop):
+    deployment, owner = shop.deployment, api.client(shop.deployment.backend)
+    fleet = Fleet(deployment, runtime.current().network)
+    box = fleet.add("depot")
+    fields = {"name": "gate", "url": shop.site.url("/gate"), "locations": ["depot"], "interval": "10s"}
+    shop.site.routes["/gate"] = Reply(200)
+    made = owner.post("/api/v1/monitors", json=fields).raise_for_status().json()
+    with fleet.engine:
+        fleet.run(6, step_s=3)
+        box.meddle = box.lose_reply
+        deployment.clock.advance(10)
+        box.step()
+        unheard = box.pending
+        assert unheard
+        box.meddle = lambda request: None
+        fleet.set_clock_back(60)
+        deployment.clock.advance(1)
+        box.step()
+    receipt = unpack(box.exchanges[-1][1].content, Receipt)
+    assert (receipt.accepted >= unheard, receipt.rejected) == (True, [])
+    deployment.restart_at(deployment.clock.now_ms() + MINUTE_MS)
+    deployment.run(1)
     owner.delete(f"/api/v1/monitors/{made['id']}").raise_for_status()
 
 

@@ -226,9 +226,7 @@ def test_a_spool_is_kept_when_the_deployments_clock_is_set_back(fleet, shop):
     office.online = False
     fleet.run(60, step_s=2)
     spooled, before = office.pending, len(fleet.results(office))
-    fleet.deployment.step_clock(-3600)
-    office.wall.by_ms += 3_600_000
-    office.agent.clock.uptime.by_ms += 3_600_000
+    fleet.set_clock_back(3600)
     office.online = True
     fleet.run(8)
     now_ms = fleet.clock.now_ms()

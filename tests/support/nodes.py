@@ -36,7 +36,7 @@ class Box(Gateway):
         self.online, self.running = True, True
         self.meddle = lambda request: None
         self.exchanges = []
-        self.folder = fleet.deployment.folder / f"agent-{len(fleet.boxes)}"
+        self.folder = fleet.deployment.folder / f"agent-{len(fleet.boxes)}-{name}"
         self.folder.mkdir()
         self.start()
 
@@ -52,6 +52,13 @@ class Box(Gateway):
         reply = self.meddle(request) or super().handle_request(request)
         self.exchanges.append((request, reply))
         return reply
+
+    def lose_reply(self, request):
+        """For `meddle`: the deployment takes an upload, and the agent hears that it did not."""
+        if request.url.path == protocol.UPLOAD_PATH:
+            super().handle_request(request)
+            return httpx.Response(504)
+        return None
 
     def step(self):
         self.fleet.deployment.region = self.name
@@ -90,6 +97,13 @@ class Fleet:
                 if box.running:
                     box.step()
             self.deployment.run(step_s)
+
+    def set_clock_back(self, seconds):
+        """The deployment's alone."""
+        self.deployment.step_clock(-seconds)
+        for box in self.boxes:
+            box.wall.by_ms += seconds * 1000
+            box.agent.clock.uptime.by_ms += seconds * 1000
 
     def results(self, box):
         found = (result for location, result in read_tail(self.backend, 0) if location == box.location)

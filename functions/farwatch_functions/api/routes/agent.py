@@ -8,6 +8,7 @@ from functools import partial
 import msgspec
 
 from farwatch.backends import LOCAL
+from farwatch.drain.kept import already_kept
 from farwatch.fields.errors import BadInput
 from farwatch.fields.times import MINUTE_MS
 from farwatch.intake.upload import accept_upload
@@ -93,7 +94,8 @@ def get_manifest_part(request: Request, shard: str) -> Reply:
 @_node_route("POST", protocol.UPLOAD_PATH, accepts=CONTENT_TYPE, max_body_bytes=protocol.MAX_UPLOAD_BYTES)
 def upload_results(request: Request) -> Reply:
     """Hand in up to 200 results. A 200 means that each is either kept, or rejected by its index."""
-    return _packed(request, accept_upload(request.backend, request.identity.value, request.content))
+    receipt = accept_upload(request.backend, request.identity.value, request.content, already_kept)
+    return _packed(request, receipt)
 
 
 @_node_route("POST", REPORTS_PATH, accepts=CONTENT_TYPE, max_body_bytes=MAX_REPORT_BYTES)

@@ -25,7 +25,7 @@ from farwatch.locations.health import NodeReport, note_batch
 from farwatch.monitors.record import MonitorRef
 from farwatch.monitors.recorded import note_recorded
 from farwatch.monitors.watch import watched_ids
-from farwatch.results.batch import Batch, Pointer, Result
+from farwatch.results.batch import Batch, Pointer, Result, for_history
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ def drain(
 def _record(
     backend: Backend, batch_id: str, batch: Batch, stored_ms: int | None, *, judge: bool
 ) -> list[tuple[bytes, Exception]]:
-    scheduled = [result for result in batch.results if result.recheck is None and not result.sub_check]
+    scheduled = for_history(batch.results)
     if scheduled:
         write_tail(backend, batch_id, batch.location, scheduled)
     if judge:

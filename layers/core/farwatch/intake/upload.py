@@ -1,5 +1,6 @@
 """A node's upload: keep what it may report, and reject the rest by index."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from hmac import compare_digest
 
@@ -15,6 +16,7 @@ from farwatch.intake.plausible import CLOCK_TOLERANCE_MS, flaw
 from farwatch.locations import inbox
 from farwatch.locations.nodes import Node, sender_name
 from farwatch.locations.protocol import (
+    IN_THE_FUTURE,
     MAX_UPLOAD_RESULTS,
     UNREADABLE,
     Receipt,
@@ -33,8 +35,16 @@ _RUNS_ON_MS = 2 * MINUTE_MS
 _ENTRY = msgspec.msgpack.Decoder(UploadEntry)
 
 
-def accept_upload(backend: Backend, node: Node, body: bytes) -> Receipt:
-    """Raises `TooLarge`, `BadInput` or `BackendError`, and then acknowledges nothing."""
+def accept_upload(
+    backend: Backend,
+    node: Node,
+    body: bytes,
+    already_kept: Callable[[Backend, Node, Sequence[Result]], list[Result]],
+) -> Receipt:
+    """Raises `TooLarge`, `BadInput` or `BackendError`, and then acknowledges nothing.
+
+    A result that is dated in the future is acknowledged if it is `already_kept`: its node would redate it.
+    """
     entries = _entries(body)
     judge = _Judge(backend, node)
     scheduled: list[Result] = []
@@ -46,6 +56,13 @@ def accept_upload(backend: Backend, node: Node, body: bytes) -> Receipt:
             rejected.append(Rejection(index, verdict))
         else:
             (scheduled if verdict.recheck is None else answers).append(verdict)
+    early = {
+        each.index: _ENTRY.decode(entries[each.index]).result
+        for each in rejected
+        if each.reason == IN_THE_FUTURE
+    }
+    if early and (kept := already_kept(backend, node, list(early.values()))):
+        rejected = [each for each in rejected if early.get(each.index) not in kept]
     # Answers have a queue of their own. An empty upload is kept too: it shows that the node is alive.
     for results in filter(None, (answers, scheduled)) if entries else [[]]:
         accept(backend, Batch(1, sender_name(node), node.location, results))

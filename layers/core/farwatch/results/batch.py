@@ -1,5 +1,6 @@
 """What a node hands in."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -22,6 +23,11 @@ class Result(Struct, array_like=True, omit_defaults=True, gc=False):
     """The interval that was in force when the check ran. 0 from a 0.1.0 probe or agent, and for a ping."""
     failures_before: int = 0
     """From a cut-off node: the failures in a row of its previous check and its own rechecks."""
+
+
+def for_history(results: Iterable[Result]) -> list[Result]:
+    """Rechecks and sub-checks are left out."""
+    return [result for result in results if result.recheck is None and not result.sub_check]
 
 
 class Batch(Struct):
