@@ -312,9 +312,10 @@ def test_no_password_goes_to_a_public_address_without_tls(check, kind, offer):
         peer.sendall(offer)
         heard.append(b"".join(iter(lambda: peer.recv(4096), b"")))
 
-    outcome = against(check, kind, script, timeout="1s")
+    with Scripted(script) as server:
+        outcome = check(type=kind, url=f"{kind}://u:s3cret@127.0.0.1:{server.port}", timeout="1s")
+        wait_for(lambda: heard)  # The check can be over before the server has accepted its connection.
     assert (outcome.error, "?sslmode=disable" in outcome.detail) == ("starttls_failed", True)
-    wait_for(lambda: heard)
     assert len(heard[0]) == (8 if kind == "postgres" else 0)
 
 
