@@ -24,8 +24,8 @@ from farwatch.incidents.store import INCIDENTS
 from farwatch.intake.accept import accept, payload_key, point_at
 from farwatch.key_rotation import ROTATION, rotate_keys
 from farwatch.locations.enrolment import add_node
-from farwatch.locations.protocol import Receipt, unpack
 from farwatch.locations.hand_out import hand_out
+from farwatch.locations.protocol import Receipt, unpack
 from farwatch.mail.feedback import KIND_TAG
 from farwatch.monitors import record
 from farwatch.results.batch import Batch, Result
