@@ -218,21 +218,31 @@ def test_a_check_goes_only_to_a_node_that_has_the_ability(fleet, shop, monkeypat
     assert fleet.results(office)
 
 
+def refusing_uploads(request):
+    return httpx.Response(503) if request.method == "POST" else None
+
+
 @sqlite
-def test_a_spool_is_kept_when_the_deployments_clock_is_set_back(fleet, shop):
+@pytest.mark.parametrize(("steps_s", "restarts"), [([3600], False), ([3600], True), ([600, 3000], False)])
+def test_a_spool_is_kept_when_the_deployments_clock_is_set_back(fleet, shop, steps_s, restarts):
     office = fleet.add("office")
     shop.watch(locations=["office"], interval="10s")
     fleet.run(10)
     office.online = False
     fleet.run(60, step_s=2)
     spooled, before = office.pending, len(fleet.results(office))
-    fleet.set_clock_back(3600)
-    office.online = True
+    office.online, office.meddle = True, refusing_uploads
+    for step_s in steps_s:
+        fleet.set_clock_back(step_s)
+        fleet.run(20, step_s=2)
+    if restarts:
+        office.start()
+    office.meddle = lambda request: None
     fleet.run(8)
-    now_ms = fleet.clock.now_ms()
-    redated = [result for result in fleet.results(office) if now_ms - 70_000 < result.slot_ms < now_ms - 7000]
+    stepped_ms = fleet.clock.now_ms() - 8000 - 20_000 * len(steps_s)
+    redated = [result for result in fleet.results(office) if 0 <= stepped_ms - result.slot_ms < 62_000]
     assert len(redated) >= spooled >= 6
-    assert len(fleet.results(office)) <= before + spooled + 1
+    assert len(fleet.results(office)) <= before + spooled + 1 + 2 * len(steps_s)
     assert (office.pending, office.agent.uploader.given_up) == (0, 0)
 
 
@@ -240,7 +250,7 @@ def test_a_spool_is_kept_when_the_deployments_clock_is_set_back(fleet, shop):
 def test_a_first_check_is_kept_when_the_deployments_clock_is_set_back(fleet, shop):
     office = fleet.add("office")
     fleet.run(1)
-    office.meddle = lambda request: httpx.Response(503) if request.method == "POST" else None
+    office.meddle = refusing_uploads
     shop.watch(locations=["office"], interval="1h")
     fleet.run(12)
     assert office.pending == 1

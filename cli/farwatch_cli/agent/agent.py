@@ -168,7 +168,7 @@ class Agent:
 
     def _resume(self) -> None:
         if place := self._folder.load("place", SavedTime):
-            self.clock.resume(place.skew_ms, place.through_ms)
+            self.clock.resume(place.skew_ms, place.through_ms, place.steps_back_ms)
             self._schedule.through_ms = place.through_ms
         if manifest := self._folder.load("manifest", CachedManifest):
             try:
@@ -183,9 +183,8 @@ class Agent:
                 self._part_stamps[shard] = part.stamp
 
     def _save_place(self) -> None:
-        self._folder.save(
-            "place", SavedTime(self._schedule.through_ms or self.clock.now_ms(), self.clock.skew_ms)
-        )
+        through_ms = self._schedule.through_ms or self.clock.now_ms()
+        self._folder.save("place", SavedTime(through_ms, self.clock.skew_ms, self.clock.steps_back_ms))
 
     def _note_skew(self) -> None:
         skew_ms = self.clock.skew_ms

@@ -34,6 +34,7 @@ class SavedTime(Struct):
 
     through_ms: int
     skew_ms: int
+    steps_back_ms: tuple[int, ...] = ()
 
 
 class Folder:

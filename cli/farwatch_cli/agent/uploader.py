@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from farwatch.fields.base import printable
-from farwatch.fields.times import is_before_a_step
 from farwatch.locations.protocol import (
     IN_THE_FUTURE,
     MAX_UPLOAD_BYTES,
@@ -156,13 +155,14 @@ class Uploader:
 
 
 def _redated(encoded: bytes, clock: DeploymentClock) -> bytes | None:
-    """None if the step does not explain its date, or if it answers a recheck, whose ticket fixes its slot."""
+    """None if no step explains its date, or if it answers a recheck, whose ticket fixes its slot."""
     entry = msgspec.msgpack.decode(encoded, type=UploadEntry)
     result = entry.result
-    result.slot_ms -= clock.set_back_ms
-    result.outcome.started_ms -= clock.set_back_ms
-    explained = clock.set_back_ms and not is_before_a_step(result.outcome.started_ms, clock.now_ms())
-    return msgspec.msgpack.encode(entry) if explained and result.recheck is None else None
+    if result.recheck is not None or not (by_ms := clock.set_back_since(result.outcome.started_ms)):
+        return None
+    result.slot_ms -= by_ms
+    result.outcome.started_ms -= by_ms
+    return msgspec.msgpack.encode(entry)
 
 
 def _log_rejections(reasons: Sequence[str]) -> None:
