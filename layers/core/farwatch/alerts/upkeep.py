@@ -14,7 +14,7 @@ from farwatch.events.outbox import BUCKETS
 from farwatch.events.timers import TIMERS, Timer, set_timers
 from farwatch.fields.times import is_before_a_step
 from farwatch.monitors.record import Monitor
-from farwatch.workspaces.record import DEFAULT, list_workspaces
+from farwatch.workspaces.record import workspace_ids
 
 _OVERDUE_AFTER_MS = 5000
 _MOST_PER_CALL = 1000
@@ -51,7 +51,7 @@ def wake_overdue(backend: Backend) -> int:
 
 def release_claims(backend: Backend) -> None:
     """Only for a sole server that is starting: whoever held them is dead. Pauses after a failure stay."""
-    for workspace in {DEFAULT, *(found.id for found in list_workspaces(backend))}:
+    for workspace in workspace_ids(backend):
         freed = [
             CHANNEL_STATES.put(replace(state, claimed_ms=0, due_ms=0), workspace, key.sort)
             for key, state, _ in CHANNEL_STATES.scan(backend, workspace)

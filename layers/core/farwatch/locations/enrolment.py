@@ -23,7 +23,7 @@ from farwatch.store.retry import retried
 from farwatch.workspaces import audit, bearer
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import Clash, NotFound, OverLimit
-from farwatch.workspaces.record import DEFAULT, list_workspaces, live_workspace
+from farwatch.workspaces.record import live_workspace, workspace_ids
 
 MAX_PER_WORKSPACE = 50
 MAX_PER_DEPLOYMENT = 1000
@@ -127,10 +127,7 @@ def _edit(backend: Backend, actor: Actor, name: str, action: str, **changes: obj
 
 def _republish_pages(backend: Backend, node: Node) -> None:
     """A monitor may have lost its only location, or got it back."""
-    served = (
-        [node.workspace] if node.workspace else [DEFAULT, *(each.id for each in list_workspaces(backend))]
-    )
-    outbox.republish_pages(backend, served)
+    outbox.republish_pages(backend, [node.workspace] if node.workspace else workspace_ids(backend))
 
 
 def _location(owner: str | None, name: str) -> str:

@@ -11,7 +11,7 @@ from farwatch.events.types import STANDBY_ACTIVE, STANDBY_IDLE
 from farwatch.fields.durations import describe_duration
 from farwatch.fields.times import format_time
 from farwatch.standby.duty import Duty
-from farwatch.workspaces.record import DEFAULT, list_workspaces
+from farwatch.workspaces.record import workspace_ids
 
 
 def tell_of_take_over(standby: Backend, duty: Duty) -> None:
@@ -41,11 +41,7 @@ def _tell(standby: Backend, side: Backend, duty: Duty, kind: str, summary: str) 
         with suppress(Conflict):
             side.table.write(outbox.record(event))
 
-    in_parallel(tell, workspaces_of(standby))
-
-
-def workspaces_of(standby: Backend) -> list[str]:
-    return sorted({DEFAULT, *(workspace.id for workspace in list_workspaces(standby))})
+    in_parallel(tell, workspace_ids(standby))
 
 
 def subject_of(workspace: str) -> str:

@@ -30,11 +30,11 @@ from farwatch.standby import pages
 from farwatch.standby.copying import Copier
 from farwatch.standby.duty import DUTY, TIMEOUT_S, Duty
 from farwatch.standby.hand_back import forward_payloads, hand_back, move_results, remove_old_manifests
-from farwatch.standby.notices import workspaces_of
 from farwatch.standby.take_over import take_over
 from farwatch.status_pages.store import SLUGS
 from farwatch.store.changes import LAST_COPY
 from farwatch.store.lease import Lease
+from farwatch.workspaces.record import workspace_ids
 
 log = logging.getLogger(__name__)
 
@@ -222,7 +222,7 @@ class _Round:
         if written := self.copier.written:
             edited = filter(None, map(MONITORS.parts_of, written))
             review(self.standby, [MonitorRef(*parts.values()) for parts in edited])
-            outbox.republish_pages(self.standby, workspaces_of(self.standby))
+            outbox.republish_pages(self.standby, workspace_ids(self.standby))
             if any(map(SLUGS.parts_of, written)):  # A page may have been deleted, and its files must go.
                 pages.publish_afresh(self.standby, self.standby)
 

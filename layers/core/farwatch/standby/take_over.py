@@ -11,9 +11,10 @@ from farwatch.locations.health import note_dispatch
 from farwatch.monitors.shards import MARKS, Mark, load_shards
 from farwatch.monitors.watch import watched_in
 from farwatch.standby.duty import Duty
-from farwatch.standby.notices import subject_of, tell_of_take_over, workspaces_of
+from farwatch.standby.notices import subject_of, tell_of_take_over
 from farwatch.standby.pages import publish_afresh
 from farwatch.store.changes import LAST_COPY
+from farwatch.workspaces.record import workspace_ids
 
 
 def take_over(standby: Backend, duty: Duty) -> None:
@@ -31,7 +32,7 @@ def take_over(standby: Backend, duty: Duty) -> None:
     in_parallel(ask_again, asking)
     publish_afresh(standby, standby)
     tell_of_take_over(standby, duty)
-    outbox.announce(standby, map(subject_of, workspaces_of(standby)))
+    outbox.announce(standby, map(subject_of, workspace_ids(standby)))
 
 
 def with_new_question(state: State, rechecks: int) -> State:

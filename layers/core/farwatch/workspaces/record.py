@@ -81,6 +81,10 @@ def list_workspaces(backend: Backend, after: str | None = None) -> Iterator[Work
         yield default.value
 
 
+def workspace_ids(backend: Backend) -> list[str]:
+    return [workspace.id for workspace in list_workspaces(backend)]
+
+
 def is_scratch(workspace: str) -> bool:
     return workspace.startswith(SCRATCH_PREFIX)
 
