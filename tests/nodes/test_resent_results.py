@@ -4,6 +4,7 @@ import pytest
 
 from farwatch.backends.errors import BackendError
 from farwatch.history.view import View
+from simulation.promises.history import read_results
 
 
 def no_queue(*_, **__):
@@ -45,8 +46,6 @@ def test_each_check_is_counted_once(fleet, shop, monkeypatch, stage):
     fleet.run(120, step_s=60)
 
     monitor = fleet.deployment.monitor("wiki")
-    view = View(fleet.backend, [monitor])
-    hours = view.read_hours(monitor, sorted(view.raw_hours(monitor)))
-    counted = sum(len(checks[office.location].slot_ms) for checks in hours if checks)
+    counted = len(read_results(View(fleet.backend, [monitor]), monitor))
     assert office.agent.uploader.given_up == 0
     assert counted + office.pending - before == len(shop.site.requests) - asked_before

@@ -13,7 +13,7 @@ from farwatch.checks.types import MONITOR_TYPES
 from farwatch.fields.base import printable
 from farwatch.fields.errors import BadInput
 from farwatch.fields.problems import InvalidFields
-from farwatch.results.outcome import Outcome
+from farwatch.results.outcome import PASSING, Outcome
 from farwatch_cli.check_report import Progress, print_table
 from farwatch_cli.file_option import add_file_option
 from farwatch_cli.network_options import add_network_options, network_settings, raise_descriptor_limit
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines([_line(*pair) for pair in checked]))
     else:
         print_table(checked)
-    return 0 if all(outcome.status in ("up", "degraded") for outcome in finished.values()) else 1
+    return 0 if all(outcome.status in PASSING for outcome in finished.values()) else 1
 
 
 def _monitors(arguments: argparse.Namespace) -> list[MonitorBase]:

@@ -24,6 +24,7 @@ from farwatch.locations.directory import Directory, load_directory
 from farwatch.locations.names import is_aws_region
 from farwatch.monitors.record import MONITORS, Monitor, MonitorRef
 from farwatch.results.batch import Result
+from farwatch.results.outcome import PASSING
 from farwatch.store.collection import Collection
 
 LATE_AFTER_MS = 20_000
@@ -92,7 +93,7 @@ def _follow(
             continue
         if streak and result.revision == streak.revision:
             streak.count = max(streak.count, result.failures_before)
-        if outcome.status in ("up", "degraded"):
+        if outcome.status in PASSING:
             passed_ms = outcome.started_ms
         if streak and (outcome.status != "down" or result.revision != streak.revision):
             last = Observation(location, outcome.status, outcome.started_ms)

@@ -12,6 +12,7 @@ from farwatch.backends import Backend
 from farwatch.backends.table import ANY, Put
 from farwatch.fields.times import DAY_MS
 from farwatch.results.job import Job, Part, TestName, without_verdict
+from farwatch.results.outcome import PASSING
 from farwatch.store.collection import Collection
 from farwatch.workspaces.access import Actor, Permission
 from farwatch.workspaces.errors import NotFound
@@ -44,7 +45,7 @@ class JobProgress(NamedTuple):
             and part.state != "unsupported"
             and (part.state, part.outcome.status) != ("done", "unknown")
         }
-        return bool(seen) and seen <= {"up", "degraded"}
+        return bool(seen) and seen <= PASSING
 
 
 def new_id(now_ms: int) -> str:

@@ -12,6 +12,7 @@ from farwatch.backends.parallel import grouped
 from farwatch.fields.times import CLOCK_TOLERANCE_MS, DAY_MS, MINUTE_MS
 from farwatch.monitors.evidence import Resumption, Unproven, evidence_ms
 from farwatch.results.batch import Result
+from farwatch.results.outcome import PASSING
 from farwatch.store.collection import Collection, Stored, version_of
 from farwatch.store.retry import retried
 
@@ -108,7 +109,7 @@ def await_passes(backend: Backend, shard: int, location: str, joined: set[str], 
 
 
 def _is_pass(result: Result) -> bool:
-    return result.outcome.status in ("up", "degraded")
+    return result.outcome.status in PASSING
 
 
 @retried

@@ -12,6 +12,7 @@ from farwatch.locations.names import display_name
 from farwatch.monitors.record import Monitor
 from farwatch.monitors.slots import cadence_at, locations_at
 from farwatch.replay.samples import Sample
+from farwatch.results.outcome import PASSING
 
 _OF_ANY_TYPE = ("name", "id", "tags", "description", "runbook", "excerpt", "channels", "depends_on")
 _OF_CHECKS = ("failure_threshold", "recovery_threshold", "retry_after", "degraded_after", "down_after")
@@ -36,7 +37,7 @@ class Variant:
         return 1000 * min(filter(None, (spec.timeout, spec.down_after, spec.degraded_after)))
 
     def judged(self, sample: Sample) -> Sample:
-        passed = sample.error == SLOW or sample.status in ("up", "degraded")
+        passed = sample.error == SLOW or sample.status in PASSING
         if not (self.limits and passed and sample.total_ms):
             return sample
         took_s = sample.total_ms / 1000

@@ -9,6 +9,7 @@ from farwatch.results.diagnosis import Diagnosis
 from farwatch.results.facts import Facts
 
 Status = Literal["up", "degraded", "down", "unknown"]
+PASSING: frozenset[Status] = frozenset({"up", "degraded"})
 
 MAX_DETAIL_CHARS = 400
 
